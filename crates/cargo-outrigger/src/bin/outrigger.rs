@@ -1,0 +1,5 @@
+//! The `outrigger` executable.
+
+fn main() -> std::process::ExitCode {
+    cargo_outrigger::main()
+}
