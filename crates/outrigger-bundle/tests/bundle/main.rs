@@ -1,0 +1,3 @@
+//! The readers and the writer, through the crate's interface.
+
+mod offload;
