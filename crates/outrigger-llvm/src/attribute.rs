@@ -1,0 +1,172 @@
+//! Attributes of functions and calls.
+
+use std::marker::PhantomData;
+use std::ptr::null_mut;
+
+use crate::sys::{self, Ref, llvm};
+use crate::{Context, Kind, Type, Value};
+
+/// An attribute, such as `noalias` or `"target-cpu"="x86-64"`.
+#[derive(Clone, Copy)]
+pub struct Attribute<'c> {
+    raw: Ref,
+    context: PhantomData<&'c Context>,
+}
+
+/// The part of a function or call that an attribute describes.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub enum Place {
+    Function,
+    Result,
+    Parameter(usize),
+}
+
+impl Place {
+    fn index(self) -> u32 {
+        match self {
+            Place::Function => u32::MAX,
+            Place::Result => 0,
+            Place::Parameter(index) => index as u32 + 1,
+        }
+    }
+}
+
+impl Context {
+    /// One of LLVM's own attributes, with its number, or 0 if it takes none.
+    pub fn attribute(&self, name: &str, number: u64) -> Attribute<'_> {
+        Attribute::new(llvm!(LLVMCreateEnumAttribute(
+            self.raw,
+            kind_of(name),
+            number
+        )))
+    }
+
+    /// An attribute that names a type, such as `byval`.
+    pub fn type_attribute<'c>(&'c self, name: &str, ty: Type<'c>) -> Attribute<'c> {
+        Attribute::new(llvm!(LLVMCreateTypeAttribute(
+            self.raw,
+            kind_of(name),
+            ty.raw
+        )))
+    }
+
+    /// A `"key"="value"` attribute.
+    pub fn text_attribute(&self, key: &str, value: &str) -> Attribute<'_> {
+        let (key_start, value_start) = (key.as_ptr().cast(), value.as_ptr().cast());
+        Attribute::new(llvm!(LLVMCreateStringAttribute(
+            self.raw,
+            key_start,
+            key.len() as u32,
+            value_start,
+            value.len() as u32
+        )))
+    }
+}
+
+impl Attribute<'_> {
+    fn new(raw: Ref) -> Self {
+        Attribute {
+            raw,
+            context: PhantomData,
+        }
+    }
+
+    /// Whether it has that name or key.
+    pub fn is(self, name: &str) -> bool {
+        if llvm!(LLVMIsStringAttribute(self.raw)) != 0 {
+            sys::short_text(|length| llvm!(LLVMGetStringAttributeKind(self.raw, length))) == name
+        } else {
+            llvm!(LLVMGetEnumAttributeKind(self.raw))
+                == llvm!(LLVMGetEnumAttributeKindForName(
+                    name.as_ptr().cast(),
+                    name.len()
+                ))
+        }
+    }
+}
+
+impl<'c> Value<'c> {
+    /// The attributes at a place of a function or call.
+    pub fn attributes(self, place: Place) -> Vec<Attribute<'c>> {
+        let (is_function, index) = (self.kind() == Kind::Function, place.index());
+        let count = match is_function {
+            true => llvm!(LLVMGetAttributeCountAtIndex(self.raw, index)),
+            false => llvm!(LLVMGetCallSiteAttributeCount(self.call(), index)),
+        };
+        let mut attributes = vec![null_mut(); count as usize];
+        match is_function {
+            true => llvm!(LLVMGetAttributesAtIndex(
+                self.raw,
+                index,
+                attributes.as_mut_ptr()
+            )),
+            false => llvm!(LLVMGetCallSiteAttributes(
+                self.raw,
+                index,
+                attributes.as_mut_ptr()
+            )),
+        }
+        attributes.into_iter().map(Attribute::new).collect()
+    }
+
+    /// Whether a function or call has the attribute at that place.
+    pub fn has_attribute(self, place: Place, name: &str) -> bool {
+        self.attributes(place)
+            .iter()
+            .any(|attribute| attribute.is(name))
+    }
+
+    /// Adds an attribute to a function or call.
+    pub fn add_attribute(self, place: Place, attribute: Attribute<'c>) {
+        match self.kind() {
+            Kind::Function => llvm!(LLVMAddAttributeAtIndex(
+                self.raw,
+                place.index(),
+                attribute.raw
+            )),
+            _ => llvm!(LLVMAddCallSiteAttribute(
+                self.call(),
+                place.index(),
+                attribute.raw
+            )),
+        }
+    }
+
+    /// Adds one of LLVM's own attributes that takes no number.
+    pub fn add_flag(self, place: Place, name: &str) {
+        self.add_attribute(
+            place,
+            Attribute::new(llvm!(LLVMCreateEnumAttribute(
+                self.raw_context(),
+                kind_of(name),
+                0
+            ))),
+        );
+    }
+
+    /// Removes one of LLVM's own attributes, if it is there.
+    pub fn remove_attribute(self, place: Place, name: &str) {
+        match self.kind() {
+            Kind::Function => llvm!(LLVMRemoveEnumAttributeAtIndex(
+                self.raw,
+                place.index(),
+                kind_of(name)
+            )),
+            _ => llvm!(LLVMRemoveCallSiteEnumAttribute(
+                self.call(),
+                place.index(),
+                kind_of(name)
+            )),
+        }
+    }
+}
+
+fn kind_of(name: &str) -> u32 {
+    let kind = llvm!(LLVMGetEnumAttributeKindForName(
+        name.as_ptr().cast(),
+        name.len()
+    ));
+    assert!(kind != 0, "LLVM has no attribute `{name}`");
+    kind
+}

@@ -1,0 +1,326 @@
+//! Reading debug info. The C API has few getters for it, so most fields are read as operands, by their positions in
+//! `llvm/IR/DebugInfoMetadata.h`.
+
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+
+use crate::sys::{self, Ref, llvm};
+use crate::{Context, Kind, Value};
+
+/// A metadata node, with the context that is needed to look inside it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Node<'c> {
+    pub raw: Ref,
+    context: Ref,
+    lifetime: PhantomData<&'c Context>,
+}
+
+const GLOBAL_VARIABLE_EXPRESSION: u32 = 7;
+const SUBPROGRAM: u32 = 17;
+const SCOPE: usize = 1;
+const NAME: usize = 2;
+
+impl<'c> Node<'c> {
+    fn new(context: Ref, raw: Ref) -> Option<Self> {
+        (!raw.is_null()).then_some(Node {
+            raw,
+            context,
+            lifetime: PhantomData,
+        })
+    }
+
+    /// An operand, as LLVM hands it out: a constant, or metadata wrapped in a value.
+    fn operand(self, index: usize) -> Option<Value<'c>> {
+        self.operands().get(index).copied().flatten()
+    }
+
+    fn operands(self) -> Vec<Option<Value<'c>>> {
+        let wrapped = llvm!(LLVMMetadataAsValue(self.context, self.raw));
+        if llvm!(LLVMIsAMDNode(wrapped)).is_null() {
+            return Vec::new();
+        }
+        let mut operands = vec![null_mut(); llvm!(LLVMGetMDNodeNumOperands(wrapped)) as usize];
+        llvm!(LLVMGetMDNodeOperands(wrapped, operands.as_mut_ptr()));
+        operands.into_iter().map(Value::maybe).collect()
+    }
+
+    fn unwrap(self, operand: Option<Value<'c>>) -> Option<Self> {
+        let operand = operand.filter(|operand| operand.kind() == Kind::Metadata)?;
+        Node::new(self.context, llvm!(LLVMValueAsMetadata(operand.raw)))
+    }
+
+    fn child(self, index: usize) -> Option<Self> {
+        self.unwrap(self.operand(index))
+    }
+
+    /// The nodes of the tuple at an operand.
+    fn children(self, index: usize) -> Vec<Self> {
+        let items = self.child(index).map(Node::operands).unwrap_or_default();
+        items
+            .into_iter()
+            .filter_map(|item| self.unwrap(item))
+            .collect()
+    }
+
+    fn text(self, index: usize) -> String {
+        let read =
+            |operand: Value| sys::short_text(|length| llvm!(LLVMGetMDString(operand.raw, length)));
+        self.operand(index).map(read).unwrap_or_default()
+    }
+
+    /// The types of the template parameters at an operand.
+    fn type_parameters(self, index: usize) -> Vec<DebugType<'c>> {
+        self.children(index)
+            .into_iter()
+            .filter_map(|parameter| parameter.child(1).map(DebugType))
+            .collect()
+    }
+
+    /// The function that a scope lies in.
+    pub fn subprogram(self) -> Self {
+        let mut scopes = std::iter::successors(Some(self), |scope| scope.child(SCOPE));
+        scopes
+            .find(|scope| llvm!(LLVMGetMetadataKind(scope.raw)) == SUBPROGRAM)
+            .expect("a local scope is in a function")
+    }
+
+    /// A subprogram's symbol, or its plain name if it has none.
+    pub fn symbol(self) -> String {
+        Some(self.text(3))
+            .filter(|symbol| !symbol.is_empty())
+            .unwrap_or_else(|| self.text(NAME))
+    }
+
+    /// A scope's file.
+    pub fn file(self) -> PathBuf {
+        let file = llvm!(LLVMDIScopeGetFile(self.raw));
+        if file.is_null() {
+            return PathBuf::new();
+        }
+        let directory = sys::short_text(|length| llvm!(LLVMDIFileGetDirectory(file, length)));
+        Path::new(&directory).join(sys::short_text(|length| {
+            llvm!(LLVMDIFileGetFilename(file, length))
+        }))
+    }
+}
+
+/// The place in the source that an instruction comes from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Location<'c> {
+    pub(crate) raw: Ref,
+    pub(crate) context: Ref,
+    lifetime: PhantomData<&'c Context>,
+}
+
+/// A place in one function of the source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    /// The function's symbol.
+    pub symbol: String,
+    /// The file, with the directory that it was compiled in.
+    pub file: PathBuf,
+    /// Counted from 1, or 0 if unknown.
+    pub line: u32,
+    /// Counted from 1, or 0 if unknown.
+    pub column: u32,
+}
+
+impl<'c> Location<'c> {
+    pub(crate) fn new(context: Ref, raw: Ref) -> Option<Self> {
+        (!raw.is_null()).then_some(Location {
+            raw,
+            context,
+            lifetime: PhantomData,
+        })
+    }
+
+    pub(crate) fn scope(self) -> Node<'c> {
+        Node::new(self.context, llvm!(LLVMDILocationGetScope(self.raw)))
+            .expect("a location has a scope")
+    }
+
+    pub(crate) fn inlined_at(self) -> Option<Self> {
+        Location::new(self.context, llvm!(LLVMDILocationGetInlinedAt(self.raw)))
+    }
+
+    /// The place, then each call that it was inlined at.
+    pub fn frames(self) -> Vec<Frame> {
+        std::iter::successors(Some(self), |location| location.inlined_at())
+            .map(|location| Frame {
+                symbol: location.scope().subprogram().symbol(),
+                file: location.scope().file(),
+                line: llvm!(LLVMDILocationGetLine(location.raw)),
+                column: llvm!(LLVMDILocationGetColumn(location.raw)),
+            })
+            .collect()
+    }
+}
+
+impl<'c> Value<'c> {
+    /// Where an instruction comes from.
+    pub fn location(self) -> Option<Location<'c>> {
+        Location::new(
+            self.raw_context(),
+            llvm!(LLVMInstructionGetDebugLoc(self.instruction())),
+        )
+    }
+
+    /// Says where an instruction comes from.
+    pub fn set_location(self, location: Option<Location<'c>>) {
+        llvm!(LLVMInstructionSetDebugLoc(
+            self.instruction(),
+            location.map_or(null_mut(), |location| location.raw)
+        ));
+    }
+
+    /// The first line of a function that has debug info.
+    pub fn start_location(self) -> Option<Location<'c>> {
+        let (subprogram, context) = (self.subprogram()?.raw, self.raw_context());
+        let line = llvm!(LLVMDISubprogramGetLine(subprogram));
+        Location::new(
+            context,
+            llvm!(LLVMDIBuilderCreateDebugLocation(
+                context,
+                line,
+                0,
+                subprogram,
+                null_mut()
+            )),
+        )
+    }
+
+    pub(crate) fn subprogram(self) -> Option<Node<'c>> {
+        Node::new(
+            self.raw_context(),
+            llvm!(LLVMGetSubprogram(self.function())),
+        )
+    }
+
+    /// The types that a generic function was instantiated with.
+    pub fn type_parameters(self) -> Vec<DebugType<'c>> {
+        self.subprogram()
+            .map(|subprogram| subprogram.type_parameters(9))
+            .unwrap_or_default()
+    }
+
+    /// The source's type of a global variable.
+    pub fn debug_type(self) -> Option<DebugType<'c>> {
+        let mut count = 0;
+        let entries = llvm!(LLVMGlobalCopyAllMetadata(self.variable(), &mut count));
+        let expression = (0..count as u32)
+            .map(|index| llvm!(LLVMValueMetadataEntriesGetMetadata(entries, index)))
+            .find(|&node| llvm!(LLVMGetMetadataKind(node)) == GLOBAL_VARIABLE_EXPRESSION);
+        llvm!(LLVMDisposeValueMetadataEntries(entries));
+        let variable = llvm!(LLVMDIGlobalVariableExpressionGetVariable(expression?));
+        Node::new(self.raw_context(), variable)?
+            .child(3)
+            .map(DebugType)
+    }
+}
+
+/// A type of the source, or a member of one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct DebugType<'c>(Node<'c>);
+
+/// The DWARF tag of a [`DebugType`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Tag {
+    Array,
+    Enumeration,
+    Member,
+    Pointer,
+    Struct,
+    Function,
+    Union,
+    Basic,
+    /// The variants of an enum with fields.
+    Variants,
+    Other,
+}
+
+impl<'c> DebugType<'c> {
+    /// What it describes.
+    pub fn tag(self) -> Tag {
+        match llvm!(LLVMGetDINodeTag(self.0.raw)) {
+            0x01 => Tag::Array,
+            0x04 => Tag::Enumeration,
+            0x0d => Tag::Member,
+            0x0f => Tag::Pointer,
+            0x13 => Tag::Struct,
+            0x15 => Tag::Function,
+            0x17 => Tag::Union,
+            0x24 => Tag::Basic,
+            0x33 => Tag::Variants,
+            _ => Tag::Other,
+        }
+    }
+
+    /// Its name, with any generic arguments.
+    pub fn name(self) -> String {
+        self.0.text(NAME)
+    }
+
+    /// The names of the modules and types around it, the outermost first.
+    pub fn namespaces(self) -> Vec<String> {
+        let scopes = std::iter::successors(self.0.child(SCOPE), |scope| scope.child(SCOPE));
+        let mut names: Vec<String> = scopes.map(|scope| scope.text(NAME)).collect();
+        names.reverse();
+        names
+    }
+
+    /// Its size in bytes.
+    pub fn size(self) -> u64 {
+        llvm!(LLVMDITypeGetSizeInBits(self.0.raw)) / 8
+    }
+
+    /// Its alignment in bytes. A basic type, which records none, is aligned to its size.
+    pub fn align(self) -> u64 {
+        match llvm!(LLVMDITypeGetAlignInBits(self.0.raw)) / 8 {
+            0 => self.size().clamp(1, 16).next_power_of_two(),
+            bytes => bytes.into(),
+        }
+    }
+
+    /// A member's offset in bytes.
+    pub fn offset(self) -> u64 {
+        llvm!(LLVMDITypeGetOffsetInBits(self.0.raw)) / 8
+    }
+
+    /// A member's type, a pointer's target or an array's item.
+    pub fn base(self) -> Option<Self> {
+        matches!(self.tag(), Tag::Member | Tag::Pointer | Tag::Array)
+            .then(|| self.0.child(5).map(DebugType))?
+    }
+
+    /// The members of a struct or union, or the variants of an enum. An enum's struct holds one [`Tag::Variants`].
+    pub fn members(self) -> Vec<Self> {
+        if !matches!(self.tag(), Tag::Struct | Tag::Union | Tag::Variants) {
+            return Vec::new();
+        }
+        let elements = self.0.children(6).into_iter().map(DebugType);
+        elements
+            .filter(|element| matches!(element.tag(), Tag::Member | Tag::Variants))
+            .collect()
+    }
+
+    /// The generic arguments of a struct or union that are types.
+    pub fn type_parameters(self) -> Vec<Self> {
+        if matches!(self.tag(), Tag::Struct | Tag::Union) {
+            self.0.type_parameters(8)
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// The member that tells [`Tag::Variants`] apart, if there are several.
+    pub fn discriminant(self) -> Option<Self> {
+        (self.tag() == Tag::Variants).then(|| self.0.child(10).map(DebugType))?
+    }
+
+    /// The discriminant of a variant, or `None` for the one that takes all other values.
+    pub fn discriminant_value(self) -> Option<u128> {
+        (self.tag() == Tag::Member).then(|| self.0.operand(6)?.as_wide())?
+    }
+}

@@ -1,0 +1,36 @@
+//! A small wrapper over LLVM's C API, opened at run time from the Rust toolchain. Internal to Outrigger.
+//!
+//! Call [`load`] first. Handles are `Copy` and borrow their [`Context`], and each method checks the kind of object
+//! that it is given. One rule is left to the caller, as in LLVM itself: a handle must not be used after its object
+//! was erased, whether directly, by a pass, or by dropping its module.
+
+mod attribute;
+mod block;
+mod builder;
+mod constant;
+mod context;
+mod debug_info;
+mod global;
+mod instruction;
+mod library;
+mod line_table;
+mod machine;
+mod module;
+mod sys;
+mod types;
+mod value;
+
+pub use attribute::{Attribute, Place};
+pub use block::Block;
+pub use builder::Builder;
+pub use constant::Image;
+pub use context::Context;
+pub use debug_info::{DebugType, Frame, Location, Tag};
+pub use global::Linkage;
+pub use instruction::{FastMath, Opcode, Ordering, Predicate, Update};
+pub use library::{Error, MAJOR_VERSION, load, on_fatal_error, toolchain_library};
+pub use line_table::LineTable;
+pub use machine::{Machine, Output};
+pub use module::Module;
+pub use types::{Type, TypeKind};
+pub use value::{Kind, Value};

@@ -1,0 +1,115 @@
+//! Finds and opens LLVM.
+
+use std::ffi::{c_char, c_uint};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use libloading::Library;
+
+use crate::sys::{self, Functions, llvm};
+
+/// The LLVM whose C API and metadata layouts this crate is written against.
+pub const MAJOR_VERSION: u32 = 22;
+
+static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
+static ON_FATAL_ERROR: OnceLock<fn(&str) -> !> = OnceLock::new();
+
+/// A failure to open LLVM, or one that LLVM reported.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error(
+        "the Rust toolchain in {0} has no LLVM library; set OUTRIGGER_LLVM to a libLLVM of version {MAJOR_VERSION}"
+    )]
+    Missing(PathBuf),
+    #[error(
+        "cannot use {0} as LLVM: {1}; set OUTRIGGER_LLVM to a libLLVM of version {MAJOR_VERSION}"
+    )]
+    Open(PathBuf, libloading::Error),
+    #[error(
+        "{0} is LLVM {1}, but this Outrigger needs LLVM {MAJOR_VERSION}; use a toolchain that has it, such as Rust 1.95"
+    )]
+    Version(PathBuf, u32),
+    #[error("{0}")]
+    Reported(String),
+}
+
+/// The library that `OUTRIGGER_LLVM` names, or else the one in a Rust toolchain.
+pub fn toolchain_library(sysroot: &Path) -> Result<PathBuf, Error> {
+    if let Some(path) = std::env::var_os("OUTRIGGER_LLVM") {
+        return Ok(path.into());
+    }
+    // `libLLVM-22-*.so` beside it is a linker script.
+    let is_library = |name: &str| name.starts_with("libLLVM.so.") || name == "libLLVM.dylib";
+    std::fs::read_dir(sysroot.join("lib"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .find(|entry| entry.file_name().to_str().is_some_and(is_library))
+        .map(|entry| entry.path())
+        .ok_or_else(|| Error::Missing(sysroot.into()))
+}
+
+/// Opens LLVM for the rest of the process. Later calls do nothing.
+pub fn load(path: &Path) -> Result<(), Error> {
+    static LOADING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _only_loader = LOADING.lock();
+    if FUNCTIONS.get().is_some() {
+        return Ok(());
+    }
+    let failed = |error| Error::Open(path.into(), error);
+    // SAFETY: LLVM's initialisers only register its options.
+    let library = &*Box::leak(Box::new(unsafe { Library::new(path) }.map_err(failed)?));
+
+    let [mut major, mut minor, mut patch] = [0; 3];
+    // SAFETY: this is the function's signature in every version that has it.
+    unsafe {
+        type GetVersion = unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint);
+        library
+            .get::<GetVersion>(b"LLVMGetVersion")
+            .map_err(failed)?(&mut major, &mut minor, &mut patch);
+    }
+    if major != MAJOR_VERSION {
+        return Err(Error::Version(path.into(), major));
+    }
+
+    for target in ["X86", "AArch64", "NVPTX", "AMDGPU"] {
+        for part in [
+            "TargetInfo",
+            "Target",
+            "TargetMC",
+            "AsmPrinter",
+            "AsmParser",
+            "Disassembler",
+        ] {
+            let name = format!("LLVMInitialize{target}{part}");
+            // SAFETY: these functions take and return nothing. A missing one shows when its target is asked for.
+            unsafe {
+                if let Ok(initialise) = library.get::<unsafe extern "C" fn()>(name.as_bytes()) {
+                    initialise();
+                }
+            }
+        }
+    }
+    let functions = Functions::find(library).map_err(failed)?;
+    FUNCTIONS.get_or_init(|| functions);
+    Ok(())
+}
+
+/// Has `report` called, on the failing thread, where LLVM would abort the process.
+pub fn on_fatal_error(report: fn(&str) -> !) {
+    extern "C" fn handler(reason: *const c_char) {
+        if let Some(report) = ON_FATAL_ERROR.get() {
+            report(&sys::c_text(reason));
+        }
+    }
+    if ON_FATAL_ERROR.set(report).is_ok() {
+        llvm!(LLVMInstallFatalErrorHandler(handler));
+    }
+}
+
+pub fn functions() -> &'static Functions {
+    FUNCTIONS
+        .get()
+        .expect("`load` comes before any use of LLVM")
+}

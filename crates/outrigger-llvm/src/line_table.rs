@@ -1,0 +1,176 @@
+//! Writing debug info that holds nothing but functions and lines.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::ptr::{null, null_mut};
+
+use crate::debug_info::Node;
+use crate::sys::{Ref, UNNAMED, llvm};
+use crate::{Location, Module, Value};
+
+/// Copies source locations into a module, leaving behind the types and variables that their scopes refer to.
+/// The module's debug info is complete once this is dropped.
+pub struct LineTable<'m, 'c> {
+    module: &'m Module<'c>,
+    builder: Ref,
+    signature: Ref,
+    files: HashMap<PathBuf, Ref>,
+    scopes: HashMap<Node<'c>, Ref>,
+    locations: HashMap<Location<'c>, Ref>,
+}
+
+impl<'m, 'c> LineTable<'m, 'c> {
+    /// Starts the debug info of a module that has none.
+    pub fn new(module: &'m Module<'c>) -> Self {
+        const WARN_ON_CONFLICT: i32 = 1;
+        const RUST: i32 = 27;
+        // `.file` and `.loc` in assembly, but no DWARF sections, which would turn off `ptxas`'s optimiser.
+        const DIRECTIVES_ONLY: i32 = 3;
+
+        let (key, version) = (
+            "Debug Info Version",
+            module.context().integer(32).constant(3),
+        );
+        let version = llvm!(LLVMValueAsMetadata(version.raw));
+        llvm!(LLVMAddModuleFlag(
+            module.raw,
+            WARN_ON_CONFLICT,
+            key.as_ptr().cast(),
+            key.len(),
+            version
+        ));
+
+        let builder = llvm!(LLVMCreateDIBuilder(module.raw));
+        let (files, scopes, locations) = Default::default();
+        let mut table = LineTable {
+            module,
+            builder,
+            signature: null_mut(),
+            files,
+            scopes,
+            locations,
+        };
+        let file = table.file(Path::new("kernel"));
+        llvm!(LLVMDIBuilderCreateCompileUnit(
+            builder,
+            RUST,
+            file,
+            UNNAMED,
+            0,
+            1,
+            UNNAMED,
+            0,
+            0,
+            UNNAMED,
+            0,
+            DIRECTIVES_ONLY,
+            0,
+            0,
+            0,
+            UNNAMED,
+            0,
+            UNNAMED,
+            0
+        ));
+        table.signature = llvm!(LLVMDIBuilderCreateSubroutineType(
+            builder,
+            file,
+            null(),
+            0,
+            0
+        ));
+        table
+    }
+
+    /// Describes `copy` as `original` is described, if it is.
+    pub fn describe(&mut self, copy: Value<'c>, original: Value<'c>) {
+        if let Some(subprogram) = original.subprogram() {
+            llvm!(LLVMSetSubprogram(copy.function(), self.scope(subprogram)));
+        }
+    }
+
+    /// The copy of a location.
+    pub fn location(&mut self, original: Location<'c>) -> Location<'c> {
+        let copy = self.locations.get(&original).copied().unwrap_or_else(|| {
+            let inlined_at = original
+                .inlined_at()
+                .map_or(null_mut(), |call| self.location(call).raw);
+            let line = llvm!(LLVMDILocationGetLine(original.raw));
+            let column = llvm!(LLVMDILocationGetColumn(original.raw));
+            let scope = self.scope(original.scope());
+            let copy = llvm!(LLVMDIBuilderCreateDebugLocation(
+                self.module.context().raw,
+                line,
+                column,
+                scope,
+                inlined_at
+            ));
+            self.locations.insert(original, copy);
+            copy
+        });
+        Location::new(original.context, copy).expect("LLVM made the location")
+    }
+
+    fn scope(&mut self, original: Node<'c>) -> Ref {
+        if let Some(&copy) = self.scopes.get(&original) {
+            return copy;
+        }
+        let (subprogram, path) = (original.subprogram(), original.file());
+        let file = self.file(&path);
+        let copy = if subprogram == original {
+            let (symbol, line) = (
+                original.symbol(),
+                llvm!(LLVMDISubprogramGetLine(original.raw)),
+            );
+            let (name, length) = (symbol.as_ptr().cast(), symbol.len());
+            llvm!(LLVMDIBuilderCreateFunction(
+                self.builder,
+                file,
+                name,
+                length,
+                name,
+                length,
+                file,
+                line,
+                self.signature,
+                1,
+                1,
+                line,
+                0,
+                1
+            ))
+        } else if subprogram.file() == path {
+            self.scope(subprogram)
+        } else {
+            let function = self.scope(subprogram);
+            llvm!(LLVMDIBuilderCreateLexicalBlockFile(
+                self.builder,
+                function,
+                file,
+                0
+            ))
+        };
+        self.scopes.insert(original, copy);
+        copy
+    }
+
+    fn file(&mut self, path: &Path) -> Ref {
+        *self.files.entry(path.into()).or_insert_with(|| {
+            let name = path.to_string_lossy();
+            llvm!(LLVMDIBuilderCreateFile(
+                self.builder,
+                name.as_ptr().cast(),
+                name.len(),
+                UNNAMED,
+                0
+            ))
+        })
+    }
+}
+
+impl Drop for LineTable<'_, '_> {
+    fn drop(&mut self) {
+        llvm!(LLVMDIBuilderFinalize(self.builder));
+        llvm!(LLVMDisposeDIBuilder(self.builder));
+    }
+}
