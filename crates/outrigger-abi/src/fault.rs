@@ -1,0 +1,105 @@
+//! How a kernel reports a panic.
+
+use std::fmt::Write;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use serde::{Deserialize, Serialize};
+
+/// The most run-time values that a message can show.
+pub const MAX_VALUES: usize = 3;
+
+/// A launch's first fault. The item that changes `code` from 0 fills in the rest.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Record {
+    /// See [`Faults::code`].
+    pub code: AtomicU32,
+    /// The item that panicked.
+    pub item: AtomicU64,
+    /// What the message's [`Piece::Value`]s show.
+    pub values: [AtomicU64; MAX_VALUES],
+}
+
+impl Record {
+    /// Whether an item has panicked.
+    pub fn is_set(&self) -> bool {
+        self.code.load(Relaxed) != 0
+    }
+}
+
+/// All the panics that a kernel can report.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Faults {
+    /// Their messages.
+    pub messages: Vec<Vec<Piece>>,
+    /// Their places, as `file:line:column`.
+    pub locations: Vec<String>,
+}
+
+/// A piece of a panic's message.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Piece {
+    /// Literal text.
+    Text(String),
+    /// The record's next value.
+    Value(Format),
+}
+
+/// The type of a recorded value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub enum Format {
+    Unsigned,
+    Signed,
+    Bool,
+    /// `debug` tells `{:?}` from `{}`.
+    F32 {
+        debug: bool,
+    },
+    F64 {
+        debug: bool,
+    },
+}
+
+impl Faults {
+    /// The most messages, and the most locations, that a code can tell apart.
+    pub const LIMIT: usize = 0xffff;
+
+    /// The code of a fault. It is never 0. Either half may be left 0 and `or`ed in later.
+    pub fn code(message: Option<usize>, location: Option<usize>) -> u32 {
+        let half = |index: Option<usize>| index.map_or(0, |index| index as u32 + 1);
+        half(message) | half(location) << 16
+    }
+
+    /// The message and the location of a recorded fault.
+    pub fn describe(&self, record: &Record) -> (String, Option<&str>) {
+        let code = record.code.load(Relaxed) as usize;
+        let pieces = self.messages.get((code & 0xffff).wrapping_sub(1));
+        let location = self.locations.get((code >> 16).wrapping_sub(1));
+        let mut values = record.values.iter().map(|value| value.load(Relaxed));
+        let mut message = String::new();
+        for piece in pieces.into_iter().flatten() {
+            let _infallible = match piece {
+                Piece::Text(text) => message.write_str(text),
+                Piece::Value(format) => {
+                    format.write(&mut message, values.next().unwrap_or_default())
+                }
+            };
+        }
+        (message, location.map(String::as_str))
+    }
+}
+
+impl Format {
+    fn write(self, text: &mut String, bits: u64) -> std::fmt::Result {
+        match self {
+            Format::Unsigned => write!(text, "{bits}"),
+            Format::Signed => write!(text, "{}", bits.cast_signed()),
+            Format::Bool => write!(text, "{}", bits != 0),
+            Format::F32 { debug: false } => write!(text, "{}", f32::from_bits(bits as u32)),
+            Format::F32 { debug: true } => write!(text, "{:?}", f32::from_bits(bits as u32)),
+            Format::F64 { debug: false } => write!(text, "{}", f64::from_bits(bits)),
+            Format::F64 { debug: true } => write!(text, "{:?}", f64::from_bits(bits)),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! How a loop's kernel is called.
+//!
+//! A kernel runs a [`Tile`] of the loop's index space. On a GPU its parameters are, in this order: the loop's
+//! [`Parameter`]s, each at its exact size; the address of the [`Record`](crate::fault::Record); and the tile's start
+//! and end for each of the loop's axes. On the CPU it is a [`CpuKernel`].
+
+use serde::{Deserialize, Serialize};
+
+use crate::captures::ShapeId;
+use crate::fault::Record;
+
+/// The most parameters that a loop gets. Other captures are read from memory. With the record and the tile, these
+/// fit in the 4,096 bytes that every CUDA driver allows.
+pub const MAX_PARAMETERS: usize = 256;
+
+/// A value that the runtime passes to a kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Parameter {
+    /// The 1, 2, 4 or 8 bytes at a place in the captures.
+    Scalar {
+        /// Where they lie.
+        path: Path,
+        /// How many they are.
+        size: u8,
+    },
+    /// The pointer at a place in the captures, with all that it reaches.
+    Pointer {
+        /// Where it lies.
+        path: Path,
+        /// The shape that the path ends in.
+        holder: ShapeId,
+        /// Which of that shape's parts it is.
+        part: usize,
+        /// Whether it is an output whose old contents no item can read or leave in place.
+        overwritten: bool,
+    },
+    /// The address of the job itself.
+    Job,
+    /// The address of a writable static.
+    Static {
+        /// The name that the linker wrapper gave it.
+        symbol: String,
+        /// Its shape.
+        shape: ShapeId,
+    },
+}
+
+/// A place in the captures. From the job on, each offset but the last is that of a pointer to follow.
+pub type Path = Vec<u64>;
+
+/// A box in a loop's index space, as `x`, `y` and `z`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Tile {
+    /// The first index on each axis.
+    pub start: [u64; 3],
+    /// The index after the last on each axis.
+    pub end: [u64; 3],
+}
+
+impl Tile {
+    /// A whole index space.
+    pub fn of_size(size: [u64; 3]) -> Self {
+        Tile {
+            start: [0; 3],
+            end: size,
+        }
+    }
+
+    /// Its length on each axis.
+    pub fn size(&self) -> [u64; 3] {
+        [0, 1, 2].map(|axis| self.end[axis] - self.start[axis])
+    }
+
+    /// Its number of items, or `u64::MAX` if they are more.
+    pub fn count(&self) -> u64 {
+        self.size().into_iter().fold(1, u64::saturating_mul)
+    }
+
+    /// The parts before and from an index of one axis.
+    pub fn split(&self, axis: usize, at: u64) -> (Tile, Tile) {
+        let (mut before, mut after) = (*self, *self);
+        (before.end[axis], after.start[axis]) = (at, at);
+        (before, after)
+    }
+}
+
+/// A kernel of the `cpu` device. Each argument lies in the low bytes of its word. The tile is not empty.
+pub type CpuKernel =
+    unsafe extern "C" fn(arguments: *const u64, record: *const Record, tile: *const Tile);

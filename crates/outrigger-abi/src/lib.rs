@@ -1,0 +1,66 @@
+//! The contract between Outrigger's compiler and its runtime. Internal to Outrigger.
+//!
+//! A program describes each loop with a [`Descriptor`]. The compiler answers with a [`Program`], whose
+//! [`manifest`] says, for each loop, where its [`captures`] lie, which [`kernel`] parameters they become, when its
+//! [`bounds`] checks can be left out, and what its [`fault`]s mean.
+
+pub mod bounds;
+pub mod captures;
+pub mod fault;
+pub mod intrinsic;
+pub mod kernel;
+pub mod manifest;
+
+/// The version of everything in this crate, the manifest's JSON included.
+pub const VERSION: u32 = 1;
+
+/// The compiler finds descriptors by their references to this.
+pub static OUTRIGGER_LOOP_MARK: u8 = 0;
+
+/// Tells the compiler of one loop. It is a constant that the launch keeps alive.
+#[repr(C)]
+pub struct Descriptor {
+    /// [`OUTRIGGER_LOOP_MARK`].
+    pub mark: &'static u8,
+    /// [`VERSION`]. This field and the one before it never move.
+    pub version: u32,
+    /// Whether the loop allows fast math.
+    pub fast_math: bool,
+    /// Runs the item at `x`, `y` and `z` of the job that it is given.
+    pub entry: unsafe fn(*const (), usize, usize, usize),
+    /// Gives the loop's [key](manifest::Loop::key). Its one type parameter is the job's type.
+    pub key: fn() -> u64,
+}
+
+/// The name under which the linker wrapper defines the [`Program`].
+pub const PROGRAM_SYMBOL: &str = "outrigger_program";
+
+/// What the compiler links into an executable.
+#[repr(C)]
+pub struct Program {
+    /// The fat binary.
+    pub container: *const u8,
+    /// Where the manifest starts in it.
+    pub manifest_offset: usize,
+    /// The manifest's length.
+    pub manifest_length: usize,
+    /// The addresses of the manifest's [`symbols`](manifest::Manifest::symbols).
+    pub addresses: *const *const (),
+}
+
+/// Defines a typed index into a list.
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            /// Its position in the list.
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}
+pub(crate) use id;

@@ -1,0 +1,90 @@
+//! What a fat binary says of its loops. It is stored as JSON.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::bounds::{Formulas, Guard};
+use crate::captures::Plan;
+use crate::fault::Faults;
+use crate::kernel::Parameter;
+
+/// All the loops of an executable.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    /// [`crate::VERSION`].
+    pub version: u32,
+    /// The targets that the build asked for.
+    pub targets: Vec<Target>,
+    /// The loops.
+    pub loops: Vec<Loop>,
+    /// The host symbols whose addresses the [`Program`](crate::Program) lists, sorted.
+    pub symbols: Vec<String>,
+}
+
+/// A kind of device code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Target {
+    /// Vectorised code for the host's processor.
+    Cpu,
+    /// PTX.
+    Cuda,
+}
+
+impl Target {
+    /// Every target.
+    pub const ALL: &[Target] = &[Target::Cpu, Target::Cuda];
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// One loop of the program.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Loop {
+    /// A hash of the job's type, by which a launch finds its loop.
+    pub key: u64,
+    /// Where it is launched, as `file:line:column`.
+    pub site: String,
+    /// Its kernel, or why no device can run it.
+    pub kernel: Result<Kernel, String>,
+}
+
+/// A compiled loop.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Kernel {
+    /// The stem of its symbols.
+    pub name: String,
+    /// How many axes of the index space it looks at.
+    pub axes: usize,
+    /// The layout of its captures.
+    pub plan: Plan,
+    /// What it is called with.
+    pub parameters: Vec<Parameter>,
+    /// Its panics.
+    pub faults: Faults,
+    /// What its variants' guards speak of.
+    pub formulas: Formulas,
+    /// When each variant may run. The first always may, and each later one is faster and asks for more.
+    pub variants: Vec<Guard>,
+    /// Whether it recurses or calls through pointers, so that no compiler can tell how much stack it needs.
+    pub unbounded_stack: bool,
+    /// Its images for each target, or why that target cannot run it.
+    pub code: Vec<(Target, Result<Vec<Image>, String>)>,
+}
+
+/// A kernel's code for one architecture.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Image {
+    /// The architecture, such as `sm_70` or `x86-64-v3`. A target's images go from the oldest to the newest.
+    pub arch: String,
+    /// Where it lies in the fat binary.
+    pub bytes: Range<usize>,
+    /// The symbol of each variant that it holds.
+    pub symbols: Vec<Option<String>>,
+}
