@@ -64,3 +64,8 @@ pub(crate) fn unpadded_len(data: &[u8]) -> usize {
         .rposition(|&byte| byte != 0)
         .map_or(0, |last| last + 1)
 }
+
+/// A name from a file, as text.
+pub(crate) fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}

@@ -34,21 +34,30 @@ pub fn total_size(header: &[u8]) -> Result<u64> {
     Ok(fields.u64(8)?.saturating_add(HEADER_SIZE as u64))
 }
 
-/// The entries of the fatbin at the start of `data`, up to and including the first damaged one.
+/// The entries of the fatbin at the start of `data`. After a damaged entry, it goes on with the next sound one.
 pub fn entries(data: &[u8]) -> impl Iterator<Item = Result<Entry<'_>>> {
     let mut next = Some(HEADER_SIZE);
     std::iter::from_fn(move || {
         let start = next.take()?;
-        let end = match total_size(data) {
+        let data = match total_size(data) {
             Ok(end) if start as u64 >= end => return None,
-            Ok(end) => end.min(data.len() as u64) as usize,
+            Ok(end) => &data[..end.min(data.len() as u64) as usize],
             Err(error) => return Some(Err(error)),
         };
-        Some(entry(&data[..end], start).map(|(entry, end)| {
-            next = Some(end);
-            entry
-        }))
+        let result = entry(data, start);
+        next = match &result {
+            Ok((_, end)) => Some(*end),
+            Err(_) => (start + 8..data.len())
+                .step_by(8)
+                .find(|&at| starts_entry(&data[at..])),
+        };
+        Some(result.map(|(entry, _)| entry))
     })
+}
+
+/// Whether `data` begins as the entries that NVIDIA's tools write do.
+pub(crate) fn starts_entry(data: &[u8]) -> bool {
+    matches!(data, [1 | 2 | 8, 0, 1, 1, size, _, 0, 0, ..] if size % 8 == 0)
 }
 
 /// What an entry holds.
@@ -97,9 +106,9 @@ impl<'a> Entry<'a> {
         let Some((codec, size)) = self.compression else {
             return Ok(Cow::Borrowed(&self.stored[..len(self.stored)]));
         };
-        let mut bytes = codec
-            .decompress(self.stored, size)
-            .map_err(|error| error.shifted(self.range.start))?;
+        let located = |error: Error| error.shifted(self.range.start);
+        let mut bytes = vec![0; codec.check(self.stored.len(), size).map_err(located)?];
+        codec.decompress(self.stored, &mut bytes).map_err(located)?;
         bytes.truncate(len(&bytes));
         Ok(Cow::Owned(bytes))
     }
@@ -123,11 +132,14 @@ fn entry(data: &[u8], start: usize) -> Result<(Entry<'_>, usize)> {
     }
     let mut range = fields.range(header_size, fields.u64(8)?)?;
     let end = range.end;
+    if fields.u16(2)? >> 8 != 1 {
+        return Err(fields.error("a fatbin entry should start here, but its version is not 1"));
+    }
     let flags = fields.u64(40)?;
     let codec = match kind {
         // Its flags say zstd, but its bytes are not a zstd frame.
         EntryKind::LtoIr => None,
-        _ if flags & ZSTD != 0 => Some(Codec::Zstd),
+        _ if flags & ZSTD != 0 => Some(Codec::PortableZstd),
         _ if flags & LZ4 != 0 => Some(Codec::Lz4),
         _ => None,
     };

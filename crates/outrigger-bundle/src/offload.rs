@@ -11,7 +11,7 @@ pub const SECTION: &str = ".llvm.offloading";
 /// The value of the string `kind` in the entry that holds Outrigger's manifest.
 pub const MANIFEST_KIND: &str = "outrigger-manifest";
 
-const HEADER_SIZE: usize = 32;
+pub(crate) const HEADER_SIZE: usize = 32;
 const ENTRY_SIZE: usize = 40;
 const ALIGNMENT: usize = 8;
 

@@ -2,6 +2,8 @@ use std::process::Command;
 
 use outrigger_bundle::offload::{Entry, ImageKind, Producer, append};
 
+use crate::corpus::{bytes, list, sound};
+
 #[test]
 fn llvm_lists_what_we_write() {
     let mut section = Vec::new();
@@ -45,4 +47,60 @@ fn llvm_lists_what_we_write() {
     for word in ["sm_75", "sm_90", "nvptx64-nvidia-cuda", "ptx"] {
         assert!(listing.contains(word), "no {word} in {listing}");
     }
+}
+
+/// One offload binary around `image`.
+pub fn wrap(strings: &[(&str, &str)], image: &[u8]) -> Vec<u8> {
+    let mut section = Vec::new();
+    append(
+        &mut section,
+        &Entry {
+            image_kind: ImageKind::None,
+            producer: Producer::None,
+            strings,
+            image,
+        },
+    );
+    section
+}
+
+#[test]
+fn we_read_what_we_write() {
+    let object = bytes("host/plain.o");
+    let binary = list(
+        [
+            wrap(&[("kind", "outrigger-manifest")], b"{\"version\":1}"),
+            wrap(
+                &[
+                    ("triple", "x86_64-unknown-linux-gnu"),
+                    ("arch", "x86-64-v3"),
+                ],
+                &object,
+            ),
+            wrap(&[("kind", "opencl-c")], b"kernel void k() {}"),
+        ]
+        .concat(),
+    );
+    assert_eq!(binary.errors, []);
+    assert_eq!(
+        binary.manifests[0].read(&mut Default::default()).unwrap(),
+        b"{\"version\":1}"
+    );
+    assert_eq!(
+        sound(&binary),
+        [
+            (
+                "host-elf".into(),
+                Some("x86-64-v3".into()),
+                Some(vec!["main".into()]),
+                object
+            ),
+            (
+                "opencl-c".into(),
+                None,
+                None,
+                b"kernel void k() {}".to_vec()
+            ),
+        ]
+    );
 }
