@@ -1,5 +1,6 @@
 //! The readers and the writer, through the crate's interface.
 
+mod compilers;
 mod corpus;
 mod damage;
 mod offload;

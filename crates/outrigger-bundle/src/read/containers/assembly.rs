@@ -1,13 +1,17 @@
 //! Host assembly text, whose data directives spell out the sections that hold device code.
 
-use super::{native, sequence};
-use crate::error::Error;
-use crate::read::walk::{Label, Span, Walker};
+use std::collections::HashSet;
 
-/// A device section, as far as it has been assembled.
+use super::{gcc, native, sequence};
+use crate::error::Error;
+use crate::read::walk::{Span, Walker};
+
+const NO_DATA: &str = "align balign p2align type size globl global local weak hidden protected private_extern \
+    comm lcomm set ident file addrsig addrsig_sym no_dead_strip subsections_via_symbols def scl endef cg_profile";
+
+/// A section of interest, as far as it has been assembled.
 struct Section<'a> {
     name: &'a [u8],
-    label: Label,
     offset: usize,
     bytes: Vec<u8>,
     /// A line could not be read, so the bytes after it have no known place.
@@ -16,9 +20,55 @@ struct Section<'a> {
 
 pub(in crate::read) fn visit(walker: &mut Walker, span: &Span) {
     walker.host(span, "asm", None);
-    let mut current: Option<Section> = None;
+    let (sections, gcc_entries) = sections(walker, span);
+    let (gcc_ir, containers): (Vec<_>, Vec<_>) = sections
+        .into_iter()
+        .partition(|section| section.name.starts_with(gcc::IR_PREFIX));
+    for Section {
+        name,
+        offset,
+        bytes,
+        ..
+    } in containers
+    {
+        let label = native::device_section(name).unwrap_or_default();
+        walker.inside(name, |walker| {
+            walker.with_bytes(span.from(offset).piece.decoded(bytes), |walker, span| {
+                sequence::visit(walker, span, &label, &sequence::Sizes::new());
+            });
+        });
+    }
+    if let Some(first) = gcc_ir
+        .first()
+        .filter(|_| !walker.stopped && gcc_ir.iter().all(|section| !section.broken))
+    {
+        let bytes = gcc_ir
+            .iter()
+            .flat_map(|section| &section.bytes)
+            .copied()
+            .collect();
+        let names = gcc_ir.iter().map(|section| section.name);
+        gcc::record_ir(
+            walker,
+            span.from(first.offset).piece.decoded(bytes),
+            names,
+            &gcc_entries,
+        );
+    }
+}
+
+/// The sections that hold device code, and the symbols in GCC's table of kernels.
+fn sections<'a>(walker: &mut Walker, span: &Span<'a>) -> (Vec<Section<'a>>, HashSet<&'a [u8]>) {
+    let holds_code =
+        |name: &&[u8]| native::device_section(name).is_some() || name.starts_with(gcc::IR_PREFIX);
+    let mut sections = Vec::new();
+    let mut gcc_entries = HashSet::new();
+    let (mut in_code, mut in_gcc_entries) = (false, false);
     let mut offset = 0;
-    for line in span.data.split_inclusive(|&byte| byte == b'\n') {
+    for line in span
+        .data
+        .split_inclusive(|&byte| byte == b'\n' || byte == b'\r')
+    {
         let (directive, operands) = split_directive(line);
         if matches!(
             directive,
@@ -30,19 +80,28 @@ pub(in crate::read) fn visit(walker: &mut Walker, span: &Span) {
                 | b".data"
                 | b".bss"
         ) {
-            finish(walker, span, current.take());
             // Mach-O gives a segment first.
-            let mut names = operands.split(|&byte| byte == b',').take(2).map(unquote);
-            current = names.find_map(|name| {
-                Some(Section {
-                    name,
-                    label: native::device_section(name)?,
-                    offset,
-                    bytes: Vec::new(),
-                    broken: false,
-                })
-            });
-        } else if let Some(section) = current.as_mut().filter(|section| !section.broken) {
+            let name = operands
+                .split(|&byte| byte == b',')
+                .take(2)
+                .map(unquote)
+                .find(holds_code);
+            (in_code, in_gcc_entries) = (
+                name.is_some(),
+                operands.starts_with(gcc::ENTRIES.as_bytes()),
+            );
+            sections.extend(name.map(|name| Section {
+                name,
+                offset,
+                bytes: Vec::new(),
+                broken: false,
+            }));
+        } else if in_gcc_entries {
+            gcc_entries.insert(operands);
+        } else if let Some(section) = sections
+            .last_mut()
+            .filter(|section| in_code && !section.broken)
+        {
             let mut may_grow = |len| walker.spend_bytes(&span.piece, len);
             if let Err(cause) = assemble(directive, operands, &mut section.bytes, &mut may_grow) {
                 section.broken = true;
@@ -53,25 +112,7 @@ pub(in crate::read) fn visit(walker: &mut Walker, span: &Span) {
         }
         offset += line.len();
     }
-    finish(walker, span, current);
-}
-
-fn finish(walker: &mut Walker, span: &Span, section: Option<Section>) {
-    let Some(Section {
-        name,
-        label,
-        offset,
-        bytes,
-        ..
-    }) = section
-    else {
-        return;
-    };
-    walker.inside(name, |walker| {
-        walker.with_bytes(span.from(offset).piece.decoded(bytes), |walker, span| {
-            sequence::visit(walker, span, &label, &sequence::Sizes::new());
-        });
-    });
+    (sections, gcc_entries)
 }
 
 /// The first word after any label, and the rest of the line.
@@ -120,14 +161,20 @@ fn assemble(
         // Compilers write `.word` only for machines on which it has 4 bytes.
         b".long" | b".int" | b".word" | b".4byte" => 4,
         b".quad" | b".xword" | b".8byte" => 8,
-        b".incbin" | b".fill" | b".base64" | b".rept" => {
+        [] | [b'#' | b';' | b'/' | b'@', ..] => return Ok(()),
+        // These take no room, but for the zeros of alignment, which the readers skip anyway.
+        _ if NO_DATA
+            .split(' ')
+            .any(|known| directive.strip_prefix(b".") == Some(known.as_bytes())) =>
+        {
+            return Ok(());
+        }
+        _ => {
+            let directive = String::from_utf8_lossy(directive);
             return Err(format!(
-                "`{}` is not read; assemble the file, and inspect the object",
-                directive.escape_ascii()
+                "`{directive:.40}` is not read; assemble the file, and inspect the object"
             ));
         }
-        // Labels, symbol attributes and comments take no room, and the readers skip the zeros of alignment anyway.
-        _ => return Ok(()),
     };
     numbers(operands)
         .try_for_each(|number| number.map(|number| bytes.extend(&number.to_le_bytes()[..width])))

@@ -7,10 +7,10 @@ use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
 
 use super::native::Section;
 use crate::read::walk::{Span, Walker};
-use crate::read::{Kernel, Kernels};
+use crate::read::{Kernel, Kernels, Piece};
 
-const IR_PREFIX: &[u8] = b".gnu.offload_lto_";
-const ENTRIES: &str = ".gnu.offload_funcs";
+pub(super) const IR_PREFIX: &[u8] = b".gnu.offload_lto_";
+pub(super) const ENTRIES: &str = ".gnu.offload_funcs";
 const OUTLINED: &[u8] = b"._omp_fn.";
 
 pub(super) fn has_linked_images(sections: &[Section]) -> bool {
@@ -44,19 +44,35 @@ pub(super) fn visit_object(
     let Some((start, end)) = start.zip(end) else {
         return;
     };
-    let entries = entries(walker, span, file);
-    let functions = ir().filter_map(|section| outlined_function(&section.name[IR_PREFIX.len()..]));
+    let table = sections
+        .iter()
+        .find(|section| section.name == ENTRIES.as_bytes());
+    let table = table.and_then(|table| file.section_by_index(table.index).ok());
+    let entries = table
+        .map(|table| entries(walker, span, file, &table))
+        .unwrap_or_default();
+    record_ir(
+        walker,
+        span.piece.slice(start..end),
+        ir().map(|section| section.name),
+        &entries,
+    );
+}
+
+/// Records the IR in the sections with these `names`. If no `entries` are known, each outlined function counts as one.
+pub(super) fn record_ir<'a>(
+    walker: &mut Walker,
+    piece: Piece,
+    names: impl Iterator<Item = &'a [u8]>,
+    entries: &HashSet<&[u8]>,
+) {
+    let functions = names.filter_map(|name| outlined_function(name.strip_prefix(IR_PREFIX)?));
     let kernels = functions
         .filter(|name| entries.is_empty() || entries.contains(name))
         .map(Kernel::named)
         .collect();
     walker.inside(b".gnu.offload_lto_*", |walker| {
-        walker.described_image(
-            span.piece.slice(start..end),
-            "gcc-lto-gimple",
-            None,
-            Kernels::Read(Some(kernels)),
-        );
+        walker.described_image(piece, "gcc-lto-gimple", None, Kernels::Read(Some(kernels)));
     });
 }
 
@@ -73,10 +89,12 @@ fn outlined_function(section: &[u8]) -> Option<&[u8]> {
 }
 
 /// The functions that the host launches. Parallel regions inside them are outlined too, but are not kernels.
-fn entries<'a>(walker: &mut Walker, span: &Span, file: &object::File<'a>) -> HashSet<&'a [u8]> {
-    let Some(table) = file.section_by_name(ENTRIES) else {
-        return HashSet::new();
-    };
+fn entries<'a>(
+    walker: &mut Walker,
+    span: &Span,
+    file: &object::File<'a>,
+    table: &object::Section,
+) -> HashSet<&'a [u8]> {
     let places: HashSet<_> = table
         .relocations()
         .filter_map(|(_, relocation)| {

@@ -12,6 +12,7 @@ use crate::read::images::cpu;
 use crate::read::walk::{Label, Role, Span, Walker};
 
 pub(super) struct Section<'a> {
+    pub index: object::SectionIndex,
     pub name: &'a [u8],
     pub span: Span<'a>,
     /// Where it starts in its file.
@@ -101,6 +102,7 @@ fn sections<'a>(
             });
         let is_code = section.kind() == SectionKind::Text;
         sections.push(Section {
+            index: section.index(),
             name,
             span: span.slice(range),
             offset: start,

@@ -3,8 +3,9 @@
 use memchr::memmem;
 
 use super::{bundle, sequence};
+use crate::error::Error;
 use crate::read::format::Format;
-use crate::read::images::{llvm, spirv};
+use crate::read::images::{llvm, ptx, spirv};
 use crate::read::walk::{Label, Role, Span, Walker};
 use crate::read::{bitstream, elf};
 use crate::{fatbin, offload};
@@ -15,7 +16,12 @@ pub(in crate::read) type Signature = (&'static [u8], fn(&[u8]) -> Option<Find>);
 pub(in crate::read) enum Find {
     /// It tells its own length.
     Item,
+    /// An image of this length.
     Image(usize),
+    /// A string that does not end.
+    CutShort,
+    /// Nothing, which took reading this many bytes to find out.
+    FalseStart(usize),
 }
 
 const GCC_PTX: Signature = (b"// BEGIN PREAMBLE\n", ptx_string);
@@ -51,10 +57,12 @@ pub(in crate::read) const ALL: &[Signature] = &[
     }),
     (llvm::MAGIC, |data| {
         let data = &data[..bitstream::extent(data)];
-        llvm::Module::parse(data)
-            .ok()?
-            .is_for_device()
-            .then_some(Find::Image(data.len()))
+        let is_for_device = llvm::Module::parse(data).is_ok_and(|module| module.is_for_device());
+        Some(if is_for_device {
+            Find::Image(data.len())
+        } else {
+            Find::FalseStart(data.len())
+        })
     }),
 ];
 
@@ -80,8 +88,7 @@ pub(in crate::read) fn visit(walker: &mut Walker, span: &Span, signatures: &[Sig
             let rest = span.from(at);
             let len = examine(rest.data).and_then(|find| take(walker, &rest, find));
             done = at + len.unwrap_or(0);
-            // A false start may have been followed a long way.
-            if !walker.spend(&rest.piece, len.map_or(rest.data.len().min(WINDOW), |_| 0)) {
+            if !walker.spend(&rest.piece, 0) {
                 return;
             }
         }
@@ -99,14 +106,22 @@ fn take(walker: &mut Walker, span: &Span, find: Find) -> Option<usize> {
             walker.visit(&span.slice(0..len), &label);
             Some(len)
         }
+        Find::CutShort => {
+            walker.report(
+                span,
+                Error::new(0, "a PTX module is cut short: no NUL ends it"),
+            );
+            Some(span.data.len())
+        }
+        Find::FalseStart(len) => {
+            walker.spend_bytes(&span.piece, len);
+            None
+        }
     }
 }
 
 fn ptx_string(data: &[u8]) -> Option<Find> {
-    // Without a NUL, the text is cut short, and the next module or the rest of this one is lost.
-    let is_ptx = crate::read::images::ptx::starts(&data[..data.len().min(1024)]);
-    is_ptx
-        .then(|| memchr::memchr(0, data))
-        .flatten()
-        .map(Find::Image)
+    let head = &data[..data.len().min(1024)];
+    let is_ptx = ptx::starts(&head[..memchr::memchr(0, head).unwrap_or(head.len())]);
+    is_ptx.then(|| memchr::memchr(0, data).map_or(Find::CutShort, Find::Image))
 }
