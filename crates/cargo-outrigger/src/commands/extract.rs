@@ -31,7 +31,7 @@ impl Extract {
         let (host, report) = rayon::join(
             || self.save_host(&binary),
             || {
-                Report::of_contents(&binary, &self.selection, |number, image, bytes| {
+                Report::of_contents(&binary, &self.selection, &|number, image, bytes| {
                     let arch = image
                         .arch
                         .as_deref()

@@ -38,7 +38,7 @@ impl Inspect {
         let report = if self.no_kernels || (self.totals && self.selection.kernel.is_none()) {
             Report::of_headers(&binary, &self.selection)
         } else {
-            Report::of_contents(&binary, &self.selection, |_, _, _| Ok(None))?
+            Report::of_contents(&binary, &self.selection, &|_, _, _| Ok(None))?
         };
         report.finish(&self.selection, |out| match (self.json, self.totals) {
             (true, _) => report.write_json(out),

@@ -82,3 +82,15 @@ fn nothing_is_written_outside_the_folder() {
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3);
     assert_eq!(fs::read(victim).unwrap(), b"untouched");
 }
+
+#[test]
+fn a_filter_limits_what_is_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let report = json(&run(
+        "extract --kernel negate --arch sm_75",
+        &[&corpus("cuda/k.exe"), folder.path()],
+    ));
+    assert_eq!(report["images"][0]["file"], "k.exe.6.sm_75.cubin");
+    assert_eq!(piece(folder.path(), &report["images"][0]).len(), 4200);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+}

@@ -200,3 +200,18 @@ fn names_never_reach_the_terminal_as_control_codes() {
         NAME
     );
 }
+
+#[test]
+fn a_symbol_that_defeats_the_demangler_is_shown_as_it_is() {
+    let symbol = format!("_ZN1a{}", "cvT_I".repeat(22));
+    let ptx = format!(".version 8.0\n.target sm_80\n.entry {symbol}() {{}}\n");
+    let folder = tempfile::tempdir().unwrap();
+    let output = run(
+        "inspect",
+        &[&offload_file(
+            folder.path(),
+            &[(("arch", "sm_80"), ptx.as_bytes())],
+        )],
+    );
+    assert!(String::from_utf8(output.stdout).unwrap().contains(&symbol));
+}

@@ -143,10 +143,7 @@ fn a_large_file_is_mapped_and_reads_the_same() {
 
 #[test]
 fn symbols_are_demangled() {
-    assert_eq!(demangle("_ZTS5Saxpy").unwrap(), "Saxpy");
-    assert_eq!(
-        demangle("_ZN3app5trace17h0123456789abcdefE").unwrap(),
-        "app::trace"
-    );
-    assert_eq!(demangle("f"), None);
+    let rust = "_ZN3app5trace17h0123456789abcdefE";
+    let expected = [("_ZTS5Saxpy", "Saxpy".into()), (rust, "app::trace".into())];
+    assert_eq!(demangle(["_ZTS5Saxpy", rust, "f", "_f"]), expected.into());
 }

@@ -202,18 +202,17 @@ fn read_all(data: Vec<u8>, search: Search) {
     }
     let binary = Binary::from_bytes(data, search);
     let mut errors = binary.errors;
+    let mut symbols = Vec::new();
     let mut buffer = Buffer::default();
     for image in &binary.images {
         assert!(image.piece.offset() <= len);
         match image.kernels(&mut buffer) {
-            Ok(kernels) => kernels
-                .iter()
-                .flatten()
-                .for_each(|kernel| drop(demangle(&kernel.name))),
+            Ok(kernels) => symbols.extend(kernels.into_iter().flatten().map(|kernel| kernel.name)),
             Err(error) => errors.push(error),
         }
         errors.extend(image.read(&mut buffer).err());
     }
+    assert!(demangle(symbols.iter().map(String::as_str)).len() <= symbols.len());
     assert!(
         binary
             .host

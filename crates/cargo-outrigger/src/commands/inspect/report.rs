@@ -1,6 +1,6 @@
 //! What `inspect` and `extract` say of a file. The fields of these types are their JSON.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
@@ -12,6 +12,9 @@ use serde::Serialize;
 use super::{Selection, escape};
 
 const VERSION: u32 = 1;
+
+/// Gets an image's number and bytes, and may name the file it wrote them to.
+type Save<'s> = dyn Fn(usize, &Image, &[u8]) -> anyhow::Result<Option<String>> + Sync + 's;
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -74,41 +77,74 @@ impl<'a> Report<'a> {
         Self::new(binary, rows.collect(), Vec::new())
     }
 
-    /// Reads the selected images on all cores. `save` gets each one's number and bytes, and may name a file.
+    /// Reads the selected images on all cores, and passes each to `save`.
     pub fn of_contents(
         binary: &'a Binary,
         selection: &Selection,
-        save: impl Fn(usize, &Image, &[u8]) -> anyhow::Result<Option<String>> + Sync,
+        save: &Save,
+    ) -> anyhow::Result<Self> {
+        let mut selected: Vec<_> = selected(binary, selection).collect();
+        let Some(text) = &selection.kernel else {
+            return Self::read(binary, &selected, save);
+        };
+        // Which images to save is known only once all their kernels are.
+        let mut report = Self::read(binary, &selected, &|_, _, _| Ok(None))?;
+        let demangled = report.demangled();
+        let matches = |symbol: &&str| {
+            symbol.contains(text)
+                || demangled
+                    .get(symbol)
+                    .is_some_and(|name| name.contains(text))
+        };
+        let wanted: HashSet<_> = report
+            .symbols()
+            .filter(matches)
+            .map(str::to_owned)
+            .collect();
+        report.images.retain_mut(|image| {
+            image.kernels.retain(|kernel| wanted.contains(&kernel.name));
+            !image.kernels.is_empty()
+        });
+        selected.retain(|(number, _)| {
+            report
+                .images
+                .binary_search_by_key(number, |image| image.number)
+                .is_ok()
+        });
+        for (image, saved) in report
+            .images
+            .iter_mut()
+            .zip(Self::read(binary, &selected, save)?.images)
+        {
+            image.file = saved.file;
+        }
+        Ok(report)
+    }
+
+    fn read(
+        binary: &'a Binary,
+        selected: &[(usize, &'a Image)],
+        save: &Save,
     ) -> anyhow::Result<Self> {
         let read = |buffer: &mut Buffer, (number, image): (usize, &'a Image)| {
-            let size = match image.read(buffer) {
-                Ok(bytes) => bytes.len(),
+            let (size, file) = match image.read(buffer) {
+                Ok(bytes) => (bytes.len(), save(number, image, bytes)?),
                 Err(error) => return Ok((None, Some(error))),
             };
             let (kernels, error) = image
                 .kernels(buffer)
                 .map_or_else(|error| (None, Some(error)), |kernels| (kernels, None));
-            let mut row = ImageRow {
+            let row = ImageRow {
                 size,
                 damaged: image.damaged || error.is_some(),
                 kernels_known: kernels.is_some(),
                 kernels: kernels.unwrap_or_default(),
+                file,
                 ..ImageRow::new(number, image)
             };
-            if let Some(text) = &selection.kernel {
-                row.kernels.retain(|kernel| {
-                    kernel.name.contains(text)
-                        || demangle(&kernel.name).is_some_and(|name| name.contains(text))
-                });
-                if row.kernels.is_empty() {
-                    return Ok((None, error));
-                }
-            }
-            row.file = save(number, image, image.read(buffer)?)?;
             Ok((Some(row), error))
         };
         // Images that are compressed together stay with one worker, whose buffer then expands them once.
-        let selected: Vec<_> = selected(binary, selection).collect();
         let groups = selected.par_chunk_by(|(_, a), (_, b)| {
             a.piece.compression().is_some() && a.piece.offset() == b.piece.offset()
         });
@@ -161,14 +197,16 @@ impl<'a> Report<'a> {
         }
     }
 
-    /// The readable names of the mangled kernels. A library repeats each symbol for every architecture.
-    pub fn demangled(&self) -> HashMap<&str, Option<String>> {
-        let kernels = self.images.iter().flat_map(|image| &image.kernels);
-        let mut names: HashMap<_, _> = kernels.map(|kernel| (kernel.name.as_str(), None)).collect();
-        names
-            .par_iter_mut()
-            .for_each(|(symbol, name)| *name = demangle(symbol));
-        names
+    /// The readable names of the mangled kernels.
+    pub fn demangled(&self) -> HashMap<&str, String> {
+        demangle(self.symbols())
+    }
+
+    fn symbols(&self) -> impl Iterator<Item = &str> {
+        self.images
+            .iter()
+            .flat_map(|image| &image.kernels)
+            .map(|kernel| kernel.name.as_str())
     }
 
     pub fn write_json(&self, out: &mut impl Write) -> io::Result<()> {

@@ -23,9 +23,7 @@ pub fn write(out: &mut impl Write, report: &Report, selection: &Selection) -> io
         for (image, row) in report.images.iter().zip(&columns.rows) {
             columns.write_row(out, row)?;
             for kernel in &image.kernels {
-                let name = demangled[kernel.name.as_str()]
-                    .as_deref()
-                    .unwrap_or(&kernel.name);
+                let name = demangled.get(kernel.name.as_str()).unwrap_or(&kernel.name);
                 write!(
                     out,
                     "{:1$}{2}",
