@@ -4,7 +4,11 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 pub fn for_terminal(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unsafe) {
+    // Without an early exit this check vectorises, and a large library has tens of megabytes of names.
+    if text
+        .bytes()
+        .fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'))
+    {
         return text.into();
     }
     let mut shown = String::new();

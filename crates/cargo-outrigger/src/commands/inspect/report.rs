@@ -23,7 +23,7 @@ pub struct Report<'a> {
     pub images: Vec<ImageRow<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub manifests: Vec<ManifestRow>,
-    errors: Vec<ErrorRow>,
+    pub errors: Vec<ErrorRow>,
     /// How many images the file has before any filter.
     #[serde(skip)]
     pub unfiltered: usize,
@@ -64,7 +64,7 @@ pub struct ManifestRow {
 }
 
 #[derive(Serialize)]
-struct ErrorRow {
+pub struct ErrorRow {
     offset: usize,
     path: Vec<String>,
     cause: String,

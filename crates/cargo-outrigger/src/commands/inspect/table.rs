@@ -98,6 +98,7 @@ fn write_sums(out: &mut impl Write, report: &Report, selection: &Selection) -> i
     let images = &report.images;
     if images.is_empty() {
         return match (report.unfiltered, &selection.runs_on) {
+            (0, _) if !report.errors.is_empty() => writeln!(out, "No device code could be read."),
             (0, _) if selection.scan => writeln!(out, "No device code."),
             (0, _) => writeln!(
                 out,
