@@ -1,0 +1,95 @@
+//! Special registers, and the features that are refused by name.
+
+use super::Decoder;
+use crate::card;
+use crate::program::op::{Op, Source, Special};
+use crate::ptx::syntax::Instruction;
+use crate::ptx::{Position, Result};
+
+/// The feature that an instruction needs, if the simulator lacks it.
+pub fn lacking(instruction: &Instruction<'_>) -> Option<String> {
+    let has = |name| instruction.modifiers.contains(&name);
+    let feature = match instruction.opcode {
+        "tex" | "tld4" | "txq" | "suld" | "sust" | "sured" | "suq" | "istypep" => {
+            "textures and surfaces"
+        }
+        "wmma" | "mma" | "wgmma" | "ldmatrix" | "stmatrix" | "movmatrix" | "tcgen05" => {
+            "tensor cores"
+        }
+        "mapa" | "getctarank" | "clusterlaunchcontrol" => "thread block clusters",
+        "barrier" if has("cluster") => "thread block clusters",
+        _ if has("shared::cluster") => "thread block clusters",
+        "st" | "red" if has("async") => "thread block clusters",
+        "tensormap" => "bulk and tensor copies",
+        "cp" | "st" if has("bulk") => "bulk and tensor copies",
+        "mbarrier" => "barriers in shared memory",
+        "cp" if has("mbarrier") => "barriers in shared memory",
+        "multimem" => "multicast memory",
+        _ => return None,
+    };
+    Some(format!("{feature} (`{}`)", instruction.opcode))
+}
+
+impl Decoder<'_, '_> {
+    pub fn special_register(
+        &mut self,
+        at: Position,
+        name: &str,
+        component: Option<&str>,
+    ) -> Result<Source> {
+        let axis = ["x", "y", "z"]
+            .iter()
+            .position(|axis| Some(*axis) == component);
+        let special = match (name, axis) {
+            ("%tid", Some(axis)) => Special::Thread(axis),
+            ("%ntid", Some(axis)) => Special::BlockSize(axis),
+            ("%ctaid", Some(axis)) => Special::Block(axis),
+            ("%nctaid", Some(axis)) => Special::GridSize(axis),
+            ("%tid" | "%ntid" | "%ctaid" | "%nctaid", _) if component == Some("w") => {
+                return Ok(Source::ZERO);
+            }
+            ("%tid" | "%ntid" | "%ctaid" | "%nctaid", _) => {
+                return at.error(format!("`{name}` needs .x, .y or .z"));
+            }
+            ("%laneid", _) => Special::Lane,
+            ("%warpid", _) => Special::Warp,
+            ("%smid", _) => Special::Processor,
+            ("%gridid", _) => Special::GridId,
+            ("%lanemask_lt", _) => Special::LaneMask(0b001),
+            ("%lanemask_eq", _) => Special::LaneMask(0b010),
+            ("%lanemask_le", _) => Special::LaneMask(0b011),
+            ("%lanemask_gt", _) => Special::LaneMask(0b100),
+            ("%lanemask_ge", _) => Special::LaneMask(0b110),
+            ("%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo", _) => Special::Clock(0),
+            ("%clock_hi" | "%globaltimer_hi", _) => Special::Clock(32),
+            ("%dynamic_smem_size", _) => Special::DynamicShared,
+            ("%total_smem_size" | "%aggr_smem_size", _) => Special::TotalShared,
+            ("%envreg1", _) => Special::Workspace(32),
+            ("%envreg2", _) => Special::Workspace(0),
+            ("%nwarpid", _) => return Ok(self.constant((card::THREADS_PER_PROCESSOR / 32).into())),
+            ("%nsmid", _) => return Ok(self.constant(card::PROCESSORS.into())),
+            ("%is_explicit_cluster" | "%current_graph_exec", _) => return Ok(Source::ZERO),
+            _ if name
+                .strip_prefix("%envreg")
+                .is_some_and(|number| matches!(number.parse::<u8>(), Ok(0..32))) =>
+            {
+                return Ok(Source::ZERO);
+            }
+            _ => {
+                let feature = match name.trim_end_matches("_64").as_bytes() {
+                    _ if name.starts_with("%cluster") || name == "%nclusterid" => {
+                        "thread block clusters"
+                    }
+                    _ if name.starts_with("%reserved_smem") => "reserved shared memory",
+                    [b'%', b'p', b'm', b'0'..=b'7'] => "performance counters",
+                    _ => return at.error(format!("`{name}` is not declared")),
+                };
+                self.unsupported(format!("{feature} (`{name}`)"));
+                return Ok(Source::ZERO);
+            }
+        };
+        let result = self.temporary();
+        self.emit(Op::Special(result, special));
+        Ok(Source::Register(result))
+    }
+}

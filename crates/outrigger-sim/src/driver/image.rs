@@ -1,0 +1,61 @@
+//! From what a program passes as a module's image to a loaded program.
+
+use std::ffi::CStr;
+
+use super::ffi::invalid;
+use super::{Result, host};
+use crate::card;
+use crate::program::{self, LoadError, Program};
+use crate::status::{Failure, Status};
+
+const FATBIN: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
+/// What nvcc puts in a host object: this, a version, and a pointer to the fatbin.
+const WRAPPER: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
+const ELF: [u8; 4] = *b"\x7fELF";
+
+/// The bytes of an image, which comes without a length. `image` must be null, a C string, a cubin or a fatbin.
+pub unsafe fn measure<'a>(image: *const u8) -> Result<&'a [u8]> {
+    if image.is_null() {
+        return invalid("the image is null");
+    }
+    // SAFETY: no magic number holds a NUL, so the comparison stops within a string. A fatbin's 16-byte header ends with
+    // the size of the rest, and a wrapper has its pointer there.
+    unsafe {
+        let starts_with = |magic: [u8; 4]| (0..4).all(|index| *image.add(index) == magic[index]);
+        if starts_with(WRAPPER) {
+            measure(image.add(8).cast::<*const u8>().read_unaligned())
+        } else if starts_with(FATBIN) {
+            match image.add(8).cast::<u64>().read_unaligned() {
+                size @ ..0x1_0000_0000 => Ok(std::slice::from_raw_parts(image, 16 + size as usize)),
+                _ => Err(Failure::new(
+                    Status::INVALID_IMAGE,
+                    "the fatbin claims to be over 4 GiB",
+                )),
+            }
+        } else {
+            Ok(CStr::from_ptr(image.cast()).to_bytes())
+        }
+    }
+}
+
+pub fn load(image: &[u8], checked: bool) -> Result<Program> {
+    let unusable = |text: String| Failure::new(Status::NO_BINARY_FOR_GPU, text);
+    if image.starts_with(&ELF) {
+        return Err(unusable("this is a cubin, and the simulator runs only PTX; compile with nvcc -ptx, or -fatbin with PTX in it".into()));
+    }
+    let unpacked = image
+        .starts_with(&FATBIN)
+        .then(|| host::ptx_in_fatbin(image))
+        .transpose()
+        .map_err(unusable)?;
+    let text = String::from_utf8_lossy(unpacked.as_deref().unwrap_or(image));
+    match program::load(text.trim_end_matches('\0'), checked) {
+        Ok(program) if program.target > card::ARCHITECTURE => Err(unusable(format!(
+            "the PTX is for sm_{}; compile for sm_90 or older",
+            program.target
+        ))),
+        Ok(program) => Ok(program),
+        Err(LoadError::Invalid(error)) => Err(Failure::new(Status::INVALID_PTX, error.to_string())),
+        Err(LoadError::TooNew(text)) => Err(Failure::new(Status::UNSUPPORTED_PTX_VERSION, text)),
+    }
+}

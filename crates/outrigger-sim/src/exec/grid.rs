@@ -1,0 +1,184 @@
+//! Hands blocks to the host's cores, and notices when none of them can ever go on.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::{Arc, LazyLock, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::Launch;
+use super::block::Block;
+use super::locate::Cache;
+use super::warp::Progress;
+use crate::check::history::History;
+use crate::check::order::Order;
+use crate::status::{Failure, Status};
+use crate::{card, lock};
+
+/// How long a grid may repeat itself while the host waits. Another host thread could still write what it waits for.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// After this many rounds a block gets company even if it looks busy, since it may be counting while it waits.
+const ROUNDS_ALONE: u64 = 4096;
+
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+
+/// What the cores that run one launch share.
+pub struct Grid<'a> {
+    pub launch: &'a Launch,
+    pub order: Order,
+    /// By the allocation's address and size.
+    pub histories: Mutex<HashMap<(u64, u64), Arc<History>>>,
+    blocks: u64,
+    next_block: AtomicU64,
+    /// How many more blocks the card would hold at once.
+    room: AtomicU32,
+    /// Cores that have blocks, and are not stuck.
+    working: AtomicUsize,
+    stuck_since: Mutex<Option<Instant>>,
+    stopped: AtomicBool,
+    failure: Mutex<Option<Failure>>,
+}
+
+/// Runs a launch to its end or to its first report.
+pub fn run(launch: &Launch) -> Result<(), Failure> {
+    let blocks = launch
+        .grid
+        .iter()
+        .map(|&extent| u64::from(extent))
+        .product();
+    let shared = launch.kernel.static_shared + u64::from(launch.dynamic_shared);
+    let room = card::PROCESSORS * card::blocks_per_processor(launch.threads(), shared).max(1);
+    let grid = Grid {
+        launch,
+        order: Order::new(launch.checked),
+        histories: Mutex::default(),
+        blocks,
+        next_block: AtomicU64::new(0),
+        room: AtomicU32::new(room),
+        working: AtomicUsize::new(1),
+        stuck_since: Mutex::new(None),
+        stopped: AtomicBool::new(false),
+        failure: Mutex::new(None),
+    };
+    thread::scope(|scope| {
+        for _ in 1..blocks.min(*CORES as u64) {
+            // If the system has no thread to spare, the others do the work.
+            let _ = thread::Builder::new()
+                .name("outrigger-sim".into())
+                .spawn_scoped(scope, || {
+                    grid.set_working(true);
+                    grid.work();
+                });
+        }
+        grid.work();
+    });
+    launch.surroundings.working_streams.fetch_add(1, SeqCst);
+    lock(&grid.failure).take().map_or(Ok(()), Err)
+}
+
+impl Grid<'_> {
+    fn work(&self) {
+        let mut working = true;
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            self.run_blocks(&mut working)
+        }));
+        if let Err(failure) = outcome.unwrap_or_else(|_| Err(Failure::internal())) {
+            lock(&self.failure).get_or_insert(failure);
+            self.stopped.store(true, Relaxed);
+        }
+        if working {
+            self.set_working(false);
+        }
+    }
+
+    /// The stream counts as working while any of its cores does.
+    fn set_working(&self, working: bool) {
+        let mut stuck_since = lock(&self.stuck_since);
+        let streams = &self.launch.surroundings.working_streams;
+        *stuck_since = None;
+        if working && self.working.fetch_add(1, SeqCst) == 0 {
+            streams.fetch_add(1, SeqCst);
+        } else if !working && self.working.fetch_sub(1, SeqCst) == 1 {
+            streams.fetch_sub(1, SeqCst);
+        }
+    }
+
+    fn admit(&self) -> Option<u64> {
+        if self.next_block.load(Relaxed) >= self.blocks {
+            return None;
+        }
+        self.room
+            .fetch_update(SeqCst, SeqCst, |room| room.checked_sub(1))
+            .ok()?;
+        Some(self.next_block.fetch_add(1, Relaxed)).filter(|&index| index < self.blocks)
+    }
+
+    fn run_blocks(&self, working: &mut bool) -> Result<(), Failure> {
+        let mut cache = Cache::default();
+        let (mut resident, mut spare) = (Vec::<Block>::new(), Vec::new());
+        let (mut wants_more, mut rounds, mut futile_rounds) = (true, 0u64, 0u32);
+        while !self.stopped.load(Relaxed) && !self.launch.surroundings.cancelled.load(Relaxed) {
+            // Doubling keeps a grid that waits for its last block from taking a round for each.
+            for _ in 0..if wants_more { resident.len().max(1) } else { 0 } {
+                let Some(index) = self.admit() else { break };
+                let Some(mut block) = spare.pop().or_else(|| Block::new(self.launch)) else {
+                    return Err(Failure::new(
+                        Status::OUT_OF_MEMORY,
+                        "the host has no memory for another block",
+                    ));
+                };
+                block.start(self.launch, index);
+                resident.push(block);
+                (rounds, futile_rounds) = (0, 0);
+            }
+            if resident.is_empty() {
+                break;
+            }
+            let mut progress = Progress::Stuck;
+            for block in &mut resident {
+                progress = progress.max(block.round(self, &mut cache)?);
+            }
+            for block in resident.extract_if(.., |block| block.is_done()) {
+                self.room.fetch_add(1, SeqCst);
+                spare.push(block);
+            }
+            rounds += 1;
+            wants_more = resident.is_empty()
+                || progress < Progress::Working
+                || (rounds.is_multiple_of(ROUNDS_ALONE) && cache.has_polled);
+            if *working != (progress != Progress::Stuck) {
+                *working = !*working;
+                self.set_working(*working);
+            }
+            if progress > Progress::Waiting {
+                futile_rounds = 0;
+                continue;
+            }
+            futile_rounds = futile_rounds.saturating_add(1);
+            if futile_rounds < 100 {
+                thread::yield_now()
+            } else {
+                thread::sleep(Duration::from_micros(50))
+            }
+            if progress == Progress::Stuck && self.is_deadlocked() {
+                let unstarted = self.blocks.saturating_sub(self.next_block.load(Relaxed));
+                return Err(resident[0].endless_wait(self.launch, unstarted));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_deadlocked(&self) -> bool {
+        let surroundings = &self.launch.surroundings;
+        let mut stuck_since = lock(&self.stuck_since);
+        if surroundings.working_streams.load(SeqCst) != 0 || surroundings.waiters.load(SeqCst) == 0
+        {
+            *stuck_since = None;
+            return false;
+        }
+        stuck_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
+    }
+}

@@ -1,0 +1,329 @@
+//! The loop that runs one warp for one turn.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{Ordering, fence};
+use std::time::Instant;
+
+use super::Launch;
+use super::block::Common;
+use super::fault::{Fault, Outcome};
+use super::grid::Grid;
+use super::locate::Cache;
+use super::registers::Registers;
+use super::warp::{Activity, Path, Progress, Warp};
+use crate::card;
+use crate::memory::{Datum, Place};
+use crate::program::Program;
+use crate::program::op::{FenceKind, Guard, Lanes, Op, Pc, Scope, Source, Special, WARP, lanes};
+use crate::ptx::types::{Type, low_bits};
+use crate::status::{Failure, Status};
+
+/// How many times a warp may go round a loop in one turn.
+const FUEL: i32 = 256;
+
+static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+pub struct Step<'a> {
+    pub grid: &'a Grid<'a>,
+    pub launch: &'a Launch,
+    pub program: &'a Program,
+    pub block: &'a mut Common,
+    pub warp: &'a mut Warp,
+    pub cache: &'a mut Cache,
+    pub path: Path,
+    /// The lanes of the path whose guard holds.
+    pub active: u32,
+    pub activity: Activity,
+    pub fuel: i32,
+}
+
+/// Why a path stopped running.
+enum Stop {
+    /// It has split, ended or caught up, so another may be next.
+    Reschedule,
+    AtBarrier,
+    OutOfFuel(Path),
+}
+
+impl<'a> Step<'a> {
+    pub fn take_turn(
+        grid: &'a Grid<'a>,
+        block: &'a mut Common,
+        warp: &'a mut Warp,
+        cache: &'a mut Cache,
+    ) -> Result<Progress, Failure> {
+        let (launch, program) = (grid.launch, &*grid.launch.kernel.program);
+        let mut step = Step {
+            grid,
+            launch,
+            program,
+            block,
+            warp,
+            cache,
+            path: Path::default(),
+            active: 0,
+            activity: Activity::default(),
+            fuel: FUEL,
+        };
+        let mut looping = None;
+        while let Some((path, next)) = step.warp.pick() {
+            step.path = path;
+            match step.run_path(next).map_err(|fault| step.report(&fault))? {
+                Stop::Reschedule => continue,
+                Stop::AtBarrier => {}
+                Stop::OutOfFuel(path) => looping = Some(path),
+            }
+            break;
+        }
+        step.cache.has_polled |= step.activity.polled;
+        Ok(step.warp.end_turn(program, step.activity, looping))
+    }
+
+    /// Runs the current path until it stops, or reaches `next`, where another waits.
+    fn run_path(&mut self, next: Pc) -> Outcome<Stop> {
+        let (program, mut scratch) = (self.program, [0; WARP]);
+        while self.path.pc < next {
+            let instruction = &program.code[self.path.pc as usize];
+            self.active = match instruction.guard {
+                None => self.path.mask,
+                Some(guard) => self.guarded(guard)?,
+            };
+            let active = self.active;
+            match &instruction.op {
+                _ if active == 0 => {}
+                Op::Compute(compute) => {
+                    self.registers_mut()
+                        .compute(program, compute, active, &mut scratch)
+                }
+                &Op::Special(result, special) => {
+                    let values = self.special(special);
+                    self.registers_mut().fill(result, active, &values);
+                }
+                &Op::Parameter(result, offset, ty) => {
+                    let value = self.parameter(offset, ty);
+                    self.registers_mut().fill(result, active, &[value; WARP]);
+                }
+                Op::Load(access, results) => self.load(access, results)?,
+                Op::Store(access, values) => self.store(access, values)?,
+                Op::Atomic(atomic) => self.atomic(atomic)?,
+                &Op::Fence(scope, kind) => self.fence(scope, kind),
+                &Op::Jump(target) => {
+                    self.fuel -= i32::from(target <= self.path.pc);
+                    let out_of_fuel = self.fuel <= 0 && target <= self.path.pc;
+                    if active == self.path.mask && !out_of_fuel {
+                        self.path.pc = target;
+                        continue;
+                    }
+                    let taken = Path {
+                        pc: target,
+                        ..self.split()
+                    };
+                    if out_of_fuel {
+                        return Ok(Stop::OutOfFuel(taken));
+                    }
+                    self.warp.ready.push(taken);
+                    return Ok(Stop::Reschedule);
+                }
+                Op::Switch(index, targets) => return self.switch(*index, targets),
+                Op::Call(call) => return self.call(call).map(|()| Stop::Reschedule),
+                Op::Return => {
+                    self.return_to_caller();
+                    return Ok(Stop::Reschedule);
+                }
+                Op::Exit => {
+                    self.exit();
+                    return Ok(Stop::Reschedule);
+                }
+                Op::Trap => {
+                    return Err(Fault::new(
+                        Status::LAUNCH_FAILED,
+                        self.first_lane(),
+                        "the kernel trapped".into(),
+                    ));
+                }
+                Op::Sleep => (self.fuel, self.activity.polled) = (0, true),
+                Op::Barrier(barrier) => return self.barrier(barrier).map(|()| Stop::AtBarrier),
+                &Op::Collective(collective, sources) => {
+                    return self
+                        .collective(collective, sources)
+                        .map(|()| Stop::Reschedule);
+                }
+                &Op::Collected(results) => self.collected(results),
+                &Op::Allocate(result, size, align) => self.allocate(result, size, align)?,
+                &Op::StackSave(result) => self.save_stack(result),
+                &Op::StackRestore(address) => self.restore_stack(address)?,
+                Op::Unsupported(feature) => {
+                    return Err(Fault::new(
+                        Status::NOT_SUPPORTED,
+                        self.first_lane(),
+                        format!("the simulator does not run {feature}; test this kernel on a card"),
+                    ));
+                }
+            }
+            self.path.pc += 1;
+        }
+        self.warp.ready.push(self.path);
+        Ok(Stop::Reschedule)
+    }
+
+    #[inline]
+    pub fn registers(&self) -> &Registers {
+        &self.warp.frames[self.path.frame].registers
+    }
+
+    #[inline]
+    pub fn registers_mut(&mut self) -> &mut Registers {
+        &mut self.warp.frames[self.path.frame].registers
+    }
+
+    pub fn first_lane(&self) -> usize {
+        self.active.trailing_zeros() as usize
+    }
+
+    /// Sends the lanes whose guard failed on to the next op, and gives the path of the others, also at the next op.
+    pub fn split(&mut self) -> Path {
+        let next = Path {
+            pc: self.path.pc + 1,
+            ..self.path
+        };
+        if self.active != next.mask {
+            self.warp.ready.push(Path {
+                mask: next.mask & !self.active,
+                ..next
+            });
+        }
+        Path {
+            mask: self.active,
+            ..next
+        }
+    }
+
+    /// A source's values, whose lowest `bits` bits must be initialised in the active lanes, as they decide `what`.
+    #[inline]
+    pub fn defined(&self, source: Source, bits: u8, what: &str) -> Outcome<&Lanes> {
+        let (registers, taint) = (self.registers(), self.registers().taint(source));
+        match lanes(taint.lanes & self.active)
+            .find(|&lane| registers.get(self.program, source, lane).undefined & low_bits(bits) != 0)
+        {
+            Some(lane) => Err(Fault::uninitialised(
+                lane,
+                &format!("decides {what}"),
+                taint.origin,
+            )),
+            None => Ok(registers.read(self.program, source)),
+        }
+    }
+
+    #[inline]
+    fn guarded(&mut self, guard: Guard) -> Outcome<u32> {
+        self.active = self.path.mask;
+        let values = self.defined(Source::Register(guard.predicate), 1, "a branch")?;
+        let holds = values
+            .iter()
+            .rev()
+            .fold(0, |mask, &value| mask << 1 | value as u32 & 1);
+        Ok(self.path.mask & if guard.negated { !holds } else { holds })
+    }
+
+    fn switch(&mut self, index: Source, targets: &[Pc]) -> Outcome<Stop> {
+        let indices = *self.defined(index, 32, "a branch")?;
+        let path = self.split();
+        let mut stop = Stop::Reschedule;
+        for (index, mask) in groups(path.mask, |lane| indices[lane] as u32) {
+            let Some(&pc) = targets.get(index as usize) else {
+                let text = format!(
+                    "out-of-bounds branch to target {index} of {}",
+                    targets.len()
+                );
+                return Err(Fault::new(
+                    Status::INVALID_PC,
+                    mask.trailing_zeros() as usize,
+                    text,
+                ));
+            };
+            self.fuel -= i32::from(pc < path.pc);
+            match stop {
+                Stop::Reschedule if pc < path.pc && self.fuel <= 0 => {
+                    stop = Stop::OutOfFuel(Path { mask, pc, ..path })
+                }
+                _ => self.warp.ready.push(Path { mask, pc, ..path }),
+            }
+        }
+        Ok(stop)
+    }
+
+    pub fn fence(&mut self, scope: Scope, kind: FenceKind) {
+        fence(Ordering::SeqCst);
+        if !self.launch.checked {
+            return;
+        }
+        let knowledge = &mut self.warp.knowledge;
+        knowledge.tick(self.warp.index);
+        if kind != FenceKind::Release {
+            knowledge.acquire();
+        }
+        if kind != FenceKind::Acquire {
+            self.grid.order.release(
+                knowledge,
+                self.block.index as u32,
+                &mut self.block.published,
+                scope,
+                kind == FenceKind::Sequential,
+            );
+        }
+    }
+
+    fn parameter(&self, offset: u32, ty: Type) -> u64 {
+        let place = Place {
+            data: self.launch.parameters.as_ptr(),
+            record: std::ptr::null_mut(),
+        };
+        // SAFETY: the decoder checked the offset's alignment, and that the value lies within the parameters.
+        let Datum { value, .. } = unsafe { place.at(offset.into()).read(ty.size()) };
+        ty.extend(value)
+    }
+
+    fn special(&mut self, special: Special) -> Lanes {
+        let launch = self.launch;
+        let uniform = match special {
+            Special::Thread(axis) => return self.warp.coordinates[axis],
+            Special::Lane => return std::array::from_fn(|lane| lane as u64),
+            Special::LaneMask(parts) => {
+                let part = |bit: u8, lanes: u64| if parts & bit != 0 { lanes } else { 0 };
+                return std::array::from_fn(|lane| {
+                    part(1, (1 << lane) - 1) | part(2, 1 << lane) | part(4, !1 << lane)
+                });
+            }
+            Special::BlockSize(axis) => launch.block[axis].into(),
+            Special::Block(axis) => self.block.coordinates[axis].into(),
+            Special::GridSize(axis) => launch.grid[axis].into(),
+            Special::Warp => self.warp.index as u64,
+            Special::Processor => self.block.index % u64::from(card::PROCESSORS),
+            Special::GridId => launch.id,
+            Special::ActiveMask => self.active.into(),
+            Special::Clock(shift) => {
+                self.activity.looked_outside = true;
+                EPOCH.elapsed().as_nanos() as u64 >> shift
+            }
+            Special::DynamicShared => launch.dynamic_shared.into(),
+            Special::TotalShared => launch.kernel.static_shared + u64::from(launch.dynamic_shared),
+            Special::Workspace(shift) => launch.workspace >> shift,
+        };
+        [uniform; WARP]
+    }
+}
+
+/// Divides the lanes of `mask` into those with equal keys.
+pub fn groups<K: PartialEq>(
+    mut mask: u32,
+    key: impl Fn(usize) -> K,
+) -> impl Iterator<Item = (K, u32)> {
+    std::iter::from_fn(move || {
+        let first = key(lanes(mask).next()?);
+        let group = lanes(mask)
+            .filter(|&lane| key(lane) == first)
+            .fold(0, |group, lane| group | 1 << lane);
+        mask &= !group;
+        Some((first, group))
+    })
+}

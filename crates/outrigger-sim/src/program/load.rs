@@ -1,0 +1,253 @@
+//! From PTX text to a [`Program`]: parse, give every name an address, decode, initialise.
+
+use std::collections::HashMap;
+
+use super::{Body, Builtin, Function, Program};
+use crate::card;
+use crate::decode::{self, Linker, Symbol};
+use crate::memory::{self, Kind, window};
+use crate::ptx::syntax::{self, Initial, Linkage, Statement, Variable};
+use crate::ptx::types::Space;
+use crate::ptx::{self, Position};
+
+pub enum LoadError {
+    Invalid(ptx::Error),
+    TooNew(String),
+}
+
+pub fn load(text: &str, checked: bool) -> Result<Program, LoadError> {
+    let module = ptx::parse(text).map_err(LoadError::Invalid)?;
+    if module.version.0 > card::NEWEST_PTX_MAJOR {
+        let (major, minor) = module.version;
+        let newest = card::NEWEST_PTX_MAJOR;
+        return Err(LoadError::TooNew(format!(
+            "PTX {major}.{minor} is too new; emit version {newest}.0 or older"
+        )));
+    }
+    link(&module, checked).map_err(LoadError::Invalid)
+}
+
+fn link(module: &syntax::Module<'_>, checked: bool) -> ptx::Result<Program> {
+    let mut program = Program::default();
+    (program.version, program.target) = (module.version, module.target);
+    program.files = module
+        .files
+        .iter()
+        .map(|&(number, name)| (number, name.into()))
+        .collect();
+    program.shared.push(("dynamic shared memory".into(), 0));
+    let mut linker = Linker::new(program);
+
+    let functions = definitions(&module.functions, |function| {
+        let linkage = if function.body.is_some() {
+            function.linkage
+        } else {
+            Linkage::External
+        };
+        (function.at, function.name, linkage)
+    })?;
+    for (index, function) in functions.iter().enumerate() {
+        linker
+            .globals
+            .insert(function.name, Symbol::Function(index));
+        linker
+            .signatures
+            .push((function.results.len(), function.parameters.len()));
+        linker.program.functions.push(declare_function(function));
+    }
+    for &(at, alias, original) in &module.aliases {
+        let Some(&symbol @ Symbol::Function(_)) = linker.globals.get(original) else {
+            return at.error(format!("`{original}` is not a function"));
+        };
+        linker.globals.insert(alias, symbol);
+    }
+
+    let mut placed = Vec::new();
+    for variable in definitions(&module.variables, |variable| {
+        (variable.at, variable.name, variable.linkage)
+    })? {
+        let symbol = place(&mut linker.program, variable, checked)?;
+        if linker.globals.insert(variable.name, symbol).is_some() {
+            return variable.at.error(format!(
+                "`{}` is both a function and a variable",
+                variable.name
+            ));
+        }
+        placed.push((variable, symbol));
+    }
+    for (index, function) in functions.iter().enumerate() {
+        let Some(body) = &function.body else { continue };
+        let mut statics = Vec::new();
+        for statement in body {
+            if let Statement::Variable(variable) = statement
+                && matches!(
+                    variable.space,
+                    Space::Global | Space::Constant | Space::Shared
+                )
+            {
+                let symbol = place(&mut linker.program, variable, checked)?;
+                statics.push(symbol);
+                placed.push((variable, symbol));
+            }
+        }
+        decode::function(&mut linker, index, function, body, statics)?;
+    }
+
+    let mut constant_bytes = 0;
+    for (variable, symbol) in placed {
+        constant_bytes += if variable.space == Space::Constant {
+            variable.size
+        } else {
+            0
+        };
+        if constant_bytes > card::MAX_CONSTANT {
+            return variable
+                .at
+                .error("the module has over 64 KiB of .const data; make some of it .global");
+        }
+        initialise(&mut linker, variable, symbol)?;
+    }
+    linker.program.address_taken.sort_unstable();
+    linker.program.address_taken.dedup();
+    Ok(linker.program)
+}
+
+/// Keeps one item for each name: its definition if there is one.
+fn definitions<'a, 't, T>(
+    items: &'t [T],
+    describe: impl Fn(&T) -> (Position, &'a str, Linkage),
+) -> ptx::Result<Vec<&'t T>> {
+    let mut chosen = Vec::new();
+    let mut indices = HashMap::new();
+    for item in items {
+        let (at, name, linkage) = describe(item);
+        let index = *indices.entry(name).or_insert(chosen.len());
+        if index == chosen.len() {
+            chosen.push(item);
+            continue;
+        }
+        match (describe(chosen[index]).2, linkage) {
+            (Linkage::Defined, Linkage::Defined) => {
+                return at.error(format!("`{name}` is defined twice"));
+            }
+            (Linkage::External, _) | (_, Linkage::Defined) => chosen[index] = item,
+            _ => {}
+        }
+    }
+    Ok(chosen)
+}
+
+fn declare_function(function: &syntax::Function<'_>) -> Function {
+    let body = match (function.name, function.parameters.len()) {
+        // The decoder fills in the address, but calls that come earlier must already see a definition.
+        _ if function.body.is_some() => Body::Code(0),
+        ("vprintf", 2) => Body::Builtin(Builtin::Printf),
+        ("malloc", 1) => Body::Builtin(Builtin::Malloc),
+        ("free", 1) => Body::Builtin(Builtin::Free),
+        ("__assertfail", 5) => Body::Builtin(Builtin::AssertFail),
+        _ => Body::Missing,
+    };
+    Function {
+        name: function.name.into(),
+        body,
+        is_kernel: function.is_kernel,
+        unsupported: function
+            .uses_clusters
+            .then(|| ("thread block clusters".into(), function.at.line)),
+        max_threads: function.max_threads,
+        required_threads: function.required_threads,
+        ..Function::default()
+    }
+}
+
+fn place(program: &mut Program, variable: &Variable<'_>, checked: bool) -> ptx::Result<Symbol> {
+    let &Variable {
+        at,
+        name,
+        space,
+        size,
+        ..
+    } = variable;
+    let symbol = |address| Symbol::Static {
+        space,
+        address,
+        stride: variable.ty.size() * u64::from(variable.vector),
+    };
+    if variable.range.is_some() {
+        return at.error("only registers can be declared as a range");
+    }
+    if variable.opaque {
+        return Ok(Symbol::Texture);
+    }
+    if variable.linkage == Linkage::External {
+        return Ok(if space == Space::Shared {
+            symbol(0)
+        } else {
+            Symbol::Unresolved
+        });
+    }
+    if space == Space::Shared {
+        let address = program.shared.len() as u64 * window::SHARED_STRIDE;
+        if size > card::MAX_SHARED.into() || address >= window::SIZE / 2 {
+            return at.error(format!("`{name}` does not fit in shared memory"));
+        }
+        program.shared.push((format!("`{name}`"), size as u32));
+        return Ok(symbol(address));
+    }
+    let kind = match space {
+        Space::Constant => Kind::Constant,
+        _ if variable.managed => Kind::Managed,
+        _ => Kind::Variable,
+    };
+    let Some(allocation) = memory::allocate(kind, size, Some(name), checked) else {
+        return at.error(format!("there is no room for the {size} bytes of `{name}`"));
+    };
+    let address = allocation.base - window::base(space);
+    program.variables.push((name.into(), allocation));
+    Ok(symbol(address))
+}
+
+fn initialise(linker: &mut Linker<'_>, variable: &Variable<'_>, symbol: Symbol) -> ptx::Result<()> {
+    let Symbol::Static { space, address, .. } = symbol else {
+        return Ok(());
+    };
+    let Some(allocation) = memory::find(address + window::base(space)) else {
+        return Ok(());
+    };
+    for &(offset, initial) in &variable.initial {
+        let bits = match initial {
+            Initial::Value(value) => match value.bits(variable.ty) {
+                Some(bits) => bits,
+                None => {
+                    return variable
+                        .at
+                        .error(format!("`{}` holds integers, not floats", variable.name));
+                }
+            },
+            Initial::Address {
+                name,
+                generic,
+                offset,
+                mask,
+            } => {
+                let address = match linker.globals.get(name) {
+                    Some(&Symbol::Static { space, address, .. }) => {
+                        address + if generic { window::base(space) } else { 0 }
+                    }
+                    Some(&Symbol::Function(index)) => linker.take_address(variable.at, index)?,
+                    _ => {
+                        return variable
+                            .at
+                            .error(format!("`{name}` is not defined in this module"));
+                    }
+                };
+                (address.wrapping_add_signed(offset) & mask) >> mask.trailing_zeros()
+            }
+        };
+        allocation.write(
+            offset,
+            &u128::from(bits).to_le_bytes()[..variable.ty.size() as usize],
+        );
+    }
+    Ok(())
+}
