@@ -25,6 +25,15 @@ impl Record {
     pub fn is_set(&self) -> bool {
         self.code.load(Relaxed) != 0
     }
+
+    /// Takes over the contents of a record that a finished kernel wrote.
+    pub fn copy_from(&self, other: &Record) {
+        self.code.store(other.code.load(Relaxed), Relaxed);
+        self.item.store(other.item.load(Relaxed), Relaxed);
+        for (own, other) in self.values.iter().zip(&other.values) {
+            own.store(other.load(Relaxed), Relaxed);
+        }
+    }
 }
 
 /// All the panics that a kernel can report.

@@ -26,11 +26,26 @@ pub struct Descriptor {
     pub version: u32,
     /// Whether the loop allows fast math.
     pub fast_math: bool,
+    /// How many axes its index space has, from 1 to 3.
+    pub axes: u8,
     /// Runs the item at `x`, `y` and `z` of the job that it is given.
     pub entry: unsafe fn(*const (), usize, usize, usize),
     /// Gives the loop's [key](manifest::Loop::key). Its one type parameter is the job's type.
     pub key: fn() -> u64,
 }
+
+/// One of the functions that stand in for the host's on a device. The `outrigger` crate lists them in a static named
+/// `OUTRIGGER_SUPPORT`.
+#[repr(C)]
+pub struct Substitute {
+    /// What it stands in for: a symbol, a Rust function's path, or an instruction with its types.
+    pub name: &'static str,
+    /// The function. Its parameters and result have the same sizes as those that it replaces.
+    pub function: *const (),
+}
+
+// SAFETY: the pointer is a function's.
+unsafe impl Sync for Substitute {}
 
 /// The name under which the linker wrapper defines the [`Program`].
 pub const PROGRAM_SYMBOL: &str = "outrigger_program";

@@ -60,7 +60,7 @@ pub struct Loop {
 pub struct Kernel {
     /// The stem of its symbols.
     pub name: String,
-    /// How many axes of the index space it looks at.
+    /// How many axes its index space has.
     pub axes: usize,
     /// The layout of its captures.
     pub plan: Plan,

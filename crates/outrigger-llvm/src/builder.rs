@@ -82,6 +82,35 @@ impl<'c> Builder<'c> {
         ))))
     }
 
+    /// Computes a constant expression or aggregate from other operands, which need not be constants.
+    pub fn rebuild(&self, constant: Value<'c>, operands: &[Value<'c>]) -> Value<'c> {
+        let items = operands.iter().zip(0..);
+        let index = Type::new(llvm!(LLVMIntTypeInContext(constant.raw_context(), 32)));
+        match (constant.opcode(), operands) {
+            (Some(Opcode::GetElementPtr), [base, indices @ ..]) => {
+                let (ty, start, count) = (
+                    constant.indexed_type().raw,
+                    indices.as_ptr().cast(),
+                    indices.len() as u32,
+                );
+                Value::new(llvm!(LLVMBuildGEP2(
+                    self.raw, ty, base.raw, start, count, UNNAMED
+                )))
+            }
+            (Some(opcode), &[value]) => self.cast(opcode, value, constant.ty()),
+            (Some(opcode), &[left, right]) => self.binary(opcode, left, right),
+            _ => items.fold(
+                constant.ty().poison(),
+                |whole, (&item, at)| match constant.ty().kind() {
+                    crate::TypeKind::Vector(_) => {
+                        self.with_lane(whole, index.constant(at.into()), item)
+                    }
+                    _ => self.with_field(whole, at, item),
+                },
+            ),
+        }
+    }
+
     /// Moves an instruction here.
     pub fn take(&self, instruction: Value<'c>) {
         llvm!(LLVMInstructionRemoveFromParent(instruction.instruction()));

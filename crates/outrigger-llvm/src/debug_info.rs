@@ -50,7 +50,7 @@ impl<'c> Node<'c> {
         Node::new(self.context, llvm!(LLVMValueAsMetadata(operand.raw)))
     }
 
-    fn child(self, index: usize) -> Option<Self> {
+    pub fn child(self, index: usize) -> Option<Self> {
         self.unwrap(self.operand(index))
     }
 

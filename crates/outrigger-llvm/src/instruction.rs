@@ -397,6 +397,27 @@ impl<'c> Value<'c> {
         ));
     }
 
+    /// Says how often a conditional branch goes each way.
+    pub fn set_weights(self, then: u32, otherwise: u32) {
+        let (context, name) = (self.raw_context(), "branch_weights");
+        let name = llvm!(LLVMMDStringInContext2(
+            context,
+            name.as_ptr().cast(),
+            name.len()
+        ));
+        let weight = |weight: u32| {
+            Type::new(llvm!(LLVMIntTypeInContext(context, 32))).constant(weight.into())
+        };
+        self.set_metadata(
+            "prof",
+            &[
+                Value::new(llvm!(LLVMMetadataAsValue(context, name))),
+                weight(then),
+                weight(otherwise),
+            ],
+        );
+    }
+
     fn metadata_kind(self, name: &str) -> u32 {
         llvm!(LLVMGetMDKindIDInContext(
             self.raw_context(),

@@ -174,3 +174,50 @@ impl Drop for LineTable<'_, '_> {
         llvm!(LLVMDisposeDIBuilder(self.builder));
     }
 }
+
+impl<'c> Value<'c> {
+    /// Gives a new function debug info like another's, so that code inlined into it keeps its lines.
+    pub fn describe_as(self, model: Value<'c>) {
+        const SIGNATURE: usize = 4;
+        const UNIT: usize = 5;
+        let Some(model) = model.subprogram() else {
+            return;
+        };
+        let (Some(signature), Some(unit)) = (model.child(SIGNATURE), model.child(UNIT)) else {
+            return;
+        };
+        let builder = llvm!(LLVMCreateDIBuilderDisallowUnresolved(llvm!(
+            LLVMGetGlobalParent(self.function())
+        )));
+        let (symbol, file, line) = (
+            model.symbol(),
+            llvm!(LLVMDIScopeGetFile(model.raw)),
+            llvm!(LLVMDISubprogramGetLine(model.raw)),
+        );
+        let (name, length) = (symbol.as_ptr().cast(), symbol.len());
+        let subprogram = llvm!(LLVMDIBuilderCreateFunction(
+            builder,
+            file,
+            name,
+            length,
+            name,
+            length,
+            file,
+            line,
+            signature.raw,
+            1,
+            1,
+            line,
+            0,
+            1
+        ));
+        llvm!(LLVMDisposeDIBuilder(builder));
+        // A builder links its functions only to a unit that it has made itself.
+        llvm!(LLVMReplaceMDNodeOperandWith(
+            llvm!(LLVMMetadataAsValue(self.raw_context(), subprogram)),
+            UNIT as u32,
+            unit.raw
+        ));
+        llvm!(LLVMSetSubprogram(self.raw, subprogram));
+    }
+}

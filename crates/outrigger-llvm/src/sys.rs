@@ -374,6 +374,7 @@ functions! {
     LLVMBuildInsertElement(Ref, Ref, Ref, Ref, Text) -> Ref;
     LLVMBuildShuffleVector(Ref, Ref, Ref, Ref, Text) -> Ref;
 
+    LLVMMDStringInContext2(Ref, Text, usize) -> Ref;
     LLVMMetadataAsValue(Ref, Ref) -> Ref;
     LLVMValueAsMetadata(Ref) -> Ref;
     LLVMMDNodeInContext2(Ref, *const Ref, usize) -> Ref;
@@ -399,6 +400,8 @@ functions! {
     LLVMDIScopeGetFile(Ref) -> Ref;
     LLVMDIFileGetDirectory(Ref, *mut c_uint) -> Text;
     LLVMDIFileGetFilename(Ref, *mut c_uint) -> Text;
+    LLVMCreateDIBuilderDisallowUnresolved(Ref) -> Ref;
+    LLVMReplaceMDNodeOperandWith(Ref, c_uint, Ref);
     LLVMCreateDIBuilder(Ref) -> Ref;
     LLVMDIBuilderFinalize(Ref);
     LLVMDisposeDIBuilder(Ref);
