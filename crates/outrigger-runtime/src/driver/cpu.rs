@@ -1,0 +1,111 @@
+//! The `cpu` device: extracted kernels, linked into the executable, on the host's memory and threads.
+
+use std::ops::ControlFlow;
+
+use outrigger_abi::kernel::CpuKernel;
+use outrigger_abi::manifest::Target;
+
+use super::{DeviceMemory, Dispatch, Driver};
+use crate::device::{Adapter, Rank};
+use crate::{Error, Limits, program, schedule};
+
+pub fn list() -> Result<Vec<Adapter>, String> {
+    let mut architectures = architectures();
+    if let Some(wanted) = std::env::var_os("OUTRIGGER_CPU").filter(|name| !name.is_empty()) {
+        let position = architectures
+            .iter()
+            .position(|name| wanted.eq_ignore_ascii_case(name));
+        let unknown = || {
+            format!(
+                "OUTRIGGER_CPU is {wanted:?}, but this processor runs {}",
+                architectures.join(", ")
+            )
+        };
+        architectures.truncate(position.ok_or_else(unknown)? + 1);
+    }
+    let description = format!(
+        "extracted kernels, vectorised for {}",
+        architectures[architectures.len() - 1]
+    );
+    let open = move || {
+        Ok(Box::new(Cpu {
+            architectures: architectures.clone(),
+        }) as Box<dyn Driver>)
+    };
+    let driver = Some((Target::Cpu, Box::new(open) as _));
+    Ok(vec![Adapter {
+        description,
+        limits: Limits::of_host(),
+        rank: Rank::Cpu,
+        driver,
+    }])
+}
+
+/// The levels of the x86-64 psABI that this processor runs, of those that the compiler writes.
+#[cfg(target_arch = "x86_64")]
+fn architectures() -> Vec<&'static str> {
+    macro_rules! has {
+        ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+    }
+    let v3 = has!(
+        "sse4.2",
+        "popcnt",
+        "cmpxchg16b",
+        "avx2",
+        "bmi1",
+        "bmi2",
+        "f16c",
+        "fma",
+        "lzcnt",
+        "movbe"
+    );
+    let v4 = v3 && has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl");
+    ["x86-64", "x86-64-v3", "x86-64-v4"][..1 + usize::from(v3) + usize::from(v4)].to_vec()
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn architectures() -> Vec<&'static str> {
+    vec![std::env::consts::ARCH]
+}
+
+struct Cpu {
+    architectures: Vec<&'static str>,
+}
+
+impl Driver for Cpu {
+    fn memory(&self) -> Option<&dyn DeviceMemory> {
+        None
+    }
+
+    unsafe fn run(&self, dispatch: &Dispatch) -> Result<(), Error> {
+        let Dispatch {
+            images,
+            arguments,
+            tiles,
+            record,
+            ..
+        } = *dispatch;
+        for &(tile, variant) in tiles.iter().take_while(|_| !record.is_set()) {
+            let mut usable = images
+                .iter()
+                .rev()
+                .filter(|image| self.architectures.contains(&image.arch.as_str()));
+            let symbol = usable
+                .find_map(|image| image.symbols[variant].as_ref())
+                .expect("the baseline has every variant");
+            // SAFETY: the compiler gives each symbol of a `cpu` image this signature.
+            let kernel =
+                unsafe { std::mem::transmute::<*const (), CpuKernel>(program::address(symbol)) };
+            schedule::spread(tile, &|piece| {
+                // SAFETY: the caller vouches for the arguments, and the pieces are disjoint parts of the tile.
+                unsafe { kernel(arguments.as_ptr(), record, piece) };
+                if record.is_set() {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,153 @@
+//! A card's context, its stream, its memory and its modules.
+
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::ptr::null_mut;
+
+use super::api::{Api, Handle, call};
+use crate::Error;
+use crate::driver::DeviceMemory;
+
+/// A card's primary context, which other libraries in the process share. It stays open until the process ends.
+pub struct Context {
+    pub api: &'static Api,
+    context: Handle,
+    /// All of our work is ordered on this stream.
+    pub stream: Handle,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Context {}
+// SAFETY: the driver's functions are thread-safe.
+unsafe impl Sync for Context {}
+
+/// Keeps a context current on this thread, and restores the one before it.
+pub struct Current(&'static Api);
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        // It fails only after a sticky error, which the call before it has reported.
+        let _ = call!(self.0, cuCtxPopCurrent_v2(&mut null_mut()));
+    }
+}
+
+impl Context {
+    pub fn open(api: &'static Api, device: c_int) -> Result<Self, Error> {
+        const NON_BLOCKING: u32 = 1;
+        let mut this = Context {
+            api,
+            context: null_mut(),
+            stream: null_mut(),
+        };
+        call!(api, cuDevicePrimaryCtxRetain(&mut this.context, device))?;
+        let _current = this.enter()?;
+        call!(api, cuStreamCreate(&mut this.stream, NON_BLOCKING))?;
+        Ok(this)
+    }
+
+    pub fn enter(&self) -> Result<Current, Error> {
+        call!(self.api, cuCtxPushCurrent_v2(self.context))?;
+        Ok(Current(self.api))
+    }
+
+    pub fn synchronise(&self) -> Result<(), Error> {
+        call!(self.api, cuStreamSynchronize(self.stream))
+    }
+
+    /// Zeroed host memory that kernels can reach, with its device address. It is never freed.
+    pub fn map_host_memory(&self, bytes: usize) -> Result<(*mut c_void, u64), Error> {
+        const DEVICE_MAP: u32 = 2;
+        let (mut host, mut device) = (null_mut(), 0);
+        call!(self.api, cuMemHostAlloc(&mut host, bytes, DEVICE_MAP))?;
+        call!(self.api, cuMemHostGetDevicePointer_v2(&mut device, host, 0))?;
+        // SAFETY: the driver has just allocated that many bytes.
+        unsafe { host.cast::<u8>().write_bytes(0, bytes) };
+        Ok((host, device))
+    }
+
+    /// Loads PTX, a cubin or a fatbin. An error carries the JIT's log.
+    pub fn load_module(&self, image: &[u8]) -> Result<Handle, Error> {
+        const ERROR_LOG: c_int = 5;
+        const ERROR_LOG_SIZE: c_int = 6;
+        let terminated = [image, &[0]].concat();
+        let (mut module, mut log) = (null_mut(), vec![0u8; 1 << 14]);
+        let mut options = [ERROR_LOG, ERROR_LOG_SIZE];
+        let mut values = [
+            log.as_mut_ptr().cast(),
+            std::ptr::without_provenance_mut(log.len() - 1),
+        ];
+        call!(
+            self.api,
+            cuModuleLoadDataEx(
+                &mut module,
+                terminated.as_ptr(),
+                2,
+                options.as_mut_ptr(),
+                values.as_mut_ptr()
+            )
+        )
+        .map_err(|error| {
+            let log = CStr::from_bytes_until_nul(&log)
+                .unwrap_or_default()
+                .to_string_lossy();
+            Error::new(error.kind(), format!("{error}\n{log}").trim_end())
+        })?;
+        Ok(module)
+    }
+
+    pub fn function(&self, module: Handle, name: &str) -> Result<Handle, Error> {
+        let (mut function, name) = (null_mut(), CString::new(name).unwrap_or_default());
+        call!(
+            self.api,
+            cuModuleGetFunction(&mut function, module, name.as_ptr())
+        )?;
+        Ok(function)
+    }
+
+    /// Gives each thread at least this much stack.
+    pub fn reserve_stack(&self, bytes: usize) -> Result<(), Error> {
+        const STACK_SIZE: c_int = 0;
+        let mut current = 0;
+        call!(self.api, cuCtxGetLimit(&mut current, STACK_SIZE))?;
+        if current < bytes {
+            call!(self.api, cuCtxSetLimit(STACK_SIZE, bytes))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl DeviceMemory for Context {
+    fn alignment(&self) -> usize {
+        256
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<u64, Error> {
+        let (_current, mut address) = (self.enter()?, 0);
+        call!(self.api, cuMemAlloc_v2(&mut address, bytes)).map_err(|error| {
+            Error::new(
+                error.kind(),
+                format!("cannot allocate {bytes} bytes on the device: {error}"),
+            )
+        })?;
+        Ok(address)
+    }
+
+    fn free(&self, address: u64) {
+        // It fails only in a context that a fault has ruined, whose memory is lost anyway.
+        let _ = self
+            .enter()
+            .and_then(|_current| call!(self.api, cuMemFree_v2(address)));
+    }
+
+    unsafe fn write(&self, to: u64, from: *const u8, bytes: usize) -> Result<(), Error> {
+        let _current = self.enter()?;
+        call!(self.api, cuMemcpyHtoDAsync_v2(to, from, bytes, self.stream))?;
+        self.synchronise()
+    }
+
+    unsafe fn read(&self, from: u64, to: *mut u8, bytes: usize) -> Result<(), Error> {
+        let _current = self.enter()?;
+        call!(self.api, cuMemcpyDtoHAsync_v2(to, from, bytes, self.stream))?;
+        self.synchronise()
+    }
+}

@@ -1,0 +1,168 @@
+//! Loads and launches our own kernels.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::ffi::c_int;
+use std::ptr::{from_ref, null_mut};
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+
+use outrigger_abi::fault::Record;
+
+use super::api::{Api, Attribute, Handle, call};
+use super::context::Context;
+use super::geometry::Geometry;
+use crate::driver::{DeviceMemory, Dispatch, Driver};
+use crate::{Error, ErrorKind, lock, program};
+
+/// The stack of a thread whose kernel recurses or calls through pointers, unless `OUTRIGGER_STACK` gives another.
+const UNBOUNDED_STACK: usize = 16 << 10;
+
+pub struct Cuda {
+    context: Context,
+    max_grid: [u32; 3],
+    /// Launches take turns, since they share the record.
+    state: Mutex<State>,
+}
+
+struct State {
+    /// In mapped host memory, so that a launch without a fault copies nothing.
+    record: &'static Record,
+    record_address: u64,
+    /// Each kernel's variants, by its name.
+    loaded: HashMap<&'static str, Vec<Function>>,
+}
+
+struct Function {
+    handle: Handle,
+    threads: u32,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Function {}
+
+impl Cuda {
+    pub fn open(api: &'static Api, device: c_int) -> Result<Self, Error> {
+        let context = Context::open(api, device)?;
+        let _current = context.enter()?;
+        let (record, record_address) = context.map_host_memory(size_of::<Record>())?;
+        // SAFETY: the memory is zeroed, page-aligned and never freed, and a record is all atomics.
+        let record = unsafe { &*record.cast::<Record>() };
+        let [x, y, z] = [
+            Attribute::MaxGridX,
+            Attribute::MaxGridY,
+            Attribute::MaxGridZ,
+        ]
+        .map(|axis| api.attribute(device, axis));
+        let state = Mutex::new(State {
+            record,
+            record_address,
+            loaded: HashMap::new(),
+        });
+        Ok(Cuda {
+            context,
+            max_grid: [x?, y?, z?],
+            state,
+        })
+    }
+
+    fn load(&self, dispatch: &Dispatch) -> Result<Vec<Function>, Error> {
+        const MAX_THREADS: c_int = 0;
+        if dispatch.kernel.unbounded_stack {
+            self.context.reserve_stack(stack_size()?)?;
+        }
+        let image = &dispatch.images[0];
+        let module = self
+            .context
+            .load_module(program::container(image.bytes.clone()))?;
+        let function = |symbol: &String| {
+            let (handle, mut most) = (self.context.function(module, symbol)?, 0);
+            // A kernel that needs many registers allows fewer threads.
+            call!(
+                self.context.api,
+                cuFuncGetAttribute(&mut most, MAX_THREADS, handle)
+            )?;
+            Ok(Function {
+                handle,
+                threads: 1 << most.clamp(1, 256).ilog2(),
+            })
+        };
+        image.symbols.iter().flatten().map(function).collect()
+    }
+}
+
+impl Driver for Cuda {
+    fn memory(&self) -> Option<&dyn DeviceMemory> {
+        Some(&self.context)
+    }
+
+    unsafe fn run(&self, dispatch: &Dispatch) -> Result<(), Error> {
+        let (context, state) = (&self.context, &mut *lock(&self.state));
+        let _current = context.enter()?;
+        let functions = match state.loaded.entry(&dispatch.kernel.name) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(self.load(dispatch)?),
+        };
+
+        state.record.code.store(0, Relaxed);
+        let launched = dispatch.tiles.iter().try_for_each(|(tile, variant)| {
+            let Function { handle, threads } = functions[*variant];
+            let Geometry {
+                grid: [x, y, z],
+                block: [width, height, depth],
+            } = Geometry::cover(tile.size(), threads, self.max_grid);
+            let bounds =
+                (0..dispatch.kernel.axes).flat_map(|axis| [&tile.start[axis], &tile.end[axis]]);
+            // The driver reads each parameter's own size, which is the low end of its word.
+            let words = dispatch
+                .arguments
+                .iter()
+                .chain([&state.record_address])
+                .chain(bounds);
+            let mut arguments: Vec<Handle> =
+                words.map(|word| from_ref(word).cast_mut().cast()).collect();
+            let arguments = arguments.as_mut_ptr();
+            call!(
+                context.api,
+                cuLaunchKernel(
+                    handle,
+                    x,
+                    y,
+                    z,
+                    width,
+                    height,
+                    depth,
+                    0,
+                    context.stream,
+                    arguments,
+                    null_mut()
+                )
+            )
+        });
+        // Earlier tiles are still running if a later one could not be launched.
+        launched.and(context.synchronise()).map_err(|error| {
+            match dispatch.kernel.unbounded_stack {
+                true => Error::new(
+                    error.kind(),
+                    format!("{error}\nif its recursion is deep, set OUTRIGGER_STACK to more bytes"),
+                ),
+                false => error,
+            }
+        })?;
+        dispatch.record.copy_from(state.record);
+        Ok(())
+    }
+}
+
+fn stack_size() -> Result<usize, Error> {
+    let Some(text) = std::env::var_os("OUTRIGGER_STACK") else {
+        return Ok(UNBOUNDED_STACK);
+    };
+    let bytes = text.to_string_lossy().trim().parse();
+    bytes.map_err(|_| {
+        Error::new(
+            ErrorKind::Driver,
+            format!("OUTRIGGER_STACK is {text:?}; give a number of bytes"),
+        )
+    })
+}

@@ -1,0 +1,55 @@
+//! What a device must do, and one module for each way to do it.
+
+pub mod cpu;
+pub mod cuda;
+
+use outrigger_abi::fault::Record;
+use outrigger_abi::kernel::Tile;
+use outrigger_abi::manifest::{Image, Kernel};
+
+use crate::Error;
+
+/// An open device.
+pub trait Driver: Send + Sync {
+    /// Its own memory, or `None` if its kernels use the host's.
+    fn memory(&self) -> Option<&dyn DeviceMemory>;
+
+    /// Runs a kernel and waits for it. A panic goes into the record, and is no error here.
+    ///
+    /// # Safety
+    ///
+    /// The arguments must be valid for the kernel on every tile.
+    unsafe fn run(&self, dispatch: &Dispatch) -> Result<(), Error>;
+}
+
+/// Memory that the host reaches only by copying. Addresses are what the device's kernels use as pointers.
+pub trait DeviceMemory: Send + Sync {
+    /// The alignment of every allocation.
+    fn alignment(&self) -> usize;
+
+    fn allocate(&self, bytes: usize) -> Result<u64, Error>;
+
+    fn free(&self, address: u64);
+
+    /// # Safety
+    ///
+    /// `from` must be readable for that many bytes, though they need not be initialised.
+    unsafe fn write(&self, to: u64, from: *const u8, bytes: usize) -> Result<(), Error>;
+
+    /// # Safety
+    ///
+    /// `to` must be writable for that many bytes.
+    unsafe fn read(&self, from: u64, to: *mut u8, bytes: usize) -> Result<(), Error>;
+}
+
+/// One launch, ready to run.
+pub struct Dispatch<'a> {
+    pub kernel: &'static Kernel,
+    /// The kernel's images for this driver's target.
+    pub images: &'static [Image],
+    /// One word for each of the kernel's parameters.
+    pub arguments: &'a [u64],
+    /// The index space in pieces, each with the variant that runs it.
+    pub tiles: &'a [(Tile, usize)],
+    pub record: &'a Record,
+}

@@ -1,0 +1,113 @@
+//! The `host` device: the closure as rustc compiled it, on rayon's threads.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::ops::ControlFlow;
+use std::panic::{self, AssertUnwindSafe, Location};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Once, OnceLock};
+
+use outrigger_abi::kernel::Tile;
+
+use crate::device::{self, Adapter, Rank};
+use crate::{Device, Error, Limits, log, schedule};
+
+thread_local! {
+    static IN_LOOP: Cell<bool> = const { Cell::new(false) };
+    static PANIC_LOCATION: Cell<Option<String>> = const { Cell::new(None) };
+}
+static RUNNING_LOOPS: AtomicUsize = AtomicUsize::new(0);
+
+/// The payload that leaves a loop which read another device's buffer.
+struct ForeignBuffer;
+
+pub(crate) fn list() -> Result<Vec<Adapter>, String> {
+    let description = "the closure as rustc compiled it, on rayon".into();
+    Ok(vec![Adapter {
+        description,
+        limits: Limits::of_host(),
+        rank: Rank::Host,
+        driver: None,
+    }])
+}
+
+/// Runs a loop. `work` runs the items of a tile, and keeps the number of the current one in its second argument.
+pub fn run(
+    site: &Location,
+    size: [u64; 3],
+    work: &(dyn Fn(&Tile, &mut usize) + Sync),
+) -> Result<(), Error> {
+    watch_panics();
+    let (tile, failure, mut stopwatch) = (
+        Tile::of_size(size),
+        OnceLock::new(),
+        log::Stopwatch::start(),
+    );
+    RUNNING_LOOPS.fetch_add(1, Relaxed);
+    schedule::spread(tile, &|piece| {
+        let (mut item, was_in_loop) = (0, IN_LOOP.replace(true));
+        // After a panic, outputs are documented to hold valid but unspecified values.
+        let result = panic::catch_unwind(AssertUnwindSafe(|| work(piece, &mut item)));
+        IN_LOOP.set(was_in_loop);
+        let Err(payload) = result else {
+            return ControlFlow::Continue(());
+        };
+        let _first_wins = failure.set(describe(&*payload, item));
+        ControlFlow::Break(())
+    });
+    RUNNING_LOOPS.fetch_sub(1, Relaxed);
+    log::Entry {
+        items: tile.count(),
+        run: stopwatch.lap(),
+        ..Default::default()
+    }
+    .write(site, "host");
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// Lets host code read the buffer of the device numbered `owner` only inside a loop of that device.
+#[cold]
+#[track_caller]
+pub fn check_buffer_read(owner: usize) {
+    // A loop's closure may hand work to rayon itself.
+    let helps_a_loop =
+        || RUNNING_LOOPS.load(Relaxed) != 0 && rayon::current_thread_index().is_some();
+    match (owner == Device::HOST, IN_LOOP.get()) {
+        (true, true) => {}
+        (true, false) if helps_a_loop() => {}
+        (false, true) => panic::resume_unwind(Box::new(ForeignBuffer)),
+        _ => panic!(
+            "a buffer's items can be read only inside a loop of its device; copy them out with `to_vec`"
+        ),
+    }
+}
+
+/// A payload has no location, so a hook notes it. Panics outside loops go on to the hook that was there before.
+fn watch_panics() {
+    static HOOK: Once = Once::new();
+    // An aborting panic should be printed, and `std` forbids changing the hook during a panic.
+    if cfg!(panic = "unwind") && !std::thread::panicking() {
+        HOOK.call_once(|| {
+            let previous = panic::take_hook();
+            panic::set_hook(Box::new(move |info| match IN_LOOP.get() {
+                true => PANIC_LOCATION.set(info.location().map(Location::to_string)),
+                false => previous(info),
+            }));
+        });
+    }
+}
+
+fn describe(payload: &(dyn Any + Send), item: usize) -> Error {
+    if payload.is::<ForeignBuffer>() {
+        return device::foreign_buffer("host");
+    }
+    let text = payload
+        .downcast_ref::<&str>()
+        .copied()
+        .or_else(|| payload.downcast_ref::<String>().map(String::as_str));
+    Error::panic(
+        item,
+        PANIC_LOCATION.take().as_deref(),
+        text.unwrap_or("a payload that is not text"),
+    )
+}

@@ -1,0 +1,26 @@
+//! Outrigger's drivers, transfers and launches. Internal to Outrigger.
+
+mod device;
+mod driver;
+mod error;
+pub mod host;
+mod launch;
+mod log;
+mod memory;
+mod pool;
+mod program;
+pub mod registry;
+mod schedule;
+mod transfer;
+
+pub use device::{Device, Limits};
+pub use error::{Error, ErrorKind};
+pub use launch::{Launch, launch};
+pub use memory::Memory;
+
+/// Locks a mutex whose data no panic can leave half changed.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,62 @@
+//! `OUTRIGGER_LOG`: one line on standard error for each launch.
+
+use std::io::Write;
+use std::panic::Location;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+static ENABLED: LazyLock<bool> = LazyLock::new(|| {
+    std::env::var_os("OUTRIGGER_LOG").is_some_and(|value| !value.is_empty() && value != "0")
+});
+
+/// Times the phases of a launch, if the log is on.
+pub struct Stopwatch(Option<Instant>);
+
+impl Stopwatch {
+    pub fn start() -> Self {
+        Stopwatch(ENABLED.then(Instant::now))
+    }
+
+    /// The time since the start or the last lap.
+    pub fn lap(&mut self) -> Duration {
+        self.0.as_mut().map_or(Duration::ZERO, |last| {
+            let before = std::mem::replace(last, Instant::now());
+            *last - before
+        })
+    }
+}
+
+/// What one launch did.
+#[derive(Default)]
+pub struct Entry {
+    pub items: u64,
+    /// Those that ran with no bounds check that could be proved.
+    pub unchecked_items: u64,
+    pub bytes_in: usize,
+    pub bytes_out: usize,
+    pub copy_in: Duration,
+    pub run: Duration,
+    pub copy_out: Duration,
+}
+
+impl Entry {
+    pub fn write(&self, site: &Location, device: &str) {
+        if *ENABLED {
+            let Entry {
+                items,
+                unchecked_items,
+                bytes_in,
+                bytes_out,
+                copy_in,
+                run,
+                copy_out,
+            } = self;
+            let line = format!(
+                "outrigger: {site} on {device}: {items} items ({unchecked_items} proved in bounds), \
+                 {bytes_in} bytes in {copy_in:.1?}, ran {run:.1?}, {bytes_out} bytes out {copy_out:.1?}\n"
+            );
+            // A closed stream is no reason to fail a loop.
+            let _ = std::io::stderr().write_all(line.as_bytes());
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Finds devices. Each driver is asked once, when its name first comes up.
+
+use std::sync::OnceLock;
+
+use outrigger_abi::manifest::Target;
+
+use crate::device::{Adapter, Rank};
+use crate::driver::{cpu, cuda};
+use crate::{Device, Error, ErrorKind, host, program};
+
+/// The devices of one driver.
+pub struct Family {
+    /// The name of its first device. The others add `:1`, `:2` and so on.
+    pub name: &'static str,
+    /// The code that its devices run. The `host` device needs none.
+    pub target: Option<Target>,
+    list: fn() -> Result<Vec<Adapter>, String>,
+    devices: OnceLock<Result<Vec<Device>, String>>,
+}
+
+/// Every driver.
+pub static FAMILIES: [Family; 4] = [
+    Family::new("host", None, host::list),
+    Family::new("cpu", Some(Target::Cpu), cpu::list),
+    Family::new("cuda", Some(Target::Cuda), cuda::list_cards),
+    Family::new("sim", Some(Target::Cuda), cuda::list_simulator),
+];
+
+impl Family {
+    const fn new(
+        name: &'static str,
+        target: Option<Target>,
+        list: fn() -> Result<Vec<Adapter>, String>,
+    ) -> Self {
+        Family {
+            name,
+            target,
+            list,
+            devices: OnceLock::new(),
+        }
+    }
+
+    /// Its devices, or why there are none.
+    pub fn devices(&self) -> Result<&[Device], &str> {
+        let name = |index| {
+            if index == 0 {
+                self.name.into()
+            } else {
+                format!("{}:{index}", self.name)
+            }
+        };
+        let devices = self.devices.get_or_init(|| {
+            let adapters = (self.list)()?.into_iter().enumerate();
+            Ok(adapters
+                .map(|(index, adapter)| Device::new(name(index), adapter))
+                .collect())
+        });
+        devices.as_deref().map_err(String::as_str)
+    }
+
+    fn has_code(&self) -> bool {
+        self.target
+            .is_none_or(|target| program::require(target).is_ok())
+    }
+}
+
+/// The devices that this program has code for, the best first.
+pub fn all() -> Vec<&'static Device> {
+    let families = FAMILIES.iter().filter(|family| family.has_code());
+    let mut devices: Vec<_> = families
+        .flat_map(|family| family.devices().unwrap_or_default())
+        .collect();
+    devices.sort_by_key(|device| std::cmp::Reverse(device.adapter.rank));
+    devices
+}
+
+/// The device that `OUTRIGGER_DEVICE` names, or else the best one that this program has code for.
+pub fn best() -> Result<&'static Device, Error> {
+    match std::env::var_os("OUTRIGGER_DEVICE").filter(|name| !name.is_empty()) {
+        Some(name) => named(&name.to_string_lossy()),
+        None => all()
+            .into_iter()
+            .find(|device| device.adapter.rank > Rank::Emulated)
+            .map_or_else(|| named("host"), Ok),
+    }
+}
+
+/// The device with a name such as `cpu` or `cuda:1`.
+pub fn named(name: &str) -> Result<&'static Device, Error> {
+    let missing = |why: &str| {
+        Error::new(
+            ErrorKind::NoDevice,
+            format!("cannot open the device {name:?}: {why}"),
+        )
+    };
+    let (prefix, index) = name.trim().split_once(':').unwrap_or((name.trim(), "0"));
+    let family = FAMILIES
+        .iter()
+        .find(|family| family.name.eq_ignore_ascii_case(prefix));
+    let (Some(family), Ok(index)) = (family, index.parse::<usize>()) else {
+        let names: Vec<_> = FAMILIES.iter().map(|family| family.name).collect();
+        return Err(missing(&format!(
+            "the names are {}, with `:1` and so on for further cards",
+            names.join(", ")
+        )));
+    };
+    // A GPU is of use without our code, for its buffers and for other compilers' kernels.
+    if family.target == Some(Target::Cpu) {
+        program::require(Target::Cpu).map_err(|why| missing(&why))?;
+    }
+    let devices = family.devices().map_err(missing)?;
+    devices.get(index).ok_or_else(|| {
+        missing(&format!(
+            "`{prefix}` has {} device(s), counted from 0",
+            devices.len()
+        ))
+    })
+}

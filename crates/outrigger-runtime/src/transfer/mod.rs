@@ -1,0 +1,202 @@
+//! Gets a loop's captures to its device, and its results back.
+
+mod atomics;
+mod regions;
+mod walk;
+
+use outrigger_abi::captures::{Extent, PartKind, Plan, ShapeId};
+use outrigger_abi::fault::Record;
+use outrigger_abi::kernel::{Parameter, Path};
+
+use self::atomics::Snapshot;
+use self::regions::Regions;
+use self::walk::{Reach, Role, Walk};
+use crate::driver::DeviceMemory;
+use crate::program::{self, Compiled};
+use crate::{Device, Error};
+
+/// For each shape of a plan, whether a walk has to look inside it.
+pub struct Routes {
+    /// To copy it: whether it has parts.
+    copying: Vec<bool>,
+    /// To use it in place: whether it can lead to a buffer, whose device must be checked.
+    sharing: Vec<bool>,
+}
+
+impl Routes {
+    pub fn of(plan: &Plan) -> Self {
+        let mut sharing = vec![false; plan.shapes.len()];
+        while let Some(found) = (0..sharing.len()).find(|&index| {
+            !sharing[index]
+                && plan.shapes[index]
+                    .parts
+                    .iter()
+                    .any(|part| leads_to_buffer(&part.kind, &sharing))
+        }) {
+            sharing[found] = true;
+        }
+        Routes {
+            copying: plan
+                .shapes
+                .iter()
+                .map(|shape| !shape.parts.is_empty())
+                .collect(),
+            sharing,
+        }
+    }
+}
+
+fn leads_to_buffer(kind: &PartKind, known: &[bool]) -> bool {
+    let leads = |shape: &ShapeId| known[shape.index()];
+    match kind {
+        PartKind::Atomics { .. } | PartKind::Counts => false,
+        PartKind::Variants {
+            cases, otherwise, ..
+        } => cases.iter().map(|case| &case.1).chain(otherwise).any(leads),
+        PartKind::Pointer {
+            extent: Extent::View | Extent::Output | Extent::Fresh,
+            ..
+        } => true,
+        PartKind::Pointer {
+            item,
+            extent: Extent::Tree(tree),
+        } => leads(item) || leads(&tree.value),
+        PartKind::Array { item }
+        | PartKind::Spill { item, .. }
+        | PartKind::Pointer { item, .. } => leads(item),
+    }
+}
+
+/// A kernel's arguments, and the host memory that they reach.
+pub struct Captures {
+    /// One word for each parameter. Pointers are the host's until a [`Transfer`] replaces them.
+    pub arguments: Vec<u64>,
+    /// The arguments that point at host memory, each with the span that it belongs to.
+    pointers: Vec<(usize, usize)>,
+    reach: Reach,
+}
+
+impl Captures {
+    /// Reads the arguments out of a job, and follows its pointers.
+    ///
+    /// # Safety
+    ///
+    /// The job must be a valid value of the type that the kernel's plan was made from.
+    pub unsafe fn gather(
+        device: &Device,
+        compiled: &Compiled,
+        job: *const (),
+    ) -> Result<Self, Error> {
+        let (kernel, job) = (&compiled.kernel, job.expose_provenance());
+        let copies = device.memory()?.is_some();
+        let route = if copies {
+            &compiled.routes.copying
+        } else {
+            &compiled.routes.sharing
+        };
+        // SAFETY: the walk is only led to the job and to statics, with the shapes of their types.
+        let mut walk = unsafe { Walk::new(&kernel.plan, route, device) };
+        let (mut arguments, mut pointers) =
+            (Vec::with_capacity(kernel.parameters.len()), Vec::new());
+        for parameter in &kernel.parameters {
+            let (argument, span) = match *parameter {
+                Parameter::Scalar { ref path, size } => {
+                    (walk.number(follow(&walk, job, path), size) as usize, None)
+                }
+                Parameter::Pointer {
+                    ref path,
+                    holder,
+                    part,
+                    overwritten,
+                } => {
+                    let (slot, kind) = (
+                        follow(&walk, job, path),
+                        &kernel.plan[holder].parts[part].kind,
+                    );
+                    let needed = copies || leads_to_buffer(kind, route);
+                    let span = if needed {
+                        walk.pointer(slot, kind)?
+                    } else {
+                        None
+                    };
+                    if let Some(span) = span.filter(|_| overwritten) {
+                        walk.reach.spans[span].role = Role::Result;
+                    }
+                    (walk.word(slot), span)
+                }
+                Parameter::Job => (job, walk.items(job, Plan::JOB, 1)),
+                Parameter::Static { ref symbol, shape } => {
+                    let address = program::address(symbol).expose_provenance();
+                    (address, walk.items(address, shape, 1))
+                }
+            };
+            pointers.extend(span.map(|span| (arguments.len(), span)));
+            arguments.push(argument as u64);
+        }
+        Ok(Captures {
+            arguments,
+            pointers,
+            reach: walk.finish()?,
+        })
+    }
+}
+
+fn follow(walk: &Walk, job: usize, path: &Path) -> usize {
+    let (last, pointers) = path.split_last().expect("a path has an offset");
+    pointers
+        .iter()
+        .fold(job, |address, &offset| walk.word(address + offset as usize))
+        + *last as usize
+}
+
+/// The copy of a launch's captures in a device's own memory.
+pub struct Transfer<'d> {
+    regions: Regions<'d>,
+    snapshot: Snapshot,
+}
+
+impl<'d> Transfer<'d> {
+    /// Copies all that the captures reach, and turns their arguments into device addresses.
+    ///
+    /// # Safety
+    ///
+    /// The job that they were gathered from must still be borrowed.
+    pub unsafe fn send(
+        device: &'d Device,
+        memory: &'d dyn DeviceMemory,
+        captures: &mut Captures,
+    ) -> Result<Self, Error> {
+        let reach = &captures.reach;
+        // SAFETY: here and below, the addresses are those of the borrowed job.
+        let snapshot = unsafe { Snapshot::take(&reach.atomics) };
+        // SAFETY: see above.
+        let regions = unsafe { Regions::send(&device.pool, memory, reach, &snapshot) }?;
+        for &(argument, span) in &captures.pointers {
+            let argument = &mut captures.arguments[argument];
+            *argument = regions.translate(span, *argument as usize);
+        }
+        Ok(Transfer { regions, snapshot })
+    }
+
+    pub fn bytes_sent(&self) -> usize {
+        self.regions.bytes_sent
+    }
+
+    /// Copies the outputs and the changed atomics back, and gives the number of bytes moved. After a fault the
+    /// outputs keep their old values, since an item may be half written.
+    ///
+    /// # Safety
+    ///
+    /// As for [`send`](Self::send).
+    pub unsafe fn fetch(self, record: &Record) -> Result<usize, Error> {
+        // SAFETY: the job borrows its outputs exclusively.
+        let outputs = if record.is_set() {
+            0
+        } else {
+            unsafe { self.regions.fetch_outputs() }?
+        };
+        // SAFETY: the job still borrows the atomics.
+        let atomics = unsafe { self.snapshot.write_back(&self.regions) }?;
+        Ok(outputs + atomics)
+    }
+}

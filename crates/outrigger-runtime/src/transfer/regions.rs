@@ -1,0 +1,262 @@
+//! Lays host memory out on a device. Overlapping spans become one region, so that aliases stay aliases.
+
+use std::mem::MaybeUninit;
+use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+
+use super::atomics::Snapshot;
+use super::walk::{Reach, Role};
+use crate::Error;
+use crate::driver::DeviceMemory;
+use crate::pool::{Lease, Pool};
+
+/// Smaller inputs travel together in one copy. Larger ones go straight from the user's memory.
+const SMALL: usize = 1 << 15;
+/// A copy keeps its address modulo this, as well as its type's alignment, as the host's allocator would.
+const ALIGN: usize = 16;
+
+struct Region {
+    start: usize,
+    end: usize,
+    align: usize,
+    role: Role,
+    /// Whether it is part of the staging block, where pointers and atomics can be edited before the copy.
+    staged: bool,
+    device: u64,
+}
+
+pub struct Regions<'d> {
+    memory: &'d dyn DeviceMemory,
+    /// The inputs in the order of their addresses, then the outputs.
+    regions: Vec<Region>,
+    inputs: usize,
+    /// The region of each span. An empty span outside all regions has none.
+    homes: Vec<Option<usize>>,
+    leases: Vec<Lease<'d>>,
+    pub bytes_sent: usize,
+}
+
+impl<'d> Regions<'d> {
+    /// Copies all that was reached to the device.
+    ///
+    /// # Safety
+    ///
+    /// That memory must be readable.
+    pub unsafe fn send(
+        pool: &'d Pool,
+        memory: &'d dyn DeviceMemory,
+        reach: &Reach,
+        snapshot: &Snapshot,
+    ) -> Result<Self, Error> {
+        let mut this = Self::merge(memory, reach);
+        for address in reach
+            .slots
+            .iter()
+            .map(|slot| slot.0)
+            .chain(snapshot.runs().map(|run| run.0))
+        {
+            let region = this.input_at(address).expect("it was found inside a span");
+            this.regions[region].staged = true;
+        }
+
+        let (mut staged_bytes, mut staged_align) = (0usize, ALIGN);
+        for region in &mut this.regions {
+            let (bytes, skew) = (region.end - region.start, region.start % region.align);
+            if region.staged {
+                let offset = staged_bytes.next_multiple_of(region.align) + skew;
+                (region.device, staged_bytes, staged_align) = (
+                    offset as u64,
+                    offset + bytes,
+                    staged_align.max(region.align),
+                );
+                continue;
+            }
+            let lease = pool.lease(memory, skew + bytes, region.align)?;
+            region.device = lease.address + skew as u64;
+            this.leases.push(lease);
+            if region.role != Role::Result {
+                // SAFETY: the caller vouches for the source, and the lease has room.
+                unsafe {
+                    memory.write(region.device, with_exposed_provenance(region.start), bytes)
+                }?;
+                this.bytes_sent += bytes;
+            }
+        }
+        if staged_bytes != 0 {
+            let lease = pool.lease(memory, staged_bytes, staged_align)?;
+            this.regions
+                .iter_mut()
+                .filter(|region| region.staged)
+                .for_each(|region| region.device += lease.address);
+            // SAFETY: as above.
+            let block = unsafe { this.stage(lease.address, staged_bytes, reach, snapshot) };
+            // SAFETY: the lease has room for the block.
+            unsafe { memory.write(lease.address, block.as_ptr().cast(), staged_bytes) }?;
+            this.bytes_sent += staged_bytes;
+            this.leases.push(lease);
+        }
+        Ok(this)
+    }
+
+    fn merge(memory: &'d dyn DeviceMemory, reach: &Reach) -> Self {
+        let mut order: Vec<usize> = (0..reach.spans.len())
+            .filter(|&index| reach.spans[index].bytes != 0)
+            .collect();
+        order.sort_unstable_by_key(|&index| {
+            (
+                reach.spans[index].role != Role::Input,
+                reach.spans[index].start,
+            )
+        });
+        let (mut regions, mut homes) = (Vec::<Region>::new(), vec![None; reach.spans.len()]);
+        for index in order {
+            let span = &reach.spans[index];
+            let (start, end, align, role) = (
+                span.start,
+                span.start + span.bytes,
+                span.align.max(ALIGN),
+                span.role,
+            );
+            match regions.last_mut() {
+                Some(last) if role == Role::Input && start <= last.end => {
+                    (last.end, last.align) = (last.end.max(end), last.align.max(align));
+                }
+                // An output may be reached both as a parameter and through the job.
+                Some(last) if last.role != Role::Input && start == last.start => {
+                    last.role = if role == last.role {
+                        role
+                    } else {
+                        Role::Output
+                    };
+                }
+                _ => regions.push(Region {
+                    start,
+                    end,
+                    align,
+                    role,
+                    staged: false,
+                    device: 0,
+                }),
+            }
+            homes[index] = Some(regions.len() - 1);
+        }
+        let inputs = regions.partition_point(|region| region.role == Role::Input);
+        regions[..inputs]
+            .iter_mut()
+            .for_each(|region| region.staged = region.end - region.start < SMALL);
+
+        let mut this = Regions {
+            memory,
+            regions,
+            inputs,
+            homes,
+            leases: Vec::new(),
+            bytes_sent: 0,
+        };
+        for (index, span) in reach
+            .spans
+            .iter()
+            .enumerate()
+            .filter(|(_, span)| span.bytes == 0)
+        {
+            this.homes[index] = this.input_at(span.start);
+        }
+        this
+    }
+
+    /// The staging block for the device address `base`: its regions, with device pointers and the snapshot's atomics.
+    unsafe fn stage(
+        &self,
+        base: u64,
+        bytes: usize,
+        reach: &Reach,
+        snapshot: &Snapshot,
+    ) -> Vec<MaybeUninit<u8>> {
+        let mut block = vec![MaybeUninit::new(0); bytes];
+        let mut put = |host: usize, source: *const u8, bytes: usize| {
+            let target = &mut block[(self.address_of(host) - base) as usize..][..bytes];
+            // SAFETY: each source below is readable for that many bytes, and none is part of the block.
+            unsafe {
+                target
+                    .as_mut_ptr()
+                    .copy_from_nonoverlapping(source.cast(), bytes)
+            };
+        };
+        for region in self.regions.iter().filter(|region| region.staged) {
+            put(
+                region.start,
+                with_exposed_provenance(region.start),
+                region.end - region.start,
+            );
+        }
+        for &(slot, span) in &reach.slots {
+            // SAFETY: the walk found a pointer there.
+            let pointer = unsafe { with_exposed_provenance::<usize>(slot).read_unaligned() };
+            put(
+                slot,
+                self.translate(span, pointer).to_le_bytes().as_ptr(),
+                size_of::<u64>(),
+            );
+        }
+        for (start, values) in snapshot.runs() {
+            put(start, values.as_ptr(), values.len());
+        }
+        block
+    }
+
+    /// The device's form of a pointer that belongs to a span. It may lie outside the span, as an end pointer does.
+    pub fn translate(&self, span: usize, pointer: usize) -> u64 {
+        let moved = |region: &Region| {
+            region
+                .device
+                .wrapping_add(pointer.wrapping_sub(region.start) as u64)
+        };
+        self.homes[span].map_or(pointer as u64, |region| moved(&self.regions[region]))
+    }
+
+    /// The device address of a byte of an input.
+    pub fn address_of(&self, host: usize) -> u64 {
+        let region = &self.regions[self.input_at(host).expect("the byte is in an input")];
+        region.device + (host - region.start) as u64
+    }
+
+    /// Reads device memory that was written before.
+    pub fn read(&self, device: u64, bytes: usize) -> Result<Vec<MaybeUninit<u8>>, Error> {
+        let mut contents = vec![MaybeUninit::<u8>::uninit(); bytes];
+        // SAFETY: the vector has room, and the driver checks the device's range.
+        unsafe {
+            self.memory
+                .read(device, contents.as_mut_ptr().cast(), bytes)
+        }?;
+        Ok(contents)
+    }
+
+    /// Copies the outputs back, and gives their size.
+    ///
+    /// # Safety
+    ///
+    /// They must be writable, and the kernel must have run to its end.
+    pub unsafe fn fetch_outputs(&self) -> Result<usize, Error> {
+        self.regions[self.inputs..]
+            .iter()
+            .try_fold(0, |total, region| {
+                let bytes = region.end - region.start;
+                // SAFETY: the caller vouches for the target.
+                unsafe {
+                    self.memory.read(
+                        region.device,
+                        with_exposed_provenance_mut(region.start),
+                        bytes,
+                    )
+                }?;
+                Ok(total + bytes)
+            })
+    }
+
+    /// The input that holds an address, or ends at it.
+    fn input_at(&self, address: usize) -> Option<usize> {
+        let index = self.regions[..self.inputs]
+            .partition_point(|region| region.start <= address)
+            .checked_sub(1)?;
+        (address <= self.regions[index].end).then_some(index)
+    }
+}

@@ -1,0 +1,117 @@
+//! Opening a device.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use outrigger_runtime::{self as runtime, registry};
+
+use crate::{Error, Limits};
+
+/// Something that runs loops. Handles are cheap to clone, and all handles to one device share its buffers.
+///
+/// | Name | What it is |
+/// | --- | --- |
+/// | `host` | The closure as rustc compiled it, on rayon |
+/// | `cpu` | The extracted kernel, vectorised, on all cores |
+/// | `cuda`, `cuda:1`, ... | NVIDIA's cards |
+/// | `sim` | The PTX simulator, with its checks on |
+///
+/// Every loop waits for its items, and runs on this device or returns an error. It never falls back to another.
+#[derive(Clone)]
+pub struct Device<M: Math = Exact> {
+    pub(crate) inner: &'static runtime::Device,
+    math: PhantomData<M>,
+}
+
+/// How a [`Device`] treats floats: [`Exact`] or [`FastMath`].
+pub trait Math: sealed::Mode + Clone + Send + Sync + 'static {}
+
+/// Floats mean what they mean on the host.
+#[derive(Clone, Copy, Debug)]
+pub enum Exact {}
+
+/// Products may be fused with sums, sums regrouped, and division and math functions approximated.
+#[derive(Clone, Copy, Debug)]
+pub enum FastMath {}
+
+mod sealed {
+    pub trait Mode {
+        const FAST: bool;
+    }
+}
+
+impl Math for Exact {}
+impl sealed::Mode for Exact {
+    const FAST: bool = false;
+}
+
+impl Math for FastMath {}
+impl sealed::Mode for FastMath {
+    const FAST: bool = true;
+}
+
+impl Device {
+    /// The device that `OUTRIGGER_DEVICE` names, or else the best one that the program has code for: a real GPU, then
+    /// `cpu`, then `host`.
+    pub fn open() -> Result<Self, Error> {
+        registry::best().map(Self::new)
+    }
+
+    /// The device of that name.
+    ///
+    /// ```
+    /// assert_eq!(outrigger::Device::named("host")?.name(), "host");
+    /// assert!(outrigger::Device::named("abacus").is_err());
+    /// # Ok::<(), outrigger::Error>(())
+    /// ```
+    pub fn named(name: &str) -> Result<Self, Error> {
+        registry::named(name).map(Self::new)
+    }
+
+    /// The devices here that the program has code for, the best first. Listing them opens none.
+    pub fn all() -> Vec<Self> {
+        registry::all().into_iter().map(Self::new).collect()
+    }
+}
+
+impl<M: Math> Device<M> {
+    fn new(inner: &'static runtime::Device) -> Self {
+        Device {
+            inner,
+            math: PhantomData,
+        }
+    }
+
+    /// The name that opens it.
+    pub fn name(&self) -> &str {
+        self.inner.name()
+    }
+
+    /// What it is, such as the card's model.
+    pub fn description(&self) -> &str {
+        self.inner.description()
+    }
+
+    /// Its limits and abilities.
+    pub fn limits(&self) -> &Limits {
+        self.inner.limits()
+    }
+
+    /// The same device, for loops that trade exact floats for speed.
+    ///
+    /// ```
+    /// let dev = outrigger::Device::open()?;
+    /// let y = dev.fast_math().map(0..3, |i| (i as f32).exp())?;
+    /// assert!((y[1] - std::f32::consts::E).abs() < 1e-5);
+    /// # Ok::<(), outrigger::Error>(())
+    /// ```
+    pub fn fast_math(&self) -> Device<FastMath> {
+        Device::new(self.inner)
+    }
+}
+
+impl<M: Math> fmt::Debug for Device<M> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.name()).finish()
+    }
+}

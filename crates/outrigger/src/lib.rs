@@ -1,0 +1,50 @@
+//! Runs ordinary Rust closures on GPUs and SIMD CPUs.
+//!
+//! ```
+//! # fn main() -> Result<(), outrigger::Error> {
+//! let dev = outrigger::Device::open()?;
+//! let x = vec![1.0f32, 2.0, 3.0];
+//! let mut y = vec![10.0f32; 3];
+//! dev.for_each(&mut y, |i, y| *y += 2.0 * x[i])?;
+//! assert_eq!(y, [12.0, 14.0, 16.0]);
+//! # Ok(()) }
+//! ```
+//!
+//! After a plain `cargo build`, loops run on the `host` device: the closure as rustc compiled it, on rayon's threads.
+//! `cargo outrigger build` also compiles each closure, with all that it calls and captures, for the other devices.
+//! Start at [`Device`].
+//!
+//! # What a loop means
+//!
+//! - Integers, and float `+ - * / sqrt mul_add`, give the host's bits. Other math functions are within 2 ulp.
+//! - A loop may capture plain data, references, slices, `Vec`, `Box`, `Arc`, `String`, `std`'s collections, `ndarray`'s
+//!   arrays, `SmallVec`, integer and `bool` atomics, and [`Buffer`]s. What no device can run is a build error.
+//! - A panic is an [`Error`] with the message, the line and the item. Outputs then hold valid but unspecified values.
+//! - On `host`, the line comes from a panic hook that is chained to the program's own when the first loop runs. With
+//!   `panic = "abort"`, a panic on `host` aborts.
+
+mod buffer;
+mod device;
+mod job;
+mod loops;
+mod outputs;
+mod reduce;
+#[doc(hidden)]
+pub mod support;
+mod view;
+
+pub use buffer::{Buffer, HasAtomic};
+pub use device::{Device, Exact, FastMath, Math};
+pub use outputs::{Lend, Output, Outputs};
+pub use outrigger_runtime::{Error, ErrorKind, Limits};
+pub use view::{View, ViewMut};
+
+/// Whether this code is running in an extracted kernel, which includes the `cpu` device, and not as host code.
+///
+/// ```
+/// assert!(!outrigger::on_device());
+/// ```
+#[inline]
+pub fn on_device() -> bool {
+    cfg!(outrigger_offload) && outrigger_abi::intrinsic::on_device()
+}

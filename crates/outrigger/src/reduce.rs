@@ -1,0 +1,265 @@
+//! Reductions, in a tree that depends only on the length.
+//!
+//! Neighbours are combined in pairs, level by level, and an odd value out moves up as it is. Any aligned run of a
+//! power of two is then a whole subtree, so the size of the groups below does not change the result.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use outrigger_abi::captures::Place;
+use outrigger_runtime::Memory;
+
+use crate::job::{Cursor, Job};
+use crate::outputs::{Fresh, Target};
+use crate::{Device, Error, Math, View};
+
+/// The most groups of one launch, which bounds the memory for their results.
+const MOST_GROUPS: usize = 1 << 20;
+
+impl<M: Math> Device<M> {
+    /// Combines `map(i)` for each index of a range, or gives `identity` if the range is empty.
+    ///
+    /// `combine` must be associative, but need not be commutative. Neighbours are combined in a balanced tree that
+    /// depends only on the length, so a float sum has the same bits on every device and any number of threads.
+    ///
+    /// ```
+    /// let (x, y) = ([1.0, 2.0, 3.0], [4.0, 5.0, 6.0]);
+    /// let dot = outrigger::Device::open()?.reduce(0..3, 0.0, |i| x[i] * y[i], |a, b| a + b)?;
+    /// assert_eq!(dot, 32.0);
+    /// # Ok::<(), outrigger::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn reduce<T: Send>(
+        &self,
+        range: Range<usize>,
+        identity: T,
+        map: impl Fn(usize) -> T + Sync,
+        combine: impl Fn(T, T) -> T + Sync,
+    ) -> Result<T, Error> {
+        if range.is_empty() {
+            return Ok(identity);
+        }
+        // A long range is taken in slabs, each of them a subtree.
+        let slab = MOST_GROUPS * group::<T>();
+        let slabs = Level::<T>::new(self, range.len().div_ceil(slab))?;
+        for (index, start) in range.clone().step_by(slab).enumerate() {
+            let length = slab.min(range.end - start);
+            let leaves = self.reduce_groups(Leaves { start, map: &map }, length, &combine)?;
+            let value = self.reduce_level(leaves, start, group::<T>(), &combine)?;
+            if slabs.length == 1 {
+                return Ok(value);
+            }
+            slabs.put(index, value)?;
+        }
+        self.reduce_level(slabs, range.start, slab, &combine)
+    }
+
+    /// Reduces values that each stand for `stride` items from `start` on.
+    #[track_caller]
+    fn reduce_level<T: Send>(
+        &self,
+        mut level: Level<T>,
+        start: usize,
+        mut stride: usize,
+        combine: &(impl Fn(T, T) -> T + Sync),
+    ) -> Result<T, Error> {
+        while level.length > 1 {
+            level = self.reduce_groups(
+                Partials {
+                    start,
+                    stride,
+                    values: View::of(level.place()),
+                },
+                level.length,
+                combine,
+            )?;
+            stride = stride.saturating_mul(group::<T>());
+        }
+        level.take_first()
+    }
+
+    #[track_caller]
+    fn reduce_groups<T: Send>(
+        &self,
+        source: impl Source<T>,
+        length: usize,
+        combine: &(impl Fn(T, T) -> T + Sync),
+    ) -> Result<Level<T>, Error> {
+        let level = Level::new(self, length.div_ceil(group::<T>()))?;
+        let job = Groups {
+            results: Fresh(Target::new(level.place())),
+            source,
+            length,
+            combine,
+        };
+        // SAFETY: the space has one index for each group and its result.
+        unsafe { self.run(&job, [level.length, 1, 1]) }?;
+        Ok(level)
+    }
+}
+
+/// How many values one item reduces: a power of two that keeps its stack small.
+const fn group<T>() -> usize {
+    match size_of::<T>() {
+        ..=8 => 256,
+        9..=64 => 32,
+        _ => 4,
+    }
+}
+
+/// Where a level's values come from.
+trait Source<T>: Sync {
+    /// The first item that a value stands for.
+    fn item(&self, index: usize) -> usize;
+
+    /// # Safety
+    ///
+    /// The index must be below the level's length, and taken only once.
+    unsafe fn take(&self, index: usize) -> T;
+}
+
+struct Leaves<'a, F> {
+    start: usize,
+    map: &'a F,
+}
+
+impl<T, F: Fn(usize) -> T + Sync> Source<T> for Leaves<'_, F> {
+    #[inline]
+    fn item(&self, index: usize) -> usize {
+        self.start.wrapping_add(index)
+    }
+
+    #[inline]
+    unsafe fn take(&self, index: usize) -> T {
+        (self.map)(self.item(index))
+    }
+}
+
+struct Partials<'a, T> {
+    start: usize,
+    stride: usize,
+    values: View<'a, T>,
+}
+
+// SAFETY: each value is moved out by one thread only.
+unsafe impl<T: Send> Sync for Partials<'_, T> {}
+
+impl<T: Send> Source<T> for Partials<'_, T> {
+    #[inline]
+    fn item(&self, index: usize) -> usize {
+        self.start.wrapping_add(index.wrapping_mul(self.stride))
+    }
+
+    #[inline]
+    unsafe fn take(&self, index: usize) -> T {
+        // SAFETY: the caller vouches for the index, and the launch before this one wrote the value.
+        unsafe { self.values.place.address.cast::<T>().add(index).read() }
+    }
+}
+
+struct Groups<'a, T, S, C> {
+    results: Fresh<T>,
+    source: S,
+    length: usize,
+    combine: &'a C,
+}
+
+impl<T: Send, S: Source<T>, C: Fn(T, T) -> T + Sync> Job for Groups<'_, T, S, C> {
+    #[inline]
+    unsafe fn run(&self, [index, ..]: [usize; 3], cursor: &mut impl Cursor) {
+        // SAFETY: the caller vouches for the index, and each array is as long as its group.
+        unsafe {
+            let value = match const { group::<T>() } {
+                256 => self.reduce_group::<256>(index, cursor),
+                32 => self.reduce_group::<32>(index, cursor),
+                _ => self.reduce_group::<4>(index, cursor),
+            };
+            cursor.own(self.results.0.element(index)).write(value);
+        }
+    }
+}
+
+impl<T, S: Source<T>, C: Fn(T, T) -> T> Groups<'_, T, S, C> {
+    #[inline]
+    unsafe fn reduce_group<const N: usize>(&self, index: usize, cursor: &mut impl Cursor) -> T {
+        let first = index.wrapping_mul(N);
+        let mut count = N.min(self.length.wrapping_sub(first));
+        let mut storage = MaybeUninit::<[T; N]>::uninit();
+        let values = storage.as_mut_ptr().cast::<T>();
+        // SAFETY: the first `count` values are initialised between the rounds, and each is read once.
+        unsafe {
+            for offset in 0..count {
+                cursor.begin(self.source.item(first.wrapping_add(offset)));
+                values
+                    .add(offset)
+                    .write(self.source.take(first.wrapping_add(offset)));
+            }
+            while count > 1 {
+                for pair in 0..count / 2 {
+                    let left = values.add(pair.wrapping_mul(2));
+                    values
+                        .add(pair)
+                        .write((self.combine)(left.read(), left.add(1).read()));
+                }
+                if count % 2 == 1 {
+                    values
+                        .add(count / 2)
+                        .write(values.add(count.wrapping_sub(1)).read());
+                }
+                count = count.div_ceil(2);
+            }
+            values.read()
+        }
+    }
+}
+
+/// One level of the tree, in the device's memory. It never drops its values.
+struct Level<T> {
+    memory: Memory,
+    length: usize,
+    values: std::marker::PhantomData<T>,
+}
+
+impl<T> Level<T> {
+    fn new<M: Math>(device: &Device<M>, length: usize) -> Result<Self, Error> {
+        Ok(Level {
+            memory: Memory::new::<T>(device.inner, length)?,
+            length,
+            values: std::marker::PhantomData,
+        })
+    }
+
+    fn place(&self) -> Place {
+        Place {
+            address: self.memory.address(),
+            length: self.length,
+            device: self.memory.device().number(),
+        }
+    }
+
+    fn put(&self, index: usize, value: T) -> Result<(), Error> {
+        assert!(index < self.length);
+        let (value, target) = (
+            MaybeUninit::new(value),
+            self.memory.address().wrapping_add(index * size_of::<T>()),
+        );
+        // SAFETY: the index is in range, and no loop is running on this level.
+        unsafe {
+            self.memory
+                .write(target, value.as_ptr().cast(), size_of::<T>())
+        }
+    }
+
+    fn take_first(self) -> Result<T, Error> {
+        let mut value = MaybeUninit::<T>::uninit();
+        // SAFETY: a level that is passed on has all its values, and this consumes it.
+        unsafe {
+            self.memory.read(
+                self.memory.address(),
+                value.as_mut_ptr().cast(),
+                size_of::<T>(),
+            )?;
+            Ok(value.assume_init())
+        }
+    }
+}

@@ -1,0 +1,315 @@
+//! The math functions that hot loops call, written so that they vectorise: no loops, and no branch that does more
+//! than choose a value. They use neither fused operations nor a wider type, so every device gives the same bits.
+//! The `f32` polynomials are minimax fits of the relative error.
+
+use std::f32::consts::{LN_2, LOG2_E, LOG10_2, LOG10_E};
+
+/// Horner's rule, from the constant term up.
+macro_rules! polynomial {
+    ($x:ident; $only:expr) => { $only };
+    ($x:ident; $first:expr, $($rest:expr),+) => { $first + $x * polynomial!($x; $($rest),+) };
+}
+
+/// ln 2 in two parts, the first of which has few enough bits that its product with an exponent is exact.
+const LN_2_PARTS: (f32, f32) = (0.693_359_4, -2.121_944_4e-4);
+const WIDE_LN_2_PARTS: (f64, f64) = (0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10);
+
+/// The nearest integer to a small number, as a float and as an integer.
+#[inline(always)]
+fn nearest(x: f32) -> (f32, i32) {
+    const SHIFT: f32 = 1.5 * (1 << 23) as f32;
+    let shifted = x + SHIFT;
+    (
+        shifted - SHIFT,
+        shifted
+            .to_bits()
+            .wrapping_sub(SHIFT.to_bits())
+            .cast_signed(),
+    )
+}
+
+/// e^r * 2^k, for |r| up to ln 2 / 2. It scales in two steps, so that the result may be subnormal or infinite.
+#[inline(always)]
+fn scaled_exp(r: f32, k: i32) -> f32 {
+    let power = |k: i32| f32::from_bits(k.wrapping_add(127).cast_unsigned() << 23);
+    let tail =
+        polynomial!(r; 0.499_999_94, 0.166_665_21, 0.041_668_39, 0.008_368_735, 0.001_381_456_7);
+    (1.0 + (r + r * r * tail)) * power(k >> 1) * power(k.wrapping_sub(k >> 1))
+}
+
+/// As `clamp`, without its check. A NaN stays one.
+macro_rules! limit {
+    ($x:expr, $low:expr, $high:expr) => {{
+        let x = if $x < $low { $low } else { $x };
+        if x > $high { $high } else { x }
+    }};
+}
+
+pub fn expf(x: f32) -> f32 {
+    let x = limit!(x, -105.0, 90.0);
+    let (k, exponent) = nearest(x * LOG2_E);
+    scaled_exp(x - k * LN_2_PARTS.0 - k * LN_2_PARTS.1, exponent)
+}
+
+pub fn exp2f(x: f32) -> f32 {
+    let x = limit!(x, -152.0, 130.0);
+    let (k, exponent) = nearest(x);
+    scaled_exp((x - k) * LN_2, exponent)
+}
+
+/// Splits x into 2^k * (1 + f), with 1 + f within a factor of √2 of 1, and gives `finish(k, f, ln(1 + f) - f)`.
+#[inline(always)]
+fn logarithm(x: f32, finish: impl Fn(f32, f32, f32) -> f32) -> f32 {
+    const LOWEST: u32 = std::f32::consts::FRAC_1_SQRT_2.to_bits();
+    let (normal, bias) = if x < f32::MIN_POSITIVE {
+        (x * 16_777_216.0, 24.0)
+    } else {
+        (x, 0.0)
+    };
+    let offset = normal.to_bits().wrapping_sub(LOWEST);
+    let f = f32::from_bits((offset & 0x7f_ffff).wrapping_add(LOWEST)) - 1.0;
+    let tail = polynomial!(
+        f; 0.333_333_3, -0.250_008_2, 0.200_012_27, -0.166_233_57, 0.142_017_62, -0.131_601_84, 0.127_615_54, -0.076_344_61
+    );
+    let result = finish(
+        (offset.cast_signed() >> 23) as f32 - bias,
+        f,
+        f * f * (f * tail - 0.5),
+    );
+    let special = if x == 0.0 {
+        f32::NEG_INFINITY
+    } else if x < 0.0 {
+        f32::NAN
+    } else {
+        x
+    };
+    if (x > 0.0) & (x < f32::INFINITY) {
+        result
+    } else {
+        special
+    }
+}
+
+pub fn logf(x: f32) -> f32 {
+    logarithm(x, |k, f, rest| {
+        rest + k * LN_2_PARTS.1 + f + k * LN_2_PARTS.0
+    })
+}
+
+pub fn log2f(x: f32) -> f32 {
+    const EXCESS: f32 = (std::f64::consts::LOG2_E - 1.0) as f32;
+    logarithm(x, |k, f, rest| rest * LOG2_E + f * EXCESS + f + k)
+}
+
+pub fn log10f(x: f32) -> f32 {
+    const COARSE: f32 = f32::from_bits(LOG10_2.to_bits() & !0xfff);
+    const FINE: f32 = (std::f64::consts::LOG10_2 - COARSE as f64) as f32;
+    const SHORTFALL: f32 = (std::f64::consts::LOG10_E - 0.5) as f32;
+    logarithm(x, |k, f, rest| {
+        rest * LOG10_E + k * FINE + f * SHORTFALL + f * 0.5 + k * COARSE
+    })
+}
+
+/// |x| as a number of quarter turns and a remainder within π/4. The product with 2/π is taken in integers, modulo 4,
+/// so it is as exact for 1e38 as for 1.
+#[inline(always)]
+fn quarter_turns(x: f32) -> (u32, f32) {
+    /// The binary digits of 2/π, after one word of zeros.
+    const DIGITS: [u32; 8] = [
+        0,
+        0xa2f9_836e,
+        0x4e44_1529,
+        0xfc27_57d1,
+        0xf534_ddc0,
+        0xdb62_9599,
+        0x3c43_9041,
+        0xfe51_63ab,
+    ];
+    /// π/4 * 2^32.
+    const EIGHTH_TURN: u64 = 0xc90f_daa2;
+
+    let x = x.abs();
+    let significand = u64::from(x.to_bits() & 0x7f_ffff | 0x80_0000);
+    let first_digit = (x.to_bits() >> 23).wrapping_sub(120);
+    let digits = |word: u32| {
+        let at = |word: u32| u64::from(DIGITS[(first_digit >> 5).wrapping_add(word) as usize % 8]);
+        (at(word) << 32 | at(word.wrapping_add(1))).wrapping_shl(first_digit % 32) >> 32
+    };
+    let [high, middle, low] =
+        [digits(0), digits(1), digits(2)].map(|digits| digits.wrapping_mul(significand));
+    // In fixed point, with two bits before the point.
+    let turns = (high << 32).wrapping_add(middle).wrapping_add(low >> 32);
+    let fraction = (turns << 2).cast_signed();
+    let size = fraction.unsigned_abs();
+    let angle = (size >> 32)
+        .wrapping_mul(EIGHTH_TURN)
+        .wrapping_add((size & 0xffff_ffff).wrapping_mul(EIGHTH_TURN) >> 32);
+    let part = |shift: u32| (angle.wrapping_shr(shift) as i32 & 0xff_ffff) as f32;
+    let angle = (part(48) + (part(24) + part(0) / 16_777_216.0) / 16_777_216.0) / 32_768.0;
+    let reduced = (
+        (turns.wrapping_add(1 << 61) >> 62) as u32,
+        if fraction < 0 { -angle } else { angle },
+    );
+    if x < std::f32::consts::FRAC_PI_4 {
+        (0, x)
+    } else {
+        reduced
+    }
+}
+
+/// sin(|x| + phase * π/2).
+#[inline(always)]
+fn shifted_sine(x: f32, phase: u32) -> f32 {
+    let (turns, r) = quarter_turns(x);
+    let (turns, z) = (turns.wrapping_add(phase), r * r);
+    let sine = r + r * z * polynomial!(z; -0.166_666_55, 0.008_332_176, -0.000_195_169_78);
+    let cosine = 1.0 + z * polynomial!(z; -0.5, 0.041_666_646, -0.001_388_736_4, 2.443_809e-5);
+    let size = if turns & 1 == 0 { sine } else { cosine };
+    let result = f32::from_bits(size.to_bits() ^ (turns & 2) << 30);
+    if x.is_finite() { result } else { f32::NAN }
+}
+
+pub fn sinf(x: f32) -> f32 {
+    f32::from_bits(shifted_sine(x, 0).to_bits() ^ x.to_bits() & 1 << 31)
+}
+
+pub fn cosf(x: f32) -> f32 {
+    shifted_sine(x, 1)
+}
+
+pub fn tanhf(x: f32) -> f32 {
+    let (size, z) = (x.abs(), x * x);
+    let small = size
+        + size
+            * z
+            * polynomial!(z; -0.333_332_84, 0.133_314_91, -0.053_743_497, 0.020_650_586, -0.005_717_043_8);
+    let large = 1.0 - 2.0 / (expf(2.0 * size) + 1.0);
+    (if size < 0.625 { small } else { large }).copysign(x)
+}
+
+pub fn exp(x: f64) -> f64 {
+    const SHIFT: f64 = 1.5 * (1u64 << 52) as f64;
+    let x = limit!(x, -747.0, 711.0);
+    let shifted = x * std::f64::consts::LOG2_E + SHIFT;
+    let (k, exponent) = (shifted - SHIFT, shifted.to_bits() as i32);
+    let r = x - k * WIDE_LN_2_PARTS.0 - k * WIDE_LN_2_PARTS.1;
+    let tail = polynomial!(
+        r; 1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0, 1.0 / 5040.0, 1.0 / 40_320.0, 1.0 / 362_880.0,
+        1.0 / 3_628_800.0, 1.0 / 39_916_800.0, 1.0 / 479_001_600.0, 1.0 / 6_227_020_800.0
+    );
+    let power = |k: i32| f64::from_bits((k.wrapping_add(1023) as u64) << 52);
+    (1.0 + (r + r * r * tail)) * power(exponent >> 1) * power(exponent.wrapping_sub(exponent >> 1))
+}
+
+pub fn log(x: f64) -> f64 {
+    const LOWEST: u64 = std::f64::consts::FRAC_1_SQRT_2.to_bits();
+    let (normal, bias) = if x < f64::MIN_POSITIVE {
+        (x * (1u64 << 54) as f64, 54.0)
+    } else {
+        (x, 0.0)
+    };
+    let offset = normal.to_bits().wrapping_sub(LOWEST);
+    let k = f64::from((offset >> 32) as i32 >> 20) - bias;
+    let f = f64::from_bits((offset & ((1 << 52) - 1)).wrapping_add(LOWEST)) - 1.0;
+    // ln(1 + f) = 2 atanh s = 2s + s * series, and 2s = f - s * f.
+    let s = f / (2.0 + f);
+    let z = s * s;
+    let series = z
+        * polynomial!(
+            z; 2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0, 2.0 / 9.0, 2.0 / 11.0, 2.0 / 13.0, 2.0 / 15.0, 2.0 / 17.0, 2.0 / 19.0, 2.0 / 21.0
+        );
+    let result = s * (series - f) + k * WIDE_LN_2_PARTS.1 + f + k * WIDE_LN_2_PARTS.0;
+    let special = if x == 0.0 {
+        f64::NEG_INFINITY
+    } else if x < 0.0 {
+        f64::NAN
+    } else {
+        x
+    };
+    if (x > 0.0) & (x < f64::INFINITY) {
+        result
+    } else {
+        special
+    }
+}
+
+macro_rules! powi {
+    ($name:ident, $float:ty) => {
+        /// By repeated squaring, in the order that the host's runtime library uses.
+        pub fn $name(mut base: $float, exponent: i32) -> $float {
+            let (mut product, mut rest) = (1.0, exponent.unsigned_abs());
+            while rest != 0 {
+                if rest % 2 == 1 {
+                    product *= base;
+                }
+                (base, rest) = (base * base, rest / 2);
+            }
+            if exponent < 0 { 1.0 / product } else { product }
+        }
+    };
+}
+
+powi!(powi_f32, f32);
+powi!(powi_f64, f64);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SPECIAL: [f32; 8] = [
+        0.0,
+        -0.0,
+        1.0,
+        -1.0,
+        f32::INFINITY,
+        f32::NEG_INFINITY,
+        f32::MIN_POSITIVE,
+        f32::MAX,
+    ];
+
+    #[track_caller]
+    fn check(ours: fn(f32) -> f32, exact: fn(f64) -> f64) {
+        let near_one = (0..60_000).map(|step| 0.4 + step as f32 / 20_000.0);
+        for x in (0..=u32::MAX)
+            .step_by(20_011)
+            .map(f32::from_bits)
+            .chain(near_one)
+            .chain(SPECIAL)
+        {
+            let (got, want) = (ours(x), exact(x.into()) as f32);
+            assert!(
+                got.to_bits().abs_diff(want.to_bits()) <= 1 || (got.is_nan() && want.is_nan()),
+                "at {x:e}: {got:e}, not {want:e}"
+            );
+        }
+    }
+
+    #[test]
+    fn f32_functions_are_within_one_ulp_of_the_rounded_result() {
+        check(expf, f64::exp);
+        check(exp2f, f64::exp2);
+        check(logf, f64::ln);
+        check(log2f, f64::log2);
+        check(log10f, f64::log10);
+        check(sinf, f64::sin);
+        check(cosf, f64::cos);
+        check(tanhf, f64::tanh);
+    }
+
+    #[test]
+    fn f64_functions_are_within_one_ulp_of_the_hosts() {
+        let everywhere = (0..=u64::MAX)
+            .step_by(184_467_440_737_099)
+            .map(f64::from_bits);
+        let moderate = (-80_000..80_000)
+            .flat_map(|step| [f64::from(step) / 103.0, 1.0 + f64::from(step) / 90_001.0]);
+        for x in everywhere.chain(moderate).chain(SPECIAL.map(f64::from)) {
+            for (got, want) in [(exp(x), x.exp()), (log(x), x.ln())] {
+                assert!(
+                    got.to_bits().abs_diff(want.to_bits()) <= 1 || (got.is_nan() && want.is_nan()),
+                    "at {x:e}: {got:e}, not {want:e}"
+                );
+            }
+        }
+    }
+}
