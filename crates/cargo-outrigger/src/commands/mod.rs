@@ -1,23 +1,36 @@
 //! The commands, one file each.
 
+mod build;
+mod devices;
 mod extract;
 mod inspect;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
+use clap::Parser;
+
 /// Runs ordinary Rust closures on GPUs and SIMD CPUs.
-#[derive(clap::Parser)]
+#[derive(Parser)]
 #[command(name = "outrigger", version)]
-pub enum Command {
+enum Command {
+    #[command(flatten)]
+    Cargo(build::Cargo),
+    Devices(devices::Devices),
     Inspect(inspect::Inspect),
     Extract(extract::Extract),
 }
 
-impl Command {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
-        match self {
-            Self::Inspect(command) => command.run(),
-            Self::Extract(command) => command.run(),
-        }
+pub fn run(mut arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
+    // Cargo passes the name of its subcommand first.
+    if arguments.get(1).is_some_and(|first| first == "outrigger") {
+        arguments.remove(1);
+    }
+    let for_cargo = build::take_cargo_arguments(&mut arguments);
+    match Command::parse_from(arguments) {
+        Command::Cargo(command) => command.run(for_cargo),
+        Command::Devices(command) => command.run(),
+        Command::Inspect(command) => command.run(),
+        Command::Extract(command) => command.run(),
     }
 }

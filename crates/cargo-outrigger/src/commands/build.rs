@@ -1,0 +1,103 @@
+//! `cargo outrigger build`, `run`, `test`, `bench` and `install`: cargo, with [wrappers](crate::wrappers) around the
+//! tools that it runs.
+
+mod arguments;
+mod project;
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::SystemTime;
+
+use anyhow::Context;
+use clap::Subcommand;
+
+use self::arguments::CargoArguments;
+use self::project::Project;
+use crate::wrappers::{self, Settings};
+
+#[derive(Subcommand)]
+pub enum Cargo {
+    /// Builds a package with device code. Takes all arguments of `cargo build`.
+    #[command(after_help = "Example:\n  cargo outrigger build --release --devices cpu,cuda")]
+    Build(Flags),
+    /// Runs a program with device code. Takes all arguments of `cargo run`.
+    #[command(
+        after_help = "Example:\n  cargo outrigger run --release --example photo -- noisy.jpg"
+    )]
+    Run(Flags),
+    /// Runs tests with device code. Takes all arguments of `cargo test`.
+    #[command(after_help = "Example:\n  OUTRIGGER_DEVICE=sim cargo outrigger test")]
+    Test(Flags),
+    /// Runs benchmarks with device code. Takes all arguments of `cargo bench`.
+    #[command(after_help = "Example:\n  cargo outrigger bench -- blur")]
+    Bench(Flags),
+    /// Installs a program with device code. Takes all arguments of `cargo install`.
+    #[command(after_help = "Example:\n  cargo outrigger install --path .")]
+    Install(Flags),
+}
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The devices to compile for [default: `devices` in Cargo.toml's `metadata.outrigger`, or else all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    devices: Option<Vec<String>>,
+    /// Writes each loop's IR after each pass into this folder
+    #[arg(long, value_name = "DIR")]
+    dump: Option<PathBuf>,
+}
+
+/// If the command is one of cargo's, leaves our own flags in `arguments` and gives all others.
+pub fn take_cargo_arguments(arguments: &mut Vec<OsString>) -> CargoArguments {
+    let is_cargo = arguments
+        .get(1)
+        .and_then(|name| name.to_str())
+        .is_some_and(Cargo::has_subcommand);
+    let mut for_cargo = CargoArguments(if is_cargo {
+        arguments.split_off(2)
+    } else {
+        Vec::new()
+    });
+    let own = <Flags as clap::Args>::augment_args(clap::Command::new(""));
+    for flag in own.get_arguments() {
+        let name = format!("--{}", flag.get_long().expect("each flag has a long name"));
+        arguments.extend(for_cargo.take(&name, flag.get_action().takes_values()));
+    }
+    arguments.extend(
+        ["-h", "--help"]
+            .into_iter()
+            .flat_map(|name| for_cargo.take(name, false)),
+    );
+    for_cargo
+}
+
+impl Cargo {
+    pub fn run(self, mut arguments: CargoArguments) -> anyhow::Result<ExitCode> {
+        let (verb, flags) = match self {
+            Cargo::Build(flags) => ("build", flags),
+            Cargo::Run(flags) => ("run", flags),
+            Cargo::Test(flags) => ("test", flags),
+            Cargo::Bench(flags) => ("bench", flags),
+            Cargo::Install(flags) => ("install", flags),
+        };
+        let project = Project::find(verb, &mut arguments)?;
+        let settings = Settings {
+            targets: project.targets(flags.devices)?,
+            dump: flags
+                .dump
+                .map(|folder| std::path::absolute(folder).map(|folder| (folder, SystemTime::now())))
+                .transpose()?,
+            tool: wrappers::identity()?,
+            folder: project.folder,
+            workspace: project.workspace,
+            toolchain: project.toolchain,
+        };
+        let mut cargo = project::cargo();
+        cargo
+            .args([verb, "--target", &settings.toolchain.host, "--target-dir"])
+            .arg(&settings.folder);
+        wrappers::install(&settings, &mut cargo)?;
+        Err(cargo.args(arguments.0).exec()).context("cannot run cargo")
+    }
+}

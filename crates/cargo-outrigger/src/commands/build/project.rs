@@ -1,0 +1,169 @@
+//! What cargo knows of the project and the toolchain.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, bail, ensure};
+use outrigger_abi::manifest::Target;
+use outrigger_runtime::registry::FAMILIES;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::CargoArguments;
+use crate::wrappers::Toolchain;
+
+pub struct Project {
+    pub workspace: PathBuf,
+    /// Our own target folder inside cargo's, so that neither build disturbs the other.
+    pub folder: PathBuf,
+    pub toolchain: Toolchain,
+    /// What the manifests' `metadata.outrigger.devices` ask for.
+    devices: Option<Vec<String>>,
+}
+
+/// The parts of `cargo metadata` in use.
+#[derive(Deserialize)]
+struct Metadata {
+    workspace_root: PathBuf,
+    target_directory: PathBuf,
+    metadata: Value,
+    packages: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    metadata: Value,
+}
+
+pub fn cargo() -> Command {
+    Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()))
+}
+
+impl Project {
+    /// Takes `--target` and `--target-dir` out of the arguments, since the build passes its own.
+    pub fn find(verb: &str, arguments: &mut CargoArguments) -> anyhow::Result<Self> {
+        let config = cargo_config2::Config::load().context("cannot read cargo's configuration")?;
+        let toolchain = toolchain(&config)?;
+        let wanted = arguments
+            .take_value("--target")
+            .map(|target| target.to_string_lossy().into_owned());
+        for target in config.build_target_for_cli(wanted)? {
+            let host = &toolchain.host;
+            ensure!(
+                target == *host || target == "host-tuple",
+                "cannot build device code for `{target}` on `{host}`; build on that machine, or with plain cargo for the `host` device alone"
+            );
+        }
+
+        let metadata = match (verb, arguments.value("--path")) {
+            ("install", Some(path)) => metadata(Some(&Path::new(&path).join("Cargo.toml")))?,
+            ("install", None) => {
+                let home = config
+                    .cargo_home()
+                    .context("cannot find cargo's home; set CARGO_HOME")?
+                    .to_owned();
+                Metadata {
+                    workspace_root: home.join("outrigger"),
+                    target_directory: home,
+                    metadata: Value::Null,
+                    packages: Vec::new(),
+                }
+            }
+            _ => metadata(arguments.value("--manifest-path").as_ref().map(Path::new))?,
+        };
+        let target = arguments
+            .take_value("--target-dir")
+            .map_or(Ok(metadata.target_directory.clone()), std::path::absolute)?;
+        Ok(Project {
+            devices: metadata.devices()?,
+            folder: target.join("outrigger"),
+            workspace: metadata.workspace_root,
+            toolchain,
+        })
+    }
+
+    /// The kinds of code for the devices that the flag names, or else the manifests, or else for all.
+    pub fn targets(&self, flag: Option<Vec<String>>) -> anyhow::Result<Vec<Target>> {
+        let Some(names) = flag.or_else(|| self.devices.clone()) else {
+            return Ok(Target::ALL.into());
+        };
+        let mut targets = Vec::new();
+        for name in names {
+            let Some(family) = FAMILIES
+                .iter()
+                .find(|family| family.name.eq_ignore_ascii_case(name.trim()))
+            else {
+                let known: Vec<_> = FAMILIES.iter().map(|family| family.name).collect();
+                bail!(
+                    "there is no device {name:?} to compile for; choose among {}",
+                    known.join(", ")
+                );
+            };
+            targets.extend(family.target);
+        }
+        targets.sort();
+        targets.dedup();
+        Ok(targets)
+    }
+}
+
+impl Metadata {
+    /// All that the workspace and its members ask for.
+    fn devices(&self) -> anyhow::Result<Option<Vec<String>>> {
+        let tables = self
+            .packages
+            .iter()
+            .map(|package| &package.metadata)
+            .chain([&self.metadata]);
+        let lists = tables
+            .filter_map(|table| table.pointer("/outrigger/devices"))
+            .map(Vec::<String>::deserialize);
+        let lists: Vec<_> = lists.collect::<Result<_, _>>().context(
+            "`metadata.outrigger.devices` in Cargo.toml must be a list such as [\"cpu\", \"cuda\"]",
+        )?;
+        Ok((!lists.is_empty()).then(|| lists.concat()))
+    }
+}
+
+fn metadata(manifest: Option<&Path>) -> anyhow::Result<Metadata> {
+    let mut command = cargo();
+    command.args(["metadata", "--no-deps", "--format-version=1"]);
+    if let Some(manifest) = manifest {
+        command.arg("--manifest-path").arg(manifest);
+    }
+    Ok(serde_json::from_str(&output(command)?)?)
+}
+
+fn toolchain(config: &cargo_config2::Config) -> anyhow::Result<Toolchain> {
+    let mut rustc = Command::new(config.build.rustc.as_deref().unwrap_or("rustc".as_ref()));
+    rustc.args(["--print=host-tuple", "--print=sysroot"]);
+    let facts = output(rustc)?;
+    let (host, sysroot) = facts
+        .trim_end()
+        .split_once('\n')
+        .context("rustc names no sysroot")?;
+    ensure!(
+        host.starts_with("x86_64-") && host.contains("-linux-"),
+        "Outrigger builds device code on x86-64 Linux only, and this is `{host}`; plain cargo builds for the `host` device"
+    );
+    // Better now than after the dependencies have been built.
+    let llvm = outrigger_llvm::toolchain_library(sysroot.as_ref())?;
+    outrigger_llvm::load(&llvm)?;
+    Ok(Toolchain {
+        host: host.into(),
+        sysroot: sysroot.into(),
+        llvm,
+        rustc_wrapper: config.build.rustc_wrapper.clone(),
+        rustdoc: config.build.rustdoc.clone().unwrap_or("rustdoc".into()),
+    })
+}
+
+fn output(mut command: Command) -> anyhow::Result<String> {
+    let name = command.get_program().display().to_string();
+    let output = command
+        .stderr(Stdio::inherit())
+        .output()
+        .with_context(|| format!("cannot run `{name}`; install Rust from https://rustup.rs"))?;
+    ensure!(output.status.success(), "`{name}` failed");
+    Ok(String::from_utf8(output.stdout)?)
+}

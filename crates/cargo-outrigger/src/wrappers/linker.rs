@@ -1,0 +1,207 @@
+//! Compiles the loops in a link's inputs, adds the results to it, and runs the real linker.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+use anyhow::Context;
+use memmap2::Mmap;
+use outrigger_compiler::{Error, Options, Output};
+
+use super::diagnostic::{self, Diagnostic};
+use super::{Settings, crash};
+
+/// The variable that holds the user's own `-C linker`.
+pub const DRIVER: &str = "OUTRIGGER_INTERNAL_LINKER";
+/// LLVM recurses over long chains of instructions.
+const STACK_BYTES: usize = 256 << 20;
+
+pub fn link(settings: &Settings, given: &[OsString]) -> anyhow::Result<ExitCode> {
+    let scratch = tempfile::tempdir_in(&settings.folder)?;
+    let response_file = match given {
+        [only] => only.as_bytes().strip_prefix(b"@").map(OsStr::from_bytes),
+        _ => None,
+    };
+    let mut arguments = response_file.map_or(Ok(given.into()), read_response_file)?;
+
+    let is_runtime = |word: &OsString| {
+        Path::new(word)
+            .file_name()
+            .is_some_and(|name| name.as_bytes().starts_with(b"liboutrigger_runtime"))
+    };
+    if arguments.iter().any(is_runtime) {
+        let problems = add_device_code(settings, &mut arguments, scratch.path())
+            .unwrap_or_else(|error| vec![Diagnostic::plain(format!("{error:#}"))]);
+        if !problems.is_empty() {
+            diagnostic::send(&problems, &settings.workspace);
+            return Ok(ExitCode::FAILURE);
+        }
+    }
+    use_bundled_lld(settings, &mut arguments);
+    if response_file.is_some() {
+        arguments = vec![write_response_file(&arguments, scratch.path())?];
+    }
+    let driver = env::var_os(DRIVER).unwrap_or("cc".into());
+    let status = Command::new(&driver)
+        .args(arguments)
+        .status()
+        .with_context(|| format!("cannot run the linker `{}`", driver.display()))?;
+    Ok(super::exit_code(status))
+}
+
+/// Gives the loops that no device can run.
+fn add_device_code(
+    settings: &Settings,
+    arguments: &mut Vec<OsString>,
+    scratch: &Path,
+) -> anyhow::Result<Vec<Diagnostic>> {
+    let is_input = |word: &OsString| {
+        !word.as_bytes().starts_with(b"-")
+            && Path::new(word)
+                .extension()
+                .is_some_and(|kind| kind == "o" || kind == "rlib")
+    };
+    let inputs: Vec<PathBuf> = arguments
+        .iter()
+        .filter(|word| is_input(word))
+        .map(PathBuf::from)
+        .collect();
+    let output = compile(settings, &inputs)?;
+
+    let mut files = 0..;
+    let mut write = |bytes: &[u8]| {
+        let path = scratch.join(format!("{}.o", files.next().unwrap_or_default()));
+        fs::write(&path, bytes).map(|()| OsString::from(path))
+    };
+    let position = |arguments: &[OsString], input: &Path| {
+        arguments
+            .iter()
+            .position(|word| word == input)
+            .expect("the input is an argument")
+    };
+    for object in &output.objects {
+        arguments.insert(position(arguments, &inputs[0]), write(object)?);
+    }
+    for replacement in &output.replacements {
+        let at = position(arguments, &inputs[replacement.input]);
+        arguments.splice(
+            at..at + usize::from(!replacement.from_archive),
+            [write(&replacement.bitcode)?],
+        );
+    }
+    Ok(output
+        .refused
+        .iter()
+        .map(|(site, refusal)| Diagnostic::refusal(site, refusal))
+        .collect())
+}
+
+fn compile(settings: &Settings, inputs: &[PathBuf]) -> anyhow::Result<Output> {
+    let map = |path: &PathBuf| {
+        // SAFETY: cargo's lock on the target folder keeps other builds from changing the file.
+        fs::File::open(path)
+            .and_then(|file| unsafe { Mmap::map(&file) })
+            .with_context(|| format!("cannot read {}", path.display()))
+    };
+    let maps = inputs.iter().map(map).collect::<anyhow::Result<Vec<_>>>()?;
+    let options = Options {
+        targets: settings.targets.clone(),
+        cache: settings.folder.join("kernels"),
+        compiler_identity: format!("{} {}", settings.tool, settings.toolchain.llvm.display()),
+        dump: settings.dump.as_ref().map(|dump| dump.0.clone()),
+        workspace: settings.workspace.clone(),
+    };
+    outrigger_llvm::load(&settings.toolchain.llvm)?;
+    crash::report_as_internal_error();
+    let threads = rayon::ThreadPoolBuilder::new()
+        .stack_size(STACK_BYTES)
+        .build()?;
+    let result = threads.install(|| {
+        outrigger_compiler::compile(
+            &maps.iter().map(|map| &map[..]).collect::<Vec<_>>(),
+            &options,
+        )
+    });
+    result.map_err(|error| match error {
+        Error::Input(index, why) => anyhow::anyhow!(
+            "cannot read {}: {why}; run `cargo clean` and build again",
+            inputs[index].display()
+        ),
+        other => other.into(),
+    })
+}
+
+/// Only the toolchain's own lld is sure to read its bitcode. Its cache keeps the machine code of unchanged modules.
+fn use_bundled_lld(settings: &Settings, arguments: &mut Vec<OsString>) {
+    let flag = |start: &str, path: PathBuf| OsString::from_iter([start.as_ref(), path.as_os_str()]);
+    arguments.retain(|word| {
+        !word.as_bytes().starts_with(b"-fuse-ld=") && !word.as_bytes().starts_with(b"--ld-path=")
+    });
+    let tools = settings
+        .toolchain
+        .sysroot
+        .join("lib/rustlib")
+        .join(&settings.toolchain.host)
+        .join("bin/gcc-ld");
+    arguments.splice(..0, [flag("-B", tools), "-fuse-ld=lld".into()]);
+    arguments.extend([
+        "-Xlinker".into(),
+        flag("--thinlto-cache-dir=", settings.folder.join("thinlto")),
+    ]);
+}
+
+/// rustc writes one argument on each line, with a backslash before each space and backslash.
+fn read_response_file(path: &OsStr) -> std::io::Result<Vec<OsString>> {
+    let unescape = |line: &[u8]| {
+        let mut bytes = line.iter().copied();
+        OsString::from_vec(
+            std::iter::from_fn(|| {
+                bytes.next().and_then(|byte| {
+                    if byte == b'\\' {
+                        bytes.next()
+                    } else {
+                        Some(byte)
+                    }
+                })
+            })
+            .collect(),
+        )
+    };
+    Ok(fs::read(path)?
+        .split(|&byte| byte == b'\n')
+        .filter(|line| !line.is_empty())
+        .map(unescape)
+        .collect())
+}
+
+fn write_response_file(arguments: &[OsString], scratch: &Path) -> std::io::Result<OsString> {
+    let escaped = arguments.iter().flat_map(|word| {
+        word.as_bytes()
+            .iter()
+            .flat_map(|&byte| [b'\\', byte])
+            .chain([b'\n'])
+    });
+    let path = scratch.join("arguments");
+    fs::write(&path, escaped.collect::<Vec<_>>())?;
+    Ok(OsString::from_iter(["@".as_ref(), path.as_os_str()]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_response_file_keeps_spaces_quotes_and_backslashes() {
+        let (folder, words) = (
+            tempfile::tempdir().unwrap(),
+            ["a b.o", "it's\\\"here\""].map(OsString::from),
+        );
+        let argument = write_response_file(&words, folder.path()).unwrap();
+        assert_eq!(
+            read_response_file(OsStr::from_bytes(&argument.as_bytes()[1..])).unwrap(),
+            words
+        );
+    }
+}

@@ -1,0 +1,6 @@
+//! Questions about LLVM IR that change nothing.
+
+pub mod address;
+pub mod calls;
+pub mod constant;
+pub mod flow;

@@ -1,0 +1,87 @@
+//! The back ends. Each wraps the variants of the portable module in its own kind of loop, and makes images of them.
+
+mod cpu;
+mod cuda;
+
+use std::path::Path;
+
+use outrigger_abi::manifest::{Kernel, Target};
+use outrigger_llvm::{Builder, Module, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::dump::Trace;
+use crate::edit::{self, Steps};
+use crate::names;
+use crate::pipeline::Stop;
+
+/// What the passes leave.
+///
+/// The module has the host's triple and data layout. It defines each [variant](names::variant) as
+/// `i1 (parameters.., ptr record, i64 x, i64 y, i64 z)`, which runs one item and says whether it faulted. All its
+/// variables are constant, and it calls nothing but itself, portable LLVM intrinsics, the heap and `write`.
+pub struct Portable<'a, 'c> {
+    pub module: &'a Module<'c>,
+    pub kernel: &'a Kernel,
+    pub workspace: &'a Path,
+}
+
+/// One image.
+#[derive(Serialize, Deserialize)]
+pub struct Code {
+    pub triple: String,
+    pub arch: String,
+    pub bytes: Vec<u8>,
+    /// The symbol of each variant that it holds.
+    pub symbols: Vec<Option<String>>,
+}
+
+pub fn generate(target: Target, portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {
+    match target {
+        Target::Cpu => cpu::generate(portable, trace),
+        Target::Cuda => cuda::generate(portable, trace),
+    }
+}
+
+fn variant<'c>(module: &Module<'c>, index: usize) -> Value<'c> {
+    module
+        .global(&names::variant(index))
+        .expect("the module has each of the kernel's variants")
+}
+
+/// Ends the builder's function with loops that run a variant on each index, and stop at a fault. `arguments` are those
+/// before the indices.
+fn run_items<'c>(
+    builder: &Builder<'c>,
+    variant: Value<'c>,
+    arguments: &[Value<'c>],
+    axes: &[Steps<'c>],
+) {
+    let function = builder.block().function();
+    let stop = function.add_block("stop");
+    edit::nest(builder, axes, &mut |indices| {
+        let indices =
+            [0, 1, 2].map(|axis| indices.get(axis).copied().unwrap_or(indices[0].ty().zero()));
+        let next = function.add_block("next");
+        builder
+            .branch_if(
+                builder.call(variant, &[arguments, &indices].concat()),
+                stop,
+                next,
+            )
+            .set_weights(1, 2000);
+        builder.move_to(next);
+    });
+    builder.branch(stop);
+    builder.move_to(stop);
+    builder.ret(None);
+    edit::mark_inline(variant);
+}
+
+/// Has the math functions that were kept apart for approximation inlined as they are.
+fn inline_math(module: &Module) {
+    module
+        .functions()
+        .into_iter()
+        .filter(|function| function.name().starts_with(names::APPROXIMABLE))
+        .for_each(edit::mark_inline);
+}

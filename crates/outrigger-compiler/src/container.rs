@@ -1,0 +1,198 @@
+//! Puts all images and their manifest in one fat binary, and that in an object for the linker.
+
+use std::collections::{BTreeSet, HashMap};
+
+use outrigger_abi::kernel::Parameter;
+use outrigger_abi::manifest::{Image, Loop, Manifest, Target};
+use outrigger_abi::{PROGRAM_SYMBOL, VERSION};
+use outrigger_bundle::offload::{self, Entry, ImageKind, Producer};
+use outrigger_llvm::{Linkage, Machine, Module, Output, Value};
+
+use crate::backend::Code;
+use crate::pipeline::{Compiled, Lowered};
+use crate::{Error, Place};
+
+#[derive(Default)]
+pub struct Linked {
+    /// The `cpu` kernels, and the object that holds the fat binary.
+    pub objects: Vec<Vec<u8>>,
+    /// The writable statics that kernels use.
+    pub statics: Vec<String>,
+}
+
+#[derive(Default)]
+struct Writer {
+    container: Vec<u8>,
+    symbols: BTreeSet<String>,
+    linked: Linked,
+}
+
+/// `model` is a module of the program.
+pub fn link<'a>(
+    model: &Module,
+    targets: &[Target],
+    loops: impl Iterator<Item = (&'a Place, Lowered)>,
+) -> Result<Linked, Error> {
+    let (mut writer, mut sites) = (Writer::default(), HashMap::new());
+    let mut manifest = Manifest {
+        version: VERSION,
+        targets: targets.into(),
+        loops: Vec::new(),
+        symbols: Vec::new(),
+    };
+    for (site, Lowered { key, result }) in loops {
+        match sites.insert(key, site) {
+            // Two crates have instantiated one loop.
+            Some(other) if other == site => continue,
+            Some(other) => {
+                return Err(Error::internal(format!(
+                    "the loops at {other} and {site} have the same key"
+                )));
+            }
+            None => {}
+        }
+        let kernel = result
+            .map(|compiled| writer.add_kernel(compiled))
+            .map_err(|refusal| refusal.to_string());
+        manifest.loops.push(Loop {
+            key,
+            site: site.to_string(),
+            kernel,
+        });
+    }
+
+    let Writer {
+        mut container,
+        symbols,
+        mut linked,
+    } = writer;
+    manifest.symbols = symbols.into_iter().collect();
+    let json = serde_json::to_vec(&manifest).map_err(Error::internal)?;
+    let strings = [
+        ("kind", offload::MANIFEST_KIND),
+        ("triple", "outrigger"),
+        ("arch", "manifest"),
+    ];
+    let range = offload::append(
+        &mut container,
+        &Entry {
+            image_kind: ImageKind::None,
+            producer: Producer::None,
+            strings: &strings,
+            image: &json,
+        },
+    );
+    linked
+        .objects
+        .push(program_object(model, &container, range, &manifest.symbols)?);
+    Ok(linked)
+}
+
+impl Writer {
+    fn add_kernel(
+        &mut self,
+        Compiled { mut kernel, code }: Compiled,
+    ) -> outrigger_abi::manifest::Kernel {
+        for parameter in &kernel.parameters {
+            if let Parameter::Static { symbol, .. } = parameter
+                && self.symbols.insert(symbol.clone())
+            {
+                self.linked.statics.push(symbol.clone());
+            }
+        }
+        for (target, result) in code {
+            let images = result.map(|images| {
+                images
+                    .into_iter()
+                    .map(|code| self.add_image(target, code))
+                    .collect()
+            });
+            kernel
+                .code
+                .push((target, images.map_err(|refusal| refusal.to_string())));
+        }
+        kernel
+    }
+
+    fn add_image(
+        &mut self,
+        target: Target,
+        Code {
+            triple,
+            arch,
+            bytes,
+            symbols,
+        }: Code,
+    ) -> Image {
+        let (image_kind, producer) = match target {
+            Target::Cpu => (ImageKind::Object, Producer::None),
+            Target::Cuda => (ImageKind::Ptx, Producer::Cuda),
+        };
+        let strings = [("triple", triple.as_str()), ("arch", arch.as_str())];
+        let range = offload::append(
+            &mut self.container,
+            &Entry {
+                image_kind,
+                producer,
+                strings: &strings,
+                image: &bytes,
+            },
+        );
+        if target == Target::Cpu {
+            self.symbols.extend(symbols.iter().flatten().cloned());
+            self.linked.objects.push(bytes);
+        }
+        Image {
+            arch,
+            bytes: range,
+            symbols,
+        }
+    }
+}
+
+/// Defines the [`Program`](outrigger_abi::Program). Its section is loaded with the rest, so `strip` keeps it.
+fn program_object(
+    model: &Module,
+    container: &[u8],
+    manifest: std::ops::Range<usize>,
+    symbols: &[String],
+) -> Result<Vec<u8>, Error> {
+    let (context, module) = (model.context(), model.context().module("program"));
+    module.copy_target(model);
+    let constant = |name: &str, contents, linkage| {
+        let variable = module
+            .add_variable(name, Value::ty(contents), 0)
+            .with_alignment(8);
+        variable.set_initialiser(Some(contents));
+        variable.set_read_only();
+        variable.set_linkage(linkage);
+        variable
+    };
+    let fat_binary = constant(
+        "outrigger_fat_binary",
+        context.bytes(container),
+        Linkage::Internal,
+    );
+    fat_binary.set_section(offload::SECTION);
+    let addresses: Vec<_> = symbols
+        .iter()
+        .map(|symbol| module.add_variable(symbol, context.integer(8), 0))
+        .collect();
+    let addresses = constant(
+        "outrigger_addresses",
+        context
+            .pointer()
+            .array(addresses.len() as u64)
+            .aggregate(&addresses),
+        Linkage::Internal,
+    );
+    let [offset, length] =
+        [manifest.start, manifest.len()].map(|number| context.integer(64).constant(number as u64));
+    constant(
+        PROGRAM_SYMBOL,
+        context.record(&[fat_binary, offset, length, addresses]),
+        Linkage::External,
+    )
+    .hide();
+    Ok(Machine::new(&module.triple(), "", "")?.emit(module, Output::Object)?)
+}

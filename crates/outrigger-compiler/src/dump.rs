@@ -1,0 +1,119 @@
+//! Checks the IR after each pass, and for `--dump` writes it down.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use outrigger_abi::captures::{Extent, PartKind};
+use outrigger_abi::kernel::Parameter;
+use outrigger_abi::manifest::Kernel;
+use outrigger_llvm::Module;
+use serde_json::json;
+
+use crate::extract::{Capture, Source};
+use crate::pipeline::Compiled;
+use crate::{Error, Place, Refusal};
+
+pub struct Trace {
+    folder: Option<PathBuf>,
+    passes: usize,
+}
+
+impl Trace {
+    pub fn new(dump: Option<&Path>, kernel: &str) -> Result<Self, Error> {
+        let folder = dump.map(|dump| dump.join(kernel));
+        if let Some(folder) = &folder {
+            fs::create_dir_all(folder).map_err(|error| Error::Write(folder.clone(), error))?;
+        }
+        Ok(Trace { folder, passes: 0 })
+    }
+
+    /// LLVM may crash on a broken module, so none gets to the next pass.
+    pub fn after(&mut self, pass: &str, module: &Module) -> Result<(), Error> {
+        self.write(&format!("{:02}-{pass}.ll", self.passes), || {
+            module.to_string()
+        })?;
+        self.passes += 1;
+        module.verify().map_err(|error| {
+            Error::internal(format!("the pass `{pass}` broke the module: {error}"))
+        })
+    }
+
+    /// Writes `loop.json`.
+    pub fn describe(
+        &self,
+        source: &Source,
+        site: &Place,
+        result: &Result<Compiled, Refusal>,
+    ) -> Result<(), Error> {
+        self.write("loop.json", || {
+            let (launch, captures) = match (result, &source.layouts) {
+                (Ok(Compiled { kernel, .. }), Ok(layouts)) => {
+                    let capture = |one: &Capture| json!({ "name": one.name, "type": one.ty, "transfer": transfer(kernel, one) });
+                    (launch(kernel), layouts.captures.iter().map(capture).collect())
+                }
+                _ => (result.as_ref().err().map(|refusal| format!("refused: {refusal}")).unwrap_or_default(), Vec::new()),
+            };
+            format!("{:#}\n", json!({ "name": source.name, "site": site.to_string(), "launch": launch, "captures": captures }))
+        })
+    }
+
+    fn write(&self, name: &str, contents: impl FnOnce() -> String) -> Result<(), Error> {
+        let Some(path) = self.folder.as_ref().map(|folder| folder.join(name)) else {
+            return Ok(());
+        };
+        fs::write(&path, contents()).map_err(|error| Error::Write(path, error))
+    }
+}
+
+fn launch(kernel: &Kernel) -> String {
+    let (axes, parameters, variants) =
+        (kernel.axes, kernel.parameters.len(), kernel.variants.len());
+    let conditions = kernel.variants.last().map_or(0, Vec::len);
+    format!(
+        "{axes}-D index space, {parameters} parameters, {variants} variants, {conditions} conditions proved at launch"
+    )
+}
+
+/// How a capture gets to a device that has its own memory.
+fn transfer(kernel: &Kernel, capture: &Capture) -> String {
+    let concerns = |path: &[u64]| match (capture.closure, path) {
+        (Some(closure), [first]) => *first == closure,
+        (Some(closure), [first, second, ..]) => *first == closure && capture.bytes.contains(second),
+        (_, path) => capture.bytes.contains(&path[0]),
+    };
+    let mut ways = Vec::new();
+    for parameter in &kernel.parameters {
+        let way = match parameter {
+            Parameter::Scalar { path, .. } if concerns(path) => "passed as parameters",
+            Parameter::Pointer {
+                path,
+                holder,
+                part,
+                overwritten,
+            } if concerns(path) => match &kernel.plan[*holder].parts[*part].kind {
+                PartKind::Pointer {
+                    extent: Extent::View,
+                    ..
+                } => "used in place, if it is a buffer",
+                PartKind::Pointer {
+                    extent: Extent::Output,
+                    ..
+                } if !overwritten => "copied in and back, unless it is a buffer",
+                PartKind::Pointer {
+                    extent: Extent::Output | Extent::Fresh,
+                    ..
+                } => "copied back, unless it is a buffer",
+                _ => "copied in",
+            },
+            _ => continue,
+        };
+        if !ways.contains(&way) {
+            ways.push(way);
+        }
+    }
+    if ways.is_empty() {
+        "not used".into()
+    } else {
+        ways.join("; ")
+    }
+}

@@ -1,0 +1,205 @@
+//! Changes to LLVM IR that several passes make.
+
+use outrigger_llvm::{
+    Builder, Kind, Linkage, Module, Opcode, Place, Predicate, Type, TypeKind, Value,
+};
+
+use crate::Error;
+
+/// Whether an instruction has a result.
+pub fn is_value(instruction: Value) -> bool {
+    instruction.ty().kind() != TypeKind::Void
+}
+
+/// Copies the attributes of the result and the first parameters between functions or calls.
+pub fn copy_value_attributes<'c>(from: Value<'c>, to: Value<'c>, parameters: usize) {
+    for place in (0..parameters).map(Place::Parameter).chain([Place::Result]) {
+        copy_attributes((from, place), (to, place));
+    }
+}
+
+pub fn copy_attributes<'c>(from: (Value<'c>, Place), to: (Value<'c>, Place)) {
+    from.0
+        .attributes(from.1)
+        .into_iter()
+        .for_each(|attribute| to.0.add_attribute(to.1, attribute));
+}
+
+/// A function without a body, which LLVM will not turn into calls of the host's C library.
+pub fn new_function<'c>(module: &Module<'c>, name: &str, signature: Type<'c>) -> Value<'c> {
+    let function = module.add_function(name, signature);
+    function.add_flag(Place::Function, "nounwind");
+    function.add_attribute(
+        Place::Function,
+        module.context().text_attribute("no-builtins", ""),
+    );
+    function
+}
+
+/// The declaration of that name, which is added if it is not there.
+pub fn declare<'c>(
+    module: &Module<'c>,
+    name: &str,
+    signature: Type<'c>,
+    attributes: &[(&str, u64)],
+) -> Value<'c> {
+    module.global(name).unwrap_or_else(|| {
+        let function = module.add_function(name, signature);
+        function.add_flag(Place::Function, "nounwind");
+        for &(name, number) in attributes {
+            function.add_attribute(Place::Function, module.context().attribute(name, number));
+        }
+        function
+    })
+}
+
+/// Values of the `memory` attribute, which has two bits for each kind of location.
+pub mod memory {
+    pub const NONE: u64 = 0;
+    /// Reads and writes only what the module cannot address.
+    pub const INACCESSIBLE: u64 = 0b11 << 2;
+}
+
+/// Moves a function's name, body and uses to a new one with other parameters. `old` says, for each of them, which
+/// of the old ones it is. Those left out must be unused. The caller mends any calls.
+pub fn change_signature<'c>(
+    module: &Module<'c>,
+    function: Value<'c>,
+    signature: Type<'c>,
+    old: &[Option<usize>],
+) -> Value<'c> {
+    let name = function.name();
+    let new = new_function(module, "", signature);
+    new.set_linkage(function.linkage());
+    new.take_body(function);
+    let (before, after) = (function.parameters(), new.parameters());
+    for (index, old) in old
+        .iter()
+        .enumerate()
+        .filter_map(|(index, old)| Some((index, (*old)?)))
+    {
+        before[old].replace_uses(after[index]);
+        copy_attributes(
+            (function, Place::Parameter(old)),
+            (new, Place::Parameter(index)),
+        );
+    }
+    function.replace(new);
+    new.set_name(&name);
+    new
+}
+
+/// Has a function inlined everywhere by the next [`inline_marked`], and then removed.
+pub fn mark_inline(function: Value) {
+    function.set_linkage(Linkage::Internal);
+    function.remove_attribute(Place::Function, "noinline");
+    function.add_flag(Place::Function, "alwaysinline");
+}
+
+/// Inlines what is marked, and folds what that makes obvious.
+pub fn inline_marked(module: &Module) -> Result<(), Error> {
+    Ok(module.run_passes("always-inline,globaldce,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)", None)?)
+}
+
+/// Runs LLVM's optimisations that suit every target: no vectorising, and no unrolling but the full kind.
+pub fn simplify(module: &Module) -> Result<(), Error> {
+    Ok(module.run_passes("thinlto-pre-link<O3>,globaldce", None)?)
+}
+
+/// Replaces a global by a value that `make` computes in each function that uses it.
+pub fn replace_global<'c>(
+    module: &Module<'c>,
+    global: Value<'c>,
+    make: impl Fn(&Builder<'c>) -> Value<'c>,
+) {
+    fn holds(constant: Value, global: Value) -> bool {
+        constant == global
+            || (matches!(constant.kind(), Kind::Expression | Kind::Aggregate)
+                && constant
+                    .operands()
+                    .into_iter()
+                    .any(|inner| holds(inner, global)))
+    }
+    fn expand<'c>(
+        builder: &Builder<'c>,
+        constant: Value<'c>,
+        global: Value<'c>,
+        value: Value<'c>,
+    ) -> Value<'c> {
+        if constant == global || !holds(constant, global) {
+            return if constant == global { value } else { constant };
+        }
+        let operands: Vec<_> = constant
+            .operands()
+            .into_iter()
+            .map(|inner| expand(builder, inner, global, value))
+            .collect();
+        builder.rebuild(constant, &operands)
+    }
+    for function in module.functions() {
+        let uses = function.instructions().into_iter().flat_map(|user| {
+            user.operands()
+                .into_iter()
+                .enumerate()
+                .map(move |(index, operand)| (user, index, operand))
+        });
+        let uses: Vec<_> = uses.filter(|one| holds(one.2, global)).collect();
+        if uses.is_empty() {
+            continue;
+        }
+        let builder = Builder::at_start(function);
+        let (value, mut expanded) = (make(&builder), std::collections::HashMap::new());
+        for (user, index, operand) in uses {
+            user.set_operand(
+                index,
+                *expanded
+                    .entry(operand)
+                    .or_insert_with(|| expand(&builder, operand, global, value)),
+            );
+        }
+    }
+}
+
+/// A loop's first index, its end and its step.
+pub struct Steps<'c> {
+    pub start: Value<'c>,
+    pub end: Value<'c>,
+    pub step: Value<'c>,
+}
+
+/// Builds nested loops at the end of the builder's block, the first axis innermost. `body` gets the indices. No index
+/// may wrap.
+pub fn nest<'c>(builder: &Builder<'c>, axes: &[Steps<'c>], body: &mut dyn FnMut(&[Value<'c>])) {
+    fn nest_within<'c>(
+        builder: &Builder<'c>,
+        axes: &[Steps<'c>],
+        outer: &[Value<'c>],
+        body: &mut dyn FnMut(&[Value<'c>]),
+    ) {
+        let Some((axis, inner)) = axes.split_last() else {
+            return body(outer);
+        };
+        let before = builder.block();
+        let [header, after] = ["loop", "done"].map(|name| before.function().add_block(name));
+        builder.branch_if(
+            builder.compare(Predicate::Ult, axis.start, axis.end),
+            header,
+            after,
+        );
+        builder.move_to(header);
+        let index = builder.phi(axis.start.ty());
+        nest_within(builder, inner, &[&[index], outer].concat(), body);
+        let next = builder
+            .binary(Opcode::Add, index, axis.step)
+            .without_unsigned_wrap();
+        index.add_incoming(axis.start, before);
+        index.add_incoming(next, builder.block());
+        builder.branch_if(
+            builder.compare(Predicate::Ult, next, axis.end),
+            header,
+            after,
+        );
+        builder.move_to(after);
+    }
+    nest_within(builder, axes, &[], body);
+}

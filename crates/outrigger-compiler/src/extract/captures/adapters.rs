@@ -1,0 +1,317 @@
+//! Types whose raw pointers or cells the compiler understands. Each is known by its path, and checked against the
+//! names of its fields.
+
+use outrigger_abi::captures::{Extent, List, Part, PartKind, Tree};
+use outrigger_llvm::{DebugType, Tag};
+
+use super::types::{Field, find_pointer, path_of};
+use super::{Planned, Planner, whole};
+
+/// `None` where the fields are not the ones expected.
+type Adapted = Option<Planned<Vec<Part>>>;
+type Adapter = for<'c> fn(&mut Planner<'c>, DebugType<'c>) -> Adapted;
+
+impl<'c> Planner<'c> {
+    /// The parts of a type that has an adapter.
+    pub(super) fn adapt(&mut self, ty: DebugType<'c>) -> Planned<Option<Vec<Part>>> {
+        if ty.tag() != Tag::Struct {
+            return Ok(None);
+        }
+        let path = path_of(ty);
+        let adapter: Adapter = match path.as_str() {
+            "outrigger::outputs::sealed::Target" => {
+                |planner, ty| output(planner, ty, "place", Extent::Output)
+            }
+            "outrigger::outputs::Fresh" => {
+                |planner, ty| output(planner, ty, "__0.place", Extent::Fresh)
+            }
+            "outrigger::view::View" | "outrigger::view::ViewMut" => {
+                |planner, ty| view(planner, ty, "place")
+            }
+            "outrigger::buffer::Buffer" => |planner, ty| view(planner, ty, "whole.place"),
+            "alloc::vec::Vec" => |planner, ty| slice(planner, ty, "buf.inner.ptr"),
+            "ndarray::data_repr::OwnedRepr" => |planner, ty| slice(planner, ty, "ptr"),
+            "core::slice::iter::Iter" | "core::slice::iter::IterMut" => {
+                |planner, ty| between(planner, ty, &["ptr", "end_or_len"])
+            }
+            "alloc::vec::into_iter::IntoIter" => {
+                |planner, ty| between(planner, ty, &["ptr", "end", "buf"])
+            }
+            "alloc::collections::vec_deque::VecDeque" => ring,
+            "alloc::collections::btree::node::NodeRef" => tree,
+            "hashbrown::raw::RawTable" | "hashbrown::raw::inner::RawTable" => table,
+            "alloc::sync::Arc" => arc,
+            "alloc::sync::ArcInner" => arc_contents,
+            "smallvec::SmallVec" => small_vector,
+            "ndarray::ArrayBase" => strided,
+            "core::ptr::non_null::NonNull"
+                if item(ty).is_some_and(|node| {
+                    path_of(node) == "alloc::collections::linked_list::Node"
+                }) =>
+            {
+                |planner, ty| Some(Ok(planner.pointer(0, item(ty)?, Extent::One)))
+            }
+            _ if path.starts_with("core::sync::atomic::Atomic") && find_pointer(ty).is_none() => {
+                |_, ty| {
+                    Some(Ok(whole(
+                        ty,
+                        PartKind::Atomics {
+                            width: ty.size() as u8,
+                        },
+                    )))
+                }
+            }
+            _ if path == "core::cell::UnsafeCell" || path.starts_with("std::sync::") => {
+                let help = "share integer atomics, write each item's own output, or combine values with `reduce`";
+                return Err(self.refuse(
+                    &format!(
+                        "a `{}`, which a device cannot share with the host",
+                        ty.name()
+                    ),
+                    help,
+                ));
+            }
+            _ => return Ok(None),
+        };
+        let unknown = |planner: &Self| {
+            let cause = format!(
+                "a `{}` whose layout this version of Outrigger does not know",
+                ty.name()
+            );
+            Err(planner.refuse(&cause, "capture its contents as a slice"))
+        };
+        adapter(self, ty).unwrap_or_else(|| unknown(self)).map(Some)
+    }
+}
+
+fn item(ty: DebugType) -> Option<DebugType> {
+    ty.type_parameters().first().copied()
+}
+
+fn output<'c>(
+    planner: &mut Planner<'c>,
+    ty: DebugType<'c>,
+    place: &str,
+    extent: Extent,
+) -> Adapted {
+    let (offset, item) = (Field::find(ty, place)?.offset, item(ty)?);
+    Some(planner.output_items(item).map(|item| {
+        vec![Part {
+            offset,
+            size: 8,
+            kind: PartKind::Pointer { item, extent },
+        }]
+    }))
+}
+
+fn view<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>, place: &str) -> Adapted {
+    let (offset, item) = (Field::find(ty, place)?.offset, item(ty)?);
+    Some(
+        planner
+            .require_no_pointer(item, "uses a buffer or view with")
+            .map(|()| planner.pointer(offset, item, Extent::View)),
+    )
+}
+
+fn slice<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>, pointer: &str) -> Adapted {
+    let pointer = Field::find(ty, pointer)?;
+    let length = Field::find(ty, "len")?.relative_to(&pointer);
+    Some(Ok(planner.pointer(
+        pointer.offset,
+        item(ty)?,
+        Extent::Slice {
+            length,
+            header: None,
+        },
+    )))
+}
+
+/// The first two pointers bound the items.
+fn between<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>, pointers: &[&str]) -> Adapted {
+    let (item, pointers) = (
+        item(ty)?,
+        pointers
+            .iter()
+            .map(|name| Field::find(ty, name))
+            .collect::<Option<Vec<_>>>()?,
+    );
+    let parts = pointers.iter().flat_map(|own| {
+        planner.pointer(
+            own.offset,
+            item,
+            Extent::Between {
+                start: pointers[0].relative_to(own),
+                end: pointers[1].relative_to(own),
+            },
+        )
+    });
+    Some(Ok(parts.collect()))
+}
+
+fn ring<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
+    let pointer = Field::find(ty, "buf.inner.ptr")?;
+    let field = |path| Some(Field::find(ty, path)?.relative_to(&pointer));
+    let extent = Extent::Ring {
+        capacity: field("buf.inner.cap")?,
+        head: field("head")?,
+        length: field("len")?,
+    };
+    Some(Ok(planner.pointer(pointer.offset, item(ty)?, extent)))
+}
+
+fn table<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
+    let control = Field::find(ty, "table.ctrl")?;
+    let bucket_mask = Field::find(ty, "table.bucket_mask")?.relative_to(&control);
+    Some(Ok(planner.pointer(
+        control.offset,
+        item(ty)?,
+        Extent::Table { bucket_mask },
+    )))
+}
+
+fn tree<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
+    // An iterator borrows a node from which it climbs to others, so only a whole tree is known.
+    let &[borrow, key, value, _] = &ty.type_parameters()[..] else {
+        return None;
+    };
+    let pointer = Field::find(ty, "node").filter(|_| borrow.name() == "Owned")?;
+    let leaf = item(pointer.ty)?;
+    let branch = item(Field::find(leaf, "parent.Some.__0")?.ty)?;
+    let offset = |ty, path| Some(Field::find(ty, path)?.offset);
+    let tree = Tree {
+        height: Field::find(ty, "height")?.relative_to(&pointer),
+        value: planner.target(value),
+        align: branch.align(),
+        leaf_size: leaf.size(),
+        branch_size: branch.size(),
+        parent: offset(leaf, "parent")?,
+        length: offset(leaf, "len")?,
+        keys: offset(leaf, "keys")?,
+        values: offset(leaf, "vals")?,
+        edges: offset(branch, "edges")?,
+    };
+    Some(Ok(planner.pointer(pointer.offset, key, Extent::Tree(tree))))
+}
+
+fn arc<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
+    let holder = Field::find(ty, "ptr").filter(|holder| holder.offset == 0)?;
+    let (pointer, contents) = (holder.get("pointer")?.ty, item(holder.ty)?);
+    if pointer.size() == 8 {
+        return Some(Ok(planner.pointer(0, contents, Extent::One)));
+    }
+    let counts = Part {
+        offset: 0,
+        size: 16,
+        kind: PartKind::Counts,
+    };
+    planner.plan.shapes.push(outrigger_abi::captures::Shape {
+        size: 16,
+        align: 8,
+        parts: vec![counts],
+    });
+    let header = outrigger_abi::captures::ShapeId(planner.plan.shapes.len() as u32 - 1);
+    Some(planner.unsized_target(
+        pointer,
+        ty.name().strip_prefix("Arc<")?,
+        Some((header, Field::find(contents, "data")?.ty)),
+    ))
+}
+
+fn arc_contents<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
+    let counts = |name| {
+        Some(Part {
+            offset: Field::find(ty, name)?.offset,
+            size: 8,
+            kind: PartKind::Counts,
+        })
+    };
+    let counts = [counts("strong")?, counts("weak")?];
+    Some(
+        planner
+            .field(&Field::find(ty, "data")?)
+            .map(|data| counts.into_iter().chain(data).collect()),
+    )
+}
+
+/// `SmallVec` 1, whose storage is an enum or, with its `union` feature, a union. While the items are in place, the
+/// field `capacity` holds their number.
+fn small_vector<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
+    let (array, data) = (item(ty)?, Field::find(ty, "data")?);
+    let item = array.base().filter(|_| array.tag() == Tag::Array)?;
+    let any = |paths: [&str; 2]| paths.into_iter().find_map(|path| data.get(path));
+    let (inline, pointer, length) = (
+        any(["Inline.__0", "inline"])?,
+        any(["Heap.ptr", "heap.__0"])?,
+        any(["Heap.len", "heap.__1"])?,
+    );
+    let Some(capacity) = array.size().checked_div(item.size()) else {
+        return Some(Ok(Vec::new()));
+    };
+    let heap = planner.pointer(
+        pointer.offset - data.offset,
+        item,
+        Extent::Slice {
+            length: length.relative_to(&pointer),
+            header: None,
+        },
+    );
+    let kind = PartKind::Spill {
+        length: Field::find(ty, "capacity")?.relative_to(&data),
+        capacity,
+        item: planner.target(item),
+        items: inline.relative_to(&data),
+        spilled: planner.add_shape(data.ty, heap),
+    };
+    Some(Ok(vec![Part {
+        offset: data.offset,
+        size: data.ty.size(),
+        kind,
+    }]))
+}
+
+/// `ndarray` 0.15 and 0.16 keep the pointer and the axes in the array itself, and 0.17 in its field `parts`.
+fn strided<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
+    let field =
+        |name: &str| Field::find(ty, name).or_else(|| Field::find(ty, &format!("parts.{name}")));
+    let (pointer, dimensions, strides) = (field("ptr")?, field("dim")?, field("strides")?);
+    let extent = Extent::Strided {
+        dimensions: list(&dimensions, &pointer)?,
+        strides: list(&strides, &pointer)?,
+    };
+    let mut parts = planner.pointer(pointer.offset, item(pointer.ty)?, extent);
+    let others = [field("data")?, dimensions, strides];
+    Some(
+        others
+            .iter()
+            .try_for_each(|other| planner.field(other).map(|more| parts.extend(more)))
+            .map(|()| parts),
+    )
+}
+
+fn list(axes: &Field, pointer: &Field) -> Option<List> {
+    let index = axes.get("index")?;
+    if index.ty.tag() == Tag::Array {
+        return Some(List::Fixed {
+            words: index.relative_to(pointer),
+            count: index.ty.size() / 8,
+        });
+    }
+    let dynamic = index.get("__0")?;
+    let variants = *dynamic.ty.members().first()?;
+    let field = |path| Some(dynamic.get(path)?.relative_to(pointer));
+    Some(List::Dynamic {
+        tag: dynamic.relative_to(pointer)
+            + variants
+                .discriminant()
+                .filter(|tag| tag.size() == 4)?
+                .offset() as i64,
+        inline_tag: variants
+            .members()
+            .iter()
+            .find(|variant| variant.name() == "Inline")?
+            .discriminant_value()? as u32,
+        inline_count: field("Inline.__0")?,
+        inline_words: field("Inline.__1")?,
+        boxed: field("Alloc.__0")?,
+    })
+}

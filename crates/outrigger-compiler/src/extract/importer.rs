@@ -1,0 +1,380 @@
+//! Copies a function, and all that it refers to, out of the program's modules into one.
+//!
+//! The copy has no landing pads, no host-specific attributes, and no debug info but lines. The functions of the
+//! support table take the place of those that they stand in for.
+
+use std::collections::{HashMap, VecDeque};
+
+use outrigger_llvm::{
+    Block, Builder, Kind, LineTable, Linkage, Module, Opcode, Place, Type, Value,
+};
+
+use super::Support;
+use crate::analysis::flow::reverse_postorder;
+use crate::names::{self, Known};
+use crate::program::Program;
+use crate::{Error, edit};
+
+/// What stays true of an instruction wherever it is copied to.
+const PORTABLE_METADATA: &[&str] = &[
+    "range",
+    "nonnull",
+    "noundef",
+    "align",
+    "alias.scope",
+    "noalias",
+    "prof",
+    "invariant.load",
+    "unpredictable",
+];
+/// The math that GPUs have approximate instructions for.
+const APPROXIMABLE: &[&str] = &["expf", "exp2f", "logf", "log2f", "log10f", "sinf", "cosf"];
+
+pub struct Importer<'a, 'c> {
+    program: &'a Program<'c>,
+    support: &'a Support<'c>,
+    module: &'a Module<'c>,
+    fast_math: bool,
+    lines: LineTable<'a, 'c>,
+    /// The copy of each constant, globals included.
+    copies: HashMap<Value<'c>, Value<'c>>,
+    /// Declarations and substitutes, by the name of the original.
+    named: HashMap<String, Value<'c>>,
+    /// Originals whose copies still lack a body or an initialiser.
+    pending: VecDeque<(Value<'c>, Value<'c>)>,
+    statics: Vec<Value<'c>>,
+}
+
+impl<'a, 'c> Importer<'a, 'c> {
+    pub fn new(
+        program: &'a Program<'c>,
+        support: &'a Support<'c>,
+        module: &'a Module<'c>,
+        fast_math: bool,
+    ) -> Self {
+        let (copies, named, pending, statics) = Default::default();
+        Importer {
+            program,
+            support,
+            module,
+            fast_math,
+            lines: LineTable::new(module),
+            copies,
+            named,
+            pending,
+            statics,
+        }
+    }
+
+    /// Completes the module. Gives the originals of the writable statics in it, whose copies have the same names.
+    pub fn finish(mut self) -> Result<Vec<Value<'c>>, Error> {
+        while let Some((original, copy)) = self.pending.pop_front() {
+            match original.kind() {
+                Kind::Function => self.copy_body(original, copy)?,
+                _ => copy.set_initialiser(
+                    original
+                        .initialiser()
+                        .map(|contents| self.import(contents))
+                        .transpose()?,
+                ),
+            }
+        }
+        Ok(self.statics)
+    }
+
+    /// The copy of a constant.
+    pub fn import(&mut self, original: Value<'c>) -> Result<Value<'c>, Error> {
+        if let Some(&copy) = self.copies.get(&original) {
+            return Ok(copy);
+        }
+        let copy = match original.kind() {
+            Kind::Function | Kind::Variable | Kind::Alias => self.global(original)?,
+            Kind::Aggregate | Kind::Expression => {
+                let operands = original
+                    .operands()
+                    .into_iter()
+                    .map(|operand| self.import(operand));
+                let rebuilt = original.with_operands(&operands.collect::<Result<Vec<_>, _>>()?);
+                rebuilt.ok_or_else(|| {
+                    Error::internal(format!("cannot copy the constant {original:?}"))
+                })?
+            }
+            _ => return Ok(original),
+        };
+        self.copies.insert(original, copy);
+        Ok(copy)
+    }
+
+    fn global(&mut self, original: Value<'c>) -> Result<Value<'c>, Error> {
+        let (name, is_function) = (original.name(), original.kind() == Kind::Function);
+        if is_function && Known::of(original).is_some() {
+            return Ok(self.declare(original));
+        }
+        if let Some((listed, function)) =
+            self.support.for_function(original).filter(|_| is_function)
+        {
+            return self.substitute(name, original.contents_type(), listed, function);
+        }
+        match self.program.definition(original)? {
+            None => Ok(self.declare(original)),
+            Some(definition) if definition != original => self.import(definition),
+            Some(_) => {
+                let copy = if is_function {
+                    self.define_function(original)
+                } else {
+                    self.define_variable(original)
+                };
+                self.pending.push_back((original, copy));
+                Ok(copy)
+            }
+        }
+    }
+
+    fn define_function(&mut self, original: Value<'c>) -> Value<'c> {
+        let copy = edit::new_function(self.module, &original.name(), original.contents_type());
+        copy.set_linkage(Linkage::Internal);
+        copy.set_address_insignificant();
+        edit::copy_value_attributes(original, copy, original.parameters().len());
+        for name in ["noreturn", "cold"]
+            .into_iter()
+            .filter(|name| original.has_attribute(Place::Function, name))
+        {
+            copy.add_flag(Place::Function, name);
+        }
+        self.lines.describe(copy, original);
+        copy
+    }
+
+    fn define_variable(&mut self, original: Value<'c>) -> Value<'c> {
+        let is_constant = original.is_read_only() && !original.is_thread_local();
+        // An anonymous constant's name holds a hash of its whole module, which would defeat the cache.
+        let name = if is_constant && !original.has_significant_address() {
+            "constant".into()
+        } else {
+            original.name()
+        };
+        let copy = self
+            .module
+            .add_variable(&name, original.contents_type(), 0)
+            .with_alignment(original.alignment().max(1));
+        if is_constant {
+            copy.set_read_only();
+            copy.set_linkage(Linkage::Internal);
+            if !original.has_significant_address() {
+                copy.set_address_insignificant();
+            }
+        } else if original.is_thread_local() {
+            copy.set_thread_local();
+        } else {
+            // Its linkage stays external, so that LLVM assumes nothing of its contents.
+            self.statics.push(original);
+        }
+        copy
+    }
+
+    fn declare(&mut self, original: Value<'c>) -> Value<'c> {
+        *self
+            .named
+            .entry(original.name())
+            .or_insert_with_key(|name| {
+                if original.kind() != Kind::Function {
+                    let copy = self.module.add_variable(name, original.contents_type(), 0);
+                    if original.kind() == Kind::Variable && original.is_thread_local() {
+                        copy.set_thread_local();
+                    }
+                    return copy;
+                }
+                let copy = self.module.add_function(name, original.contents_type());
+                // These let LLVM remove an allocation that nothing needs.
+                if Known::of(original) == Some(Known::Heap) {
+                    edit::copy_value_attributes(original, copy, original.parameters().len());
+                    let attributes = original.attributes(Place::Function).into_iter();
+                    let wanted = attributes.filter(|one| {
+                        ["allockind", "allocsize", "alloc-family"]
+                            .iter()
+                            .any(|name| one.is(name))
+                    });
+                    wanted.for_each(|attribute| copy.add_attribute(Place::Function, attribute));
+                }
+                if original.has_attribute(Place::Function, "noreturn") {
+                    copy.add_flag(Place::Function, "noreturn");
+                }
+                copy.add_flag(Place::Function, "nounwind");
+                copy
+            })
+    }
+
+    /// A function with the original's signature that calls its substitute. Vectors may differ in their lanes.
+    fn substitute(
+        &mut self,
+        original: String,
+        signature: Type<'c>,
+        listed: &str,
+        function: Value<'c>,
+    ) -> Result<Value<'c>, Error> {
+        if let Some(&adapter) = self.named.get(&original) {
+            return Ok(adapter);
+        }
+        let function = self.import(function)?;
+        let wanted = function.contents_type().parameters();
+        if wanted.len() != signature.parameters().len() {
+            // It only shares its name with what the table lists.
+            return Ok(self.module.add_function(&original, signature));
+        }
+        let approximable = self.fast_math && APPROXIMABLE.contains(&listed);
+        let name = if approximable {
+            format!("{}{listed}", names::APPROXIMABLE)
+        } else {
+            format!("substitute.{listed}")
+        };
+        if let Some(adapter) = self
+            .module
+            .global(&name)
+            .filter(|adapter| adapter.contents_type() == signature)
+        {
+            return Ok(adapter);
+        }
+        let adapter = edit::new_function(self.module, &name, signature);
+        match approximable {
+            true => adapter.add_flag(Place::Function, "noinline"),
+            false => adapter.set_linkage(Linkage::Internal),
+        }
+        let builder = Builder::at_end(adapter.add_block(""));
+        let arguments = adapter
+            .parameters()
+            .into_iter()
+            .zip(wanted)
+            .map(|(value, ty)| builder.cast(Opcode::BitCast, value, ty));
+        let result = builder.call(function, &arguments.collect::<Vec<_>>());
+        builder.ret(
+            edit::is_value(result)
+                .then(|| builder.cast(Opcode::BitCast, result, signature.result())),
+        );
+        self.named.insert(original, adapter);
+        Ok(adapter)
+    }
+
+    fn copy_body(&mut self, original: Value<'c>, copy: Value<'c>) -> Result<(), Error> {
+        // In this order each value is copied before its uses, but for those in phis.
+        let order = reverse_postorder(original, normal_successors);
+        let mut local: HashMap<_, _> = original
+            .parameters()
+            .into_iter()
+            .zip(copy.parameters())
+            .collect();
+        let blocks: HashMap<_, _> = order
+            .iter()
+            .map(|&block| (block, copy.add_block("")))
+            .collect();
+        local.extend(
+            blocks
+                .iter()
+                .map(|(old, new)| (old.as_value(), new.as_value())),
+        );
+
+        for block in &order {
+            let builder = Builder::at_end(blocks[block]);
+            for instruction in block.instructions() {
+                let location = instruction
+                    .location()
+                    .map(|location| self.lines.location(location));
+                builder.set_location(location.or_else(|| copy.start_location()));
+                let new = self.copy_instruction(&builder, instruction, &local)?;
+                // A constant may have been folded.
+                if new.kind() == Kind::Instruction && (location.is_some() || new.callee().is_none())
+                {
+                    new.set_location(location);
+                }
+                local.insert(instruction, new);
+            }
+        }
+        for phi in order.iter().flat_map(|block| block.phis()) {
+            for (value, from) in phi.incoming() {
+                if let Some(&from) = blocks.get(&from) {
+                    local[&phi].add_incoming(self.operand(value, &local)?, from);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn copy_instruction(
+        &mut self,
+        builder: &Builder<'c>,
+        original: Value<'c>,
+        local: &HashMap<Value<'c>, Value<'c>>,
+    ) -> Result<Value<'c>, Error> {
+        let mut copy_all = |values: Vec<_>| {
+            values
+                .into_iter()
+                .map(|value| self.operand(value, local))
+                .collect::<Result<Vec<_>, _>>()
+        };
+        if original.is(Opcode::Phi) {
+            return Ok(builder.phi(original.ty()));
+        }
+        if let Some(callee) = original
+            .callee()
+            .filter(|_| names::intrinsic(original).is_none_or(|name| name != "assume"))
+        {
+            let (callee, arguments) = (copy_all(vec![callee])?[0], copy_all(original.arguments())?);
+            let call = builder.call_as(original.called_type(), callee, &arguments);
+            // An intrinsic's attributes, such as `immarg`, do not fit its substitute.
+            if names::intrinsic(original).is_none() || callee.name().starts_with("llvm.") {
+                edit::copy_value_attributes(original, call, arguments.len());
+            }
+            if !original.is(Opcode::Call) {
+                builder.branch(
+                    local[&original.block().successors()[0].as_value()]
+                        .as_block()
+                        .expect("a block's copy is a block"),
+                );
+            }
+            return Ok(original
+                .fast_math()
+                .map_or(call, |liberties| call.allow(liberties)));
+        }
+        let operands = copy_all(original.operands())?;
+        if let Some((listed, function)) = self.support.for_instruction(original) {
+            let signature = original.ty().function(
+                &operands
+                    .iter()
+                    .map(|operand| operand.ty())
+                    .collect::<Vec<_>>(),
+            );
+            return Ok(builder.call(
+                self.substitute(listed.into(), signature, listed, function)?,
+                &operands,
+            ));
+        }
+        let copy = builder.copy(original);
+        operands
+            .into_iter()
+            .enumerate()
+            .for_each(|(index, operand)| copy.set_operand(index, operand));
+        copy.retain_metadata(PORTABLE_METADATA);
+        if copy.is(Opcode::Call) {
+            copy.set_location(builder.block().function().start_location());
+        }
+        Ok(copy)
+    }
+
+    fn operand(
+        &mut self,
+        value: Value<'c>,
+        local: &HashMap<Value<'c>, Value<'c>>,
+    ) -> Result<Value<'c>, Error> {
+        local
+            .get(&value)
+            .map_or_else(|| self.import(value), |&copy| Ok(copy))
+    }
+}
+
+/// The successors of a block when nothing unwinds. Assembly that jumps is refused later, by its call.
+fn normal_successors(block: Block) -> Vec<Block> {
+    let mut successors = block.successors();
+    if block.terminator().callee().is_some() {
+        successors.truncate(1);
+    }
+    successors
+}

@@ -1,0 +1,100 @@
+//! Takes one loop out of the program, as a module and a capture plan that stand alone.
+
+mod captures;
+mod importer;
+mod support;
+
+use outrigger_llvm::{DebugType, Kind, Linkage};
+use serde::Serialize;
+
+use self::captures::Planner;
+pub use self::captures::{Capture, Layouts};
+use self::importer::Importer;
+pub use self::support::Support;
+use crate::program::{Found, Program};
+use crate::{Error, Options, Place, Refusal, names};
+
+/// All that the pipeline knows of a loop.
+#[derive(Serialize)]
+pub struct Source {
+    /// The function around the loop, and a hash of everything else here.
+    pub name: String,
+    pub bitcode: Vec<u8>,
+    pub axes: usize,
+    pub fast_math: bool,
+    pub layouts: Result<Layouts, Refusal>,
+    /// Whether any of its code is the user's own.
+    pub has_own_code: bool,
+}
+
+pub fn extract<'c>(
+    program: &Program<'c>,
+    support: &Support<'c>,
+    found: &Found<'c>,
+    options: &Options,
+) -> Result<Source, Error> {
+    let keyed = found.key.type_parameters();
+    let job = keyed
+        .first()
+        .and_then(|keyed| keyed.type_parameters().first().copied());
+    let job = job.ok_or_else(|| Error::internal("the loop has no debug info"))?;
+
+    let module = program.context().module("kernel");
+    module.copy_target(program.module_of(found.entry));
+    let mut importer = Importer::new(program, support, &module, found.fast_math);
+    for (function, name) in [(found.entry, names::ITEM), (found.key, names::KEY)] {
+        let copy = importer.import(function)?;
+        copy.set_name(name);
+        copy.set_linkage(Linkage::External);
+    }
+    let statics = importer.finish()?;
+
+    let own = |function: outrigger_llvm::Value| {
+        let frames = function
+            .start_location()
+            .map(|location| location.frames())
+            .unwrap_or_default();
+        frames.iter().any(|frame| {
+            Place::of(frame, &options.workspace).is_own()
+                && !names::is_plumbing(&names::path(&frame.symbol))
+        })
+    };
+    let mut source = Source {
+        name: String::new(),
+        bitcode: module.to_bitcode(),
+        axes: found.axes,
+        fast_math: found.fast_math,
+        layouts: Planner::plan(
+            job,
+            statics
+                .iter()
+                .filter(|global| global.kind() == Kind::Variable)
+                .copied(),
+        ),
+        has_own_code: module.functions().into_iter().any(own),
+    };
+    let identity = (
+        &source,
+        &options.targets,
+        &options.compiler_identity,
+        &options.workspace,
+    );
+    let hash =
+        xxhash_rust::xxh3::xxh3_64(&postcard::to_stdvec(&identity).map_err(Error::internal)?);
+    source.name = format!("{}_{hash:016x}", stem(job));
+    Ok(source)
+}
+
+/// The name of the function that the loop's closure is written in, as far as every target allows it in a symbol.
+fn stem(job: DebugType) -> String {
+    let mut names = captures::bodies(job)
+        .into_iter()
+        .flat_map(|(_, body)| body.namespaces());
+    let name = names.rfind(|name| name.starts_with(|first: char| first.is_ascii_alphabetic()));
+    name.map_or("kernel".into(), |name| {
+        name.chars()
+            .filter(|&c| c.is_ascii_alphanumeric() || c == '_')
+            .take(40)
+            .collect()
+    })
+}

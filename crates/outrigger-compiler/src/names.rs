@@ -1,0 +1,116 @@
+//! The symbols that mean something to the compiler.
+
+use outrigger_llvm::{Module, Value};
+
+/// The function that runs one item, until `specialise` makes its variants.
+pub const ITEM: &str = "outrigger.item";
+/// The function that gives the loop's key.
+pub const KEY: &str = "outrigger.key";
+/// `void (i32 code, i64 value...)`, which does not return. It stands for a panic until `unwind` lowers it.
+pub const FAULT: &str = "outrigger.fault";
+/// `ptr (i32 parameter)`: the address of a writable static, until `unwind` lowers it.
+pub const STATIC_ADDRESS: &str = "outrigger.static";
+/// The start of the name of a math function that a back end may approximate. Its C name follows.
+pub const APPROXIMABLE: &str = "outrigger.math.";
+
+/// The name of one variant of the item function.
+pub fn variant(index: usize) -> String {
+    format!("{ITEM}.{index}")
+}
+
+/// A Rust symbol's path, without hashes. Any other symbol stays as it is.
+pub fn path(symbol: &str) -> String {
+    format!("{:#}", rustc_demangle::demangle(symbol))
+}
+
+/// Whether a path is that of Outrigger's own code or of a call shim, which users need not see.
+pub fn is_plumbing(path: &str) -> bool {
+    let bare = path.trim_start_matches(['<', '&']);
+    bare.starts_with("outrigger::")
+        || bare.starts_with("outrigger_abi::")
+        || path.contains(" as core::ops::function::Fn")
+}
+
+/// A function that is never copied into a kernel, because a pass or a back end gives it its meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Known {
+    OnDevice,
+    BeginItem,
+    OwnElement,
+    Write,
+    /// One of the global allocator's four functions.
+    Heap,
+    /// `(template, arguments, .., location)`.
+    PanicFormatted,
+    /// `(text, length, location)`, before Rust 2021.
+    PanicLiteral,
+    /// A panic whose text is fixed, and whose arguments say nothing.
+    PanicFixed(&'static str),
+    /// The first use of `is_x86_feature_detected!`.
+    DetectFeatures,
+    /// A check of an unsafe precondition in a debug build, or a link-time marker.
+    Nothing,
+}
+
+impl Known {
+    pub fn of(function: Value) -> Option<Known> {
+        let symbol = function.name();
+        let path = path(&symbol);
+        Some(match path.as_str() {
+            "outrigger_abi::intrinsic::on_device" => Known::OnDevice,
+            "outrigger_abi::intrinsic::begin_item" => Known::BeginItem,
+            "outrigger_abi::intrinsic::own_element" => Known::OwnElement,
+            "outrigger_abi::intrinsic::write" => Known::Write,
+            "__rustc::__rust_alloc"
+            | "__rustc::__rust_alloc_zeroed"
+            | "__rustc::__rust_realloc"
+            | "__rustc::__rust_dealloc" => Known::Heap,
+            "core::panicking::panic_fmt" | "core::panicking::panic_nounwind_fmt" => {
+                Known::PanicFormatted
+            }
+            "std::panicking::begin_panic::<&str>" => Known::PanicLiteral,
+            "std::panic::resume_unwind" | "std::panicking::resume_unwind" => {
+                Known::PanicFixed("a resumed panic")
+            }
+            "alloc::alloc::handle_alloc_error" => Known::PanicFixed("memory allocation failed"),
+            "std::process::abort" | "abort" | "llvm.trap" => Known::PanicFixed("aborted"),
+            "std_detect::detect::cache::detect_and_initialize" => Known::DetectFeatures,
+            "__rustc::__rust_no_alloc_shim_is_unstable_v2" | "llvm.prefetch.p0" => Known::Nothing,
+            _ if path.starts_with("std::panicking::begin_panic::<") => {
+                Known::PanicFixed("a payload that is not text")
+            }
+            "core::panicking::panic_null_pointer_dereference"
+            | "core::panicking::panic_misaligned_pointer_dereference" => Known::Nothing,
+            // The path of a method of a primitive type does not name its crate.
+            _ if path.ends_with("::precondition_check")
+                && ["_4core", "_5alloc"]
+                    .iter()
+                    .any(|name| symbol.contains(name)) =>
+            {
+                Known::Nothing
+            }
+            _ => return None,
+        })
+    }
+
+    /// The calls, anywhere in a module, of the functions that are this.
+    pub fn calls<'c>(self, module: &Module<'c>) -> Vec<Value<'c>> {
+        let declarations = module
+            .functions()
+            .into_iter()
+            .filter(|function| function.is_declaration());
+        declarations
+            .filter(|&function| Known::of(function) == Some(self))
+            .flat_map(Value::calls)
+            .collect()
+    }
+}
+
+/// The name of the LLVM intrinsic that an instruction calls, without `llvm.`.
+pub fn intrinsic(instruction: Value) -> Option<String> {
+    instruction
+        .called_function()?
+        .name()
+        .strip_prefix("llvm.")
+        .map(String::from)
+}

@@ -1,0 +1,188 @@
+//! Turns each panic into a call of [`names::FAULT`], whose code stands for a message and a location in the manifest.
+//! No formatting code is left in the kernel.
+
+mod message;
+
+use std::collections::HashMap;
+
+use outrigger_abi::fault::{Faults, MAX_VALUES, Piece};
+use outrigger_llvm::{Builder, Kind, Linkage, Module, Opcode, Value};
+
+use self::message::Message;
+use crate::analysis::calls::{callees, is_recursive};
+use crate::analysis::constant::Constant;
+use crate::names::{self, Known};
+use crate::{Error, edit};
+
+pub fn lower(module: &Module) -> Result<Faults, Error> {
+    inline_forwarders(module)?;
+    let context = module.context();
+    let (word, code) = (context.integer(64), context.integer(32));
+    let signature = context
+        .void()
+        .function(&[&[code][..], &[word; MAX_VALUES]].concat());
+    let fault = edit::declare(
+        module,
+        names::FAULT,
+        signature,
+        &[("noreturn", 0), ("cold", 0)],
+    );
+
+    let mut faults = Faults::default();
+    for (call, known) in panics(module) {
+        let mut message = Message::new(module, call);
+        match (known, &call.arguments()[..]) {
+            (Known::PanicFormatted, &[template, arguments, _, ..]) => {
+                message.formatted(template, arguments)
+            }
+            (Known::PanicLiteral, &[text, length, _]) => message.literal(text, length),
+            (Known::PanicFixed(text), _) => message.text(text),
+            _ => message.unknown(),
+        }
+        let (pieces, mut values): (Vec<Piece>, _) = message.finish();
+        let message =
+            code.constant(Faults::code(Some(intern(&mut faults.messages, pieces)), None).into());
+        let location = location_code(
+            module,
+            call,
+            location_of(call),
+            &mut faults.locations,
+            &mut HashMap::new(),
+        );
+        let builder = Builder::before(call);
+        values.resize(MAX_VALUES, word.zero());
+        values.insert(0, builder.binary(Opcode::Or, message, location));
+        builder.call(fault, &values);
+        call.erase();
+    }
+    if faults.messages.len().max(faults.locations.len()) >= Faults::LIMIT {
+        return Err(Error::internal(format!(
+            "it can panic in more than {} ways",
+            Faults::LIMIT
+        )));
+    }
+    edit::simplify(module)?;
+    Ok(faults)
+}
+
+fn panics<'c>(module: &Module<'c>) -> Vec<(Value<'c>, Known)> {
+    let declared = module
+        .functions()
+        .into_iter()
+        .filter(|function| function.is_declaration());
+    let known = declared.filter_map(|function| Some((function, Known::of(function)?)));
+    let panicking = known.filter(|one| {
+        matches!(
+            one.1,
+            Known::PanicFormatted | Known::PanicLiteral | Known::PanicFixed(_)
+        )
+    });
+    panicking
+        .flat_map(|(function, known)| function.calls().into_iter().map(move |call| (call, known)))
+        .collect()
+}
+
+fn location_of(call: Value) -> Option<Value> {
+    call.arguments().pop().filter(|last| last.ty().is_pointer())
+}
+
+/// Inlines the `#[track_caller]` functions that were too large to be inlined for their own sake.
+fn inline_forwarders(module: &Module) -> Result<(), Error> {
+    loop {
+        let forwards = |call: &Value| {
+            location_of(*call).is_some_and(|location| location.kind() == Kind::Parameter)
+        };
+        let functions = panics(module)
+            .into_iter()
+            .map(|one| one.0)
+            .filter(forwards)
+            .map(|call| call.block().function());
+        let can_inline = |&function: &Value| {
+            function.linkage() == Linkage::Internal
+                && !function.calls().is_empty()
+                && !is_recursive(function, callees)
+        };
+        let functions: Vec<_> = functions
+            .filter(can_inline)
+            .filter(|function| {
+                !function.has_attribute(outrigger_llvm::Place::Function, "alwaysinline")
+            })
+            .collect();
+        if functions.is_empty() {
+            return Ok(());
+        }
+        functions.into_iter().for_each(edit::mark_inline);
+        edit::inline_marked(module)?;
+    }
+}
+
+/// The location's half of a fault's code. Where LLVM has merged panics, it is chosen as the `&Location` is.
+fn location_code<'c>(
+    module: &Module<'c>,
+    call: Value<'c>,
+    location: Option<Value<'c>>,
+    locations: &mut Vec<String>,
+    phis: &mut HashMap<Value<'c>, Value<'c>>,
+) -> Value<'c> {
+    let code = module.context().integer(32);
+    match location {
+        Some(phi) if phi.is(Opcode::Phi) => phis.get(&phi).copied().unwrap_or_else(|| {
+            let twin = Builder::before(phi).phi(code);
+            phis.insert(phi, twin);
+            for (value, from) in phi.incoming() {
+                twin.add_incoming(
+                    location_code(module, call, Some(value), locations, phis),
+                    from,
+                );
+            }
+            twin
+        }),
+        Some(select) if select.is(Opcode::Select) => {
+            phis.get(&select).copied().unwrap_or_else(|| {
+                let [then, otherwise] = [1, 2].map(|index| {
+                    location_code(module, call, Some(select.operand(index)), locations, phis)
+                });
+                *phis.entry(select).or_insert(Builder::before(select).select(
+                    select.operand(0),
+                    then,
+                    otherwise,
+                ))
+            })
+        }
+        _ => {
+            let from_constant = location.and_then(|location| {
+                let fields = Constant::at(module, location)?;
+                Some(format!(
+                    "{}:{}:{}",
+                    fields.text(0)?,
+                    fields.number(16, 4)?,
+                    fields.number(20, 4)?
+                ))
+            });
+            let text = from_constant.or_else(|| {
+                let frames = call.location()?.frames();
+                let frame = frames
+                    .iter()
+                    .find(|frame| !frame.file.starts_with("/rustc"))
+                    .or(frames.first())?;
+                Some(format!(
+                    "{}:{}:{}",
+                    frame.file.display(),
+                    frame.line,
+                    frame.column
+                ))
+            });
+            code.constant(Faults::code(None, text.map(|text| intern(locations, text))).into())
+        }
+    }
+}
+
+fn intern<T: PartialEq>(table: &mut Vec<T>, value: T) -> usize {
+    table
+        .iter()
+        .position(|known| *known == value)
+        .unwrap_or_else(|| {
+            table.push(value);
+            table.len() - 1
+        })
+}

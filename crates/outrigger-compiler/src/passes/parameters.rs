@@ -1,0 +1,337 @@
+//! Turns loads from the captures into parameters of the item function.
+//!
+//! The function starts with one pointer, to the job. A load at a fixed place behind it, or behind a reference that is
+//! loaded so, gives the same value for every item, and the runtime can read it instead. A pointer that is then unused
+//! is dropped, so only what the loop needs is copied. Nothing is copied twice, so addresses compare as on the host.
+
+use std::collections::HashMap;
+
+use outrigger_abi::captures::{Extent, PartKind, Plan, ShapeId};
+use outrigger_abi::kernel::{MAX_PARAMETERS, Parameter, Path};
+use outrigger_llvm::{Builder, Module, Opcode, Place, Type, TypeKind, Value};
+
+use crate::analysis::address;
+use crate::edit::{self, memory};
+use crate::extract::Layouts;
+use crate::{Error, names};
+
+/// The widest load that is split into parameters, in bytes.
+const WIDEST: u64 = 64;
+
+/// Leaves the item function with these parameters, and then `x`, `y` and `z`.
+pub fn promote(module: &Module, layouts: &Layouts) -> Result<Vec<Parameter>, Error> {
+    let (item, plan) = (super::item(module), &layouts.plan);
+    let mut promotion = Promotion {
+        module,
+        plan,
+        item,
+        parameters: Vec::new(),
+        known: HashMap::new(),
+    };
+    let job = promotion.add(Parameter::Job, module.context().pointer());
+    item.parameters()[0].replace_uses(job);
+    promotion.follow(job);
+
+    let (mut parameters, stand_ins): (Vec<_>, Vec<_>) = promotion.parameters.into_iter().unzip();
+    let mut types: Vec<Type> = stand_ins.iter().map(|value: &Value| value.ty()).collect();
+    let statics: Vec<_> = layouts
+        .statics
+        .iter()
+        .filter_map(|(symbol, shape)| Some((module.global(symbol)?, symbol, *shape.as_ref().ok()?)))
+        .collect();
+    for (index, (global, symbol, shape)) in statics
+        .into_iter()
+        .filter(|one| !one.0.users().is_empty())
+        .enumerate()
+    {
+        mark_static(module, global, index);
+        parameters.push(Parameter::Static {
+            symbol: symbol.clone(),
+            shape,
+        });
+        types.push(module.context().pointer());
+    }
+
+    let old: Vec<_> = types.iter().map(|_| None).chain((1..4).map(Some)).collect();
+    types.extend([module.context().integer(64); 3]);
+    let item = edit::change_signature(module, item, module.context().void().function(&types), &old);
+    stand_ins
+        .into_iter()
+        .zip(item.parameters())
+        .for_each(|(stand_in, parameter)| stand_in.replace(parameter));
+    parameters
+        .iter()
+        .enumerate()
+        .for_each(|(index, parameter)| describe(module, item, index, parameter, plan));
+    edit::simplify(module)?;
+    drop_unused(module, parameters)
+}
+
+struct Promotion<'m, 'c> {
+    module: &'m Module<'c>,
+    plan: &'m Plan,
+    item: Value<'c>,
+    /// Each with an instruction that stands in for it until the signature changes.
+    parameters: Vec<(Parameter, Value<'c>)>,
+    known: HashMap<(Parameter, Type<'c>), Value<'c>>,
+}
+
+/// What lies at some bytes of a shape.
+enum Contents {
+    Plain,
+    /// Exactly this part of this shape.
+    Pointer(ShapeId, usize),
+    /// Something that may change, or that needs the whole value to make sense of.
+    Other,
+}
+
+impl<'c> Promotion<'_, 'c> {
+    fn follow(&mut self, job: Value<'c>) {
+        let mut holders = std::collections::VecDeque::from([(job, Path::new(), Plan::JOB)]);
+        while let Some((holder, path, shape)) = holders.pop_front() {
+            for (offset, load) in address::loads_from(self.module, holder) {
+                let size = self.module.access_size_of(load.ty());
+                let inside = u64::try_from(offset)
+                    .ok()
+                    .filter(|offset| offset + size <= self.plan[shape].size);
+                let has_room = self.parameters.len() as u64 + WIDEST < MAX_PARAMETERS as u64;
+                let Some(offset) = inside.filter(|_| has_room) else {
+                    continue;
+                };
+                let (path, builder) = ([&path[..], &[offset]].concat(), Builder::before(load));
+                match contents(self.plan, shape, offset, size) {
+                    Contents::Plain => self
+                        .scalar(&builder, path, load.ty())
+                        .into_iter()
+                        .for_each(|value| load.replace(value)),
+                    Contents::Pointer(holder, part)
+                        if load.ty().is_pointer() || load.ty().integer_bits() == Some(64) =>
+                    {
+                        let count = self.parameters.len();
+                        let parameter = Parameter::Pointer {
+                            path: path.clone(),
+                            holder,
+                            part,
+                            overwritten: false,
+                        };
+                        let pointer = self.add(parameter, self.module.context().pointer());
+                        load.replace(if load.ty().is_pointer() {
+                            pointer
+                        } else {
+                            builder.cast(Opcode::PtrToInt, pointer, load.ty())
+                        });
+                        if let PartKind::Pointer {
+                            item,
+                            extent: Extent::One,
+                        } = self.plan[holder].parts[part].kind
+                        {
+                            holders.extend(
+                                (self.parameters.len() != count).then_some((pointer, path, item)),
+                            );
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// A value of plain bytes, from one parameter or from several.
+    fn scalar(&mut self, builder: &Builder<'c>, path: Path, ty: Type<'c>) -> Option<Value<'c>> {
+        let (context, size) = (self.module.context(), self.module.access_size_of(ty));
+        let is_number = |ty: Type| {
+            matches!(
+                ty.kind(),
+                TypeKind::Integer(8 | 16 | 32 | 64) | TypeKind::Float(32 | 64)
+            )
+        };
+        let (piece, opcode) = match ty.kind() {
+            _ if is_number(ty) => {
+                return Some(self.add(
+                    Parameter::Scalar {
+                        path,
+                        size: size as u8,
+                    },
+                    ty,
+                ));
+            }
+            TypeKind::Pointer(_) => {
+                return Some(builder.cast(
+                    Opcode::IntToPtr,
+                    self.scalar(builder, path, context.integer(64))?,
+                    ty,
+                ));
+            }
+            TypeKind::Integer(128) => (context.integer(64), Opcode::BitCast),
+            TypeKind::Vector(_) if is_number(ty.item()) && size <= WIDEST => {
+                (ty.item(), Opcode::BitCast)
+            }
+            _ => return None,
+        };
+        let step = self.module.size_of(piece);
+        let mut whole = piece.vector((size / step) as u32).poison();
+        for lane in 0..size / step {
+            let mut path = path.clone();
+            *path.last_mut()? += lane * step;
+            whole = builder.with_lane(
+                whole,
+                context.integer(32).constant(lane),
+                self.scalar(builder, path, piece)?,
+            );
+        }
+        Some(builder.cast(opcode, whole, ty))
+    }
+
+    fn add(&mut self, parameter: Parameter, ty: Type<'c>) -> Value<'c> {
+        *self
+            .known
+            .entry((parameter.clone(), ty))
+            .or_insert_with(|| {
+                let stand_in = Builder::at_start(self.item).freeze(ty.poison());
+                self.parameters.push((parameter, stand_in));
+                stand_in
+            })
+    }
+}
+
+fn contents(plan: &Plan, shape: ShapeId, offset: u64, size: u64) -> Contents {
+    let overlaps = |part: &outrigger_abi::captures::Part| {
+        part.offset < offset + size && offset < part.offset + part.size
+    };
+    let Some(index) = plan[shape].parts.iter().position(overlaps) else {
+        return Contents::Plain;
+    };
+    let part = &plan[shape].parts[index];
+    match (&part.kind, offset.checked_sub(part.offset)) {
+        (PartKind::Pointer { .. }, Some(0)) if size == part.size => Contents::Pointer(shape, index),
+        (&PartKind::Array { item }, Some(within))
+            if within % plan[item].size + size <= plan[item].size =>
+        {
+            contents(plan, item, within % plan[item].size, size)
+        }
+        _ => Contents::Other,
+    }
+}
+
+/// Makes each use of a static ask for its address, which is only known at launch.
+fn mark_static<'c>(module: &Module<'c>, global: Value<'c>, index: usize) {
+    let (context, attributes) = (
+        module.context(),
+        [
+            ("memory", memory::NONE),
+            ("willreturn", 0),
+            ("speculatable", 0),
+        ],
+    );
+    let address = edit::declare(
+        module,
+        names::STATIC_ADDRESS,
+        context.pointer().function(&[context.integer(32)]),
+        &attributes,
+    );
+    edit::replace_global(module, global, |builder| {
+        builder.call(address, &[context.integer(32).constant(index as u64)])
+    });
+}
+
+/// Tells LLVM what the borrows guarantee of a pointer.
+fn describe<'c>(
+    module: &Module<'c>,
+    function: Value<'c>,
+    index: usize,
+    parameter: &Parameter,
+    plan: &Plan,
+) {
+    let (item, extent) = match *parameter {
+        Parameter::Job => (Plan::JOB, &Extent::One),
+        Parameter::Pointer { holder, part, .. } => match &plan[holder].parts[part].kind {
+            PartKind::Pointer { item, extent } => (*item, extent),
+            _ => return,
+        },
+        Parameter::Scalar { .. } | Parameter::Static { .. } => return,
+    };
+    let add = |name, number| {
+        function.add_attribute(
+            Place::Parameter(index),
+            module.context().attribute(name, number),
+        )
+    };
+    match extent {
+        Extent::Slice {
+            header: Some(_), ..
+        }
+        | Extent::Tree(_) => return,
+        Extent::Table { .. } => {}
+        _ => add("align", plan[item].align),
+    }
+    add("nonnull", 0);
+    if matches!(extent, Extent::Output | Extent::Fresh) {
+        add("noalias", 0);
+    } else if !is_mutable(plan, item) {
+        add("noalias", 0);
+        add("readonly", 0);
+    }
+}
+
+/// Whether a loop can change a value of the shape itself.
+fn is_mutable(plan: &Plan, shape: ShapeId) -> bool {
+    plan[shape].parts.iter().any(|part| match part.kind {
+        PartKind::Atomics { .. } | PartKind::Counts => true,
+        PartKind::Array { item } | PartKind::Spill { item, .. } => is_mutable(plan, item),
+        PartKind::Variants {
+            ref cases,
+            otherwise,
+            ..
+        } => cases
+            .iter()
+            .map(|case| case.1)
+            .chain(otherwise)
+            .any(|case| is_mutable(plan, case)),
+        PartKind::Pointer { .. } => false,
+    })
+}
+
+fn drop_unused(module: &Module, parameters: Vec<Parameter>) -> Result<Vec<Parameter>, Error> {
+    // An assumption about a pointer is no reason to copy what it points at.
+    let item = super::item(module);
+    let is_about_pointer = |value: &Value| {
+        value.ty().is_pointer() || (value.is(Opcode::ICmp) && value.operand(0).ty().is_pointer())
+    };
+    for call in item
+        .instructions()
+        .into_iter()
+        .filter(|&call| names::intrinsic(call).is_some_and(|name| name == "assume"))
+    {
+        if call
+            .operands()
+            .split_last()
+            .is_some_and(|(_callee, operands)| operands.iter().any(is_about_pointer))
+        {
+            call.erase();
+        }
+    }
+    module.run_passes("function(adce)", None)?;
+
+    let values = item.parameters();
+    let is_kept = |&index: &usize| {
+        !values[index].users().is_empty()
+            || matches!(parameters.get(index), None | Some(Parameter::Static { .. }))
+    };
+    let kept: Vec<usize> = (0..values.len()).filter(is_kept).collect();
+    let signature = module.context().void().function(
+        &kept
+            .iter()
+            .map(|&index| values[index].ty())
+            .collect::<Vec<_>>(),
+    );
+    edit::change_signature(
+        module,
+        item,
+        signature,
+        &kept.iter().copied().map(Some).collect::<Vec<_>>(),
+    );
+    Ok(kept
+        .into_iter()
+        .filter_map(|index| parameters.get(index).cloned())
+        .collect())
+}

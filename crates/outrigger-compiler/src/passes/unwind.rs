@@ -1,0 +1,257 @@
+//! Makes a fault leave the item by ordinary returns, since a device can neither unwind nor survive a trap.
+//!
+//! Each item has a context: a private [`Record`], followed by the addresses of the statics. A fault fills it in and
+//! returns, and each caller that may have met one looks and returns too. The variant then copies it to the launch's
+//! record. Only the functions that need the context get it, and where all is inlined it melts into registers.
+
+use std::collections::HashSet;
+use std::mem::offset_of;
+
+use outrigger_abi::fault::{MAX_VALUES, Record};
+use outrigger_abi::kernel::Parameter;
+use outrigger_llvm::{Block, Builder, Module, Opcode, Ordering, Place, Predicate, TypeKind, Value};
+
+use crate::analysis::calls::{is_address_taken, is_indirect};
+use crate::names::{self, Known};
+use crate::{Error, edit};
+
+const CODE: u64 = offset_of!(Record, code) as u64;
+const ITEM: u64 = offset_of!(Record, item) as u64;
+const VALUES: u64 = offset_of!(Record, values) as u64;
+const STATICS: u64 = size_of::<Record>() as u64;
+
+/// Leaves each variant as `i1 (parameters.., ptr record, i64 x, i64 y, i64 z)`, which says whether the item faulted.
+pub fn lower(module: &Module, variants: usize, parameters: &[Parameter]) -> Result<(), Error> {
+    let statics = parameters
+        .iter()
+        .rev()
+        .take_while(|parameter| matches!(parameter, Parameter::Static { .. }))
+        .count();
+    let variants: Vec<String> = (0..variants).map(names::variant).collect();
+    let (needy, through_pointers) = needing_context(module);
+    let mut changed = HashSet::new();
+    for function in module
+        .functions()
+        .into_iter()
+        .filter(|function| needy.contains(function) && !variants.contains(&function.name()))
+    {
+        let (signature, count) = (function.contents_type(), function.parameters().len());
+        let signature = signature
+            .result()
+            .function(&[signature.parameters(), vec![module.context().pointer()]].concat());
+        changed.insert(edit::change_signature(
+            module,
+            function,
+            signature,
+            &(0..count).map(Some).chain([None]).collect::<Vec<_>>(),
+        ));
+    }
+    let takes_context = |call: Value| {
+        call.callee()
+            .is_some_and(|callee| changed.contains(&callee))
+            || (through_pointers && is_indirect(call))
+    };
+
+    for function in module
+        .functions()
+        .into_iter()
+        .filter(|function| changed.contains(function))
+    {
+        let (exit, result) = (
+            function.add_block("fault"),
+            function.contents_type().result(),
+        );
+        Builder::at_end(exit).ret((result.kind() != TypeKind::Void).then(|| result.zero()));
+        thread_context(
+            module,
+            function,
+            *function.parameters().last().expect("it has the context"),
+            exit,
+            &takes_context,
+        );
+    }
+    for name in &variants {
+        let (variant, context, exit) = open_variant(
+            module,
+            module.global(name).expect("the variant exists"),
+            statics,
+        );
+        thread_context(module, variant, context, exit, &takes_context);
+    }
+    edit::simplify(module)
+}
+
+/// The functions that need the context, and whether calls through pointers must pass it.
+fn needing_context<'c>(module: &Module<'c>) -> (HashSet<Value<'c>>, bool) {
+    let markers = [names::FAULT, names::STATIC_ADDRESS]
+        .into_iter()
+        .filter_map(|name| module.global(name))
+        .flat_map(Value::calls);
+    let mut pending: Vec<Value> = markers
+        .chain(Known::BeginItem.calls(module))
+        .map(|call| call.block().function())
+        .collect();
+    let (mut needy, mut through_pointers) = (HashSet::new(), false);
+    while let Some(function) = pending.pop() {
+        if !needy.insert(function) {
+            continue;
+        }
+        pending.extend(
+            function
+                .calls()
+                .into_iter()
+                .map(|call| call.block().function()),
+        );
+        if is_address_taken(function) && !std::mem::replace(&mut through_pointers, true) {
+            pending.extend(
+                module
+                    .functions()
+                    .into_iter()
+                    .filter(|&other| !other.is_declaration() && is_address_taken(other)),
+            );
+            pending.extend(
+                module
+                    .instructions()
+                    .into_iter()
+                    .filter(|&call| is_indirect(call))
+                    .map(|call| call.block().function()),
+            );
+        }
+    }
+    (needy, through_pointers)
+}
+
+/// Gives a variant its record, its result, its context, and a block that reports the context's fault.
+fn open_variant<'c>(
+    module: &Module<'c>,
+    variant: Value<'c>,
+    statics: usize,
+) -> (Value<'c>, Value<'c>, Block<'c>) {
+    let types = module.context();
+    let (flag, code, word) = (types.integer(1), types.integer(32), types.integer(64));
+    let (mut parameters, captured) = (
+        variant.contents_type().parameters(),
+        variant.parameters().len() - 3,
+    );
+    parameters.insert(captured, types.pointer());
+    let old: Vec<_> = (0..captured)
+        .map(Some)
+        .chain([None])
+        .chain((captured..captured + 3).map(Some))
+        .collect();
+    let variant = edit::change_signature(module, variant, flag.function(&parameters), &old);
+    for end in variant
+        .instructions()
+        .into_iter()
+        .filter(|instruction| instruction.is(Opcode::Return))
+    {
+        Builder::before(end).ret(Some(flag.zero()));
+        end.erase();
+    }
+
+    let (builder, parameters) = (Builder::at_start(variant), variant.parameters());
+    let context = builder.alloca(word.array(STATICS / 8 + statics as u64));
+    builder.store(code.zero(), builder.offset(context, CODE));
+    for (index, &address) in (0..).zip(&parameters[captured - statics..captured]) {
+        builder.store(address, builder.offset(context, STATICS + 8 * index));
+    }
+
+    let [exit, claim, fill, leave] =
+        ["fault", "claim", "fill", "leave"].map(|name| variant.add_block(name));
+    let (builder, record) = (Builder::at_end(exit), parameters[captured]);
+    // When all items fault, a load is much cheaper for the rest than a failing exchange.
+    let seen = builder.load(code, builder.offset(record, CODE));
+    seen.set_ordering(Some(Ordering::Relaxed));
+    builder.branch_if(
+        builder.compare(Predicate::Eq, seen, code.zero()),
+        claim,
+        leave,
+    );
+    builder.move_to(claim);
+    let own = builder.load(code, builder.offset(context, CODE));
+    builder.branch_if(
+        builder.field(
+            builder.compare_exchange(builder.offset(record, CODE), code.zero(), own),
+            1,
+        ),
+        fill,
+        leave,
+    );
+    builder.move_to(fill);
+    for offset in (0..MAX_VALUES as u64)
+        .map(|index| VALUES + 8 * index)
+        .chain([ITEM])
+    {
+        builder.store(
+            builder.load(word, builder.offset(context, offset)),
+            builder.offset(record, offset),
+        );
+    }
+    builder.branch(leave);
+    builder.move_to(leave);
+    builder.ret(Some(flag.constant(1)));
+    (variant, context, exit)
+}
+
+fn thread_context<'c>(
+    module: &Module<'c>,
+    function: Value<'c>,
+    context: Value<'c>,
+    exit: Block<'c>,
+    takes_context: &impl Fn(Value<'c>) -> bool,
+) {
+    let code = module.context().integer(32);
+    for call in function
+        .instructions()
+        .into_iter()
+        .filter(|instruction| instruction.callee().is_some())
+    {
+        let (builder, arguments, callee) = (
+            Builder::before(call),
+            call.arguments(),
+            call.callee().expect("it is a call"),
+        );
+        if callee.name() == names::FAULT {
+            builder.store(arguments[0], builder.offset(context, CODE));
+            for (index, &value) in (0..).zip(&arguments[1..]) {
+                builder.store(value, builder.offset(context, VALUES + 8 * index));
+            }
+            leave_if(module.context().integer(1).constant(1), call, exit);
+        } else if callee.name() == names::STATIC_ADDRESS {
+            let slot = builder.index(call.ty(), builder.offset(context, STATICS), arguments[0]);
+            call.replace_uses(builder.load(call.ty(), slot));
+        } else if callee.is_global() && Known::of(callee) == Some(Known::BeginItem) {
+            builder.store(arguments[0], builder.offset(context, ITEM));
+        } else if takes_context(call) {
+            let signature = call
+                .ty()
+                .function(&[call.called_type().parameters(), vec![context.ty()]].concat());
+            let new = builder.call_as(signature, callee, &[&arguments[..], &[context]].concat());
+            (0..arguments.len())
+                .map(Place::Parameter)
+                .for_each(|place| edit::copy_attributes((call, place), (new, place)));
+            call.replace_uses(new);
+            leave_if(
+                builder.compare(
+                    Predicate::Ne,
+                    builder.load(code, builder.offset(context, CODE)),
+                    code.zero(),
+                ),
+                call,
+                exit,
+            );
+        } else {
+            continue;
+        }
+        call.erase();
+    }
+}
+
+/// Branches to `exit`, just before an instruction, if a condition holds.
+fn leave_if<'c>(condition: Value<'c>, before: Value<'c>, exit: Block<'c>) {
+    let rest = before.block();
+    let jump = rest.split_before(before).terminator();
+    let branch = Builder::before(jump).branch_if(condition, exit, rest);
+    branch.set_weights(1, 2000);
+    jump.erase();
+}

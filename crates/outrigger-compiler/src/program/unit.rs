@@ -1,0 +1,75 @@
+//! One module of the program.
+
+use std::cell::OnceCell;
+
+use object::{Object, ObjectSection};
+use outrigger_llvm::{Context, Module};
+
+use crate::Error;
+
+const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
+
+pub struct Unit<'c> {
+    pub input: usize,
+    /// Whether it is a library's. The others are the objects of the crate that is being linked.
+    pub archived: bool,
+    pub bitcode: &'c [u8],
+    module: OnceCell<Module<'c>>,
+}
+
+impl<'c> Unit<'c> {
+    /// The unit in an object file, which is bitcode or, as in the standard library, carries it in a section.
+    pub fn new(input: usize, archived: bool, file: &'c [u8]) -> Option<Self> {
+        let embedded = || {
+            object::File::parse(file)
+                .ok()?
+                .section_by_name(".llvmbc")?
+                .data()
+                .ok()
+        };
+        let bitcode = Some(file)
+            .filter(|file| file.starts_with(BITCODE_MAGIC))
+            .or_else(embedded)?;
+        bitcode.starts_with(BITCODE_MAGIC).then(|| Unit {
+            input,
+            archived,
+            bitcode,
+            module: OnceCell::new(),
+        })
+    }
+
+    pub fn loaded(&self) -> Option<&Module<'c>> {
+        self.module.get()
+    }
+
+    /// Its globals, with no function's body read yet.
+    pub fn module(&self, context: &'c Context) -> Result<&Module<'c>, Error> {
+        if let Some(module) = self.module.get() {
+            return Ok(module);
+        }
+        let module = context
+            .read_bitcode_lazily(self.bitcode)
+            .map_err(|error| Error::Input(self.input, error.to_string()))?;
+        Ok(self.module.get_or_init(|| module))
+    }
+
+    /// Whether the name of any global that it defines or uses may contain a text. This reads no module.
+    pub fn mentions(&self, text: &str) -> bool {
+        memchr::memmem::find(self.string_table().unwrap_or(self.bitcode), text.as_bytes()).is_some()
+    }
+
+    /// After the magic come blocks, each with a word that holds its id from bit 2 on, and a word with its length.
+    fn string_table(&self) -> Option<&'c [u8]> {
+        const STRING_TABLE: u32 = 23;
+        let mut rest = &self.bitcode[BITCODE_MAGIC.len()..];
+        loop {
+            let (header, after) = rest.split_first_chunk()?;
+            let (words, after) = after.split_first_chunk()?;
+            let (block, after) = after.split_at_checked(u32::from_le_bytes(*words) as usize * 4)?;
+            if u32::from_le_bytes(*header) >> 2 & 0xff == STRING_TABLE {
+                return Some(block);
+            }
+            rest = after;
+        }
+    }
+}

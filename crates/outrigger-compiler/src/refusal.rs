@@ -1,0 +1,90 @@
+//! Why a loop cannot run.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use outrigger_llvm::Frame;
+use serde::{Deserialize, Serialize};
+
+/// A place in a source file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    /// Relative to the workspace, if it lies inside it.
+    pub file: PathBuf,
+    /// Counted from 1.
+    pub line: u32,
+    /// Counted from 1, or 0 if unknown.
+    pub column: u32,
+}
+
+impl Place {
+    pub(crate) fn of(frame: &Frame, workspace: &Path) -> Self {
+        let file = frame
+            .file
+            .strip_prefix(workspace)
+            .unwrap_or(&frame.file)
+            .into();
+        Place {
+            file,
+            line: frame.line,
+            column: frame.column,
+        }
+    }
+
+    /// Whether it is the user's own code, and not a dependency's.
+    pub fn is_own(&self) -> bool {
+        self.file.is_relative() && !self.file.starts_with("vendor")
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file.display(), self.line, self.column)
+    }
+}
+
+/// One function on the way from a loop to what it cannot do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Step {
+    /// Its path.
+    pub function: String,
+    /// Where it makes the next call, or does the thing itself.
+    pub place: Place,
+}
+
+/// What a loop does that a device cannot.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Refusal {
+    /// The words that follow "this loop", such as "calls the C function `getpid`".
+    pub cause: String,
+    /// The calls that lead there, from the loop's closure on. A refused capture has none.
+    pub chain: Vec<Step>,
+    /// A way out.
+    pub help: String,
+}
+
+impl Refusal {
+    pub(crate) fn new(cause: impl Into<String>, help: impl Into<String>) -> Self {
+        Refusal {
+            cause: cause.into(),
+            chain: Vec::new(),
+            help: help.into(),
+        }
+    }
+}
+
+/// The one-line form, for a launch's error.
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "it {}", self.cause)?;
+        if let Some(step) = self
+            .chain
+            .iter()
+            .rfind(|step| step.place.is_own())
+            .or(self.chain.first())
+        {
+            write!(f, " (in `{}` at {})", step.function, step.place)?;
+        }
+        write!(f, "; {}", self.help)
+    }
+}
