@@ -16,6 +16,8 @@ pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 pub const DEFAULT_SHARED: u32 = 48 << 10;
 pub const MAX_SHARED: u32 = 227 << 10;
+/// What each block has besides, for cooperative groups.
+pub const RESERVED_SHARED: u32 = 1024;
 pub const MAX_CONSTANT: u64 = 64 << 10;
 pub const MAX_LOCAL: u32 = 512 << 10;
 pub const BARRIERS: usize = 16;
@@ -31,6 +33,6 @@ pub fn max_parameters(ptx_version: (u32, u32)) -> u32 {
 /// How many blocks of this shape one processor holds at once.
 pub fn blocks_per_processor(threads: u32, shared: u64) -> u32 {
     let by_threads = THREADS_PER_PROCESSOR / threads.clamp(1, 1 << 20).next_multiple_of(32);
-    let by_shared = u64::from(SHARED_PER_PROCESSOR) / shared.saturating_add(1024);
+    let by_shared = u64::from(SHARED_PER_PROCESSOR) / shared.saturating_add(RESERVED_SHARED.into());
     BLOCKS_PER_PROCESSOR.min(by_threads).min(by_shared as u32)
 }

@@ -1,10 +1,10 @@
 //! Branches, calls and returns.
 
-use super::{Decoder, Symbol};
+use super::{Carriage, Decoder, Symbol};
 use crate::program::Program;
 use crate::program::op::{Access, Call, Op, Slot, Source};
 use crate::ptx::Result;
-use crate::ptx::syntax::{Form, Operand};
+use crate::ptx::syntax::{Constant, Form, Operand};
 use crate::ptx::types::{Space, Type};
 
 impl<'a> Decoder<'a, '_> {
@@ -87,22 +87,22 @@ impl<'a> Decoder<'a, '_> {
             results: Vec::new(),
         };
         for argument in arguments {
-            let (slot, ty) = self.call_slot(argument)?;
-            if let Some(ty) = ty {
-                let value = self.source(argument, ty)?;
-                self.emit(Op::Store(Access::of_slot(slot, ty), [value].into()));
+            let (slot, registers) = self.call_slot(argument)?;
+            if let Some((access, registers)) = registers {
+                self.emit(Op::Store(access, registers.map(Source::Register).collect()));
             }
             call.arguments.push(slot);
         }
         let mut loads = Vec::new();
         for result in results {
-            let (slot, ty) = self.call_slot(result)?;
-            if let Some(ty) = ty {
-                loads.push(Op::Load(
-                    Access::of_slot(slot, ty),
-                    [self.target(result, ty)?].into(),
-                ));
+            if !matches!(result.form, Form::Name(..) | Form::Sink) {
+                return result
+                    .at
+                    .error("expected a register or a .param for the result");
             }
+            let (slot, registers) = self.call_slot(result)?;
+            loads
+                .extend(registers.map(|(access, registers)| Op::Load(access, registers.collect())));
             call.results.push(slot);
         }
         self.emit(Op::Call(Box::new(call)));
@@ -111,30 +111,44 @@ impl<'a> Decoder<'a, '_> {
         Ok(())
     }
 
-    /// The slot of an argument or result and, unless it is a `.param` already, the type to move it as.
-    fn call_slot(&mut self, operand: &Operand<'a>) -> Result<(Slot, Option<Type>)> {
-        let ty = match operand.form {
-            Form::Name(name, None) => match self.lookup(name) {
+    /// The slot of an argument or result and, unless it is a `.param` already, the registers that go through it.
+    fn call_slot(&mut self, operand: &Operand<'a>) -> Result<(Slot, Option<Carriage>)> {
+        let symbol = match operand.form {
+            Form::Name(name, None) => self.lookup(name),
+            _ => None,
+        };
+        let (first, ty, vector) = match (symbol, &operand.form) {
+            (
                 Some(Symbol::Frame {
                     space: Space::Parameter,
                     slot,
                     ..
-                }) => return Ok((slot, None)),
-                Some(Symbol::Register { ty, .. }) if ty.bits <= 64 => ty,
-                _ => Type::B64,
-            },
-            Form::Value(crate::ptx::syntax::Constant::Single(_)) => Type::F32,
-            _ => Type::B64,
+                }),
+                _,
+            ) => return Ok((slot, None)),
+            (Some(Symbol::Register { first, ty, vector }), _) => (first, ty, vector),
+            (_, Form::Sink) => (self.temporary(), Type::B64, 1),
+            (_, &Form::Name(name, component @ Some(_)))
+                if let Some(Symbol::Register { ty, .. }) = self.lookup(name) =>
+            {
+                (self.register(operand.at, name, component, ty)?, ty, 1)
+            }
+            (_, form) => {
+                let is_single = matches!(form, Form::Value(Constant::Single(_)));
+                let ty = if is_single { Type::F32 } else { Type::B64 };
+                let (value, copy) = (self.source(operand, ty)?, self.temporary());
+                self.assign(copy, value);
+                (copy, ty, 1)
+            }
         };
-        Ok((self.frame_slot(operand.at, ty.size(), 8)?, Some(ty)))
+        let size = ty.size() * u64::from(vector);
+        let slot = self.frame_slot(operand.at, size, size)?;
+        Ok((slot, Some(Access::of_register(slot, first, ty, vector))))
     }
 
     pub fn leave(&mut self) {
-        for (slot, register, ty) in self.result_registers.clone() {
-            self.emit(Op::Store(
-                Access::of_slot(slot, ty),
-                [Source::Register(register)].into(),
-            ));
+        for (access, registers) in self.result_registers.clone() {
+            self.emit(Op::Store(access, registers.map(Source::Register).collect()));
         }
         let op = if self.function().is_kernel {
             Op::Exit

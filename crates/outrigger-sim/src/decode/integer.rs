@@ -26,14 +26,24 @@ pub const MAX: Rule = (
     Flow::Mixes,
 );
 const SATURATED: Rule = (
-    formula!(|a, b, _, m| m.ty.saturate(signed_sum(a, b, 0, m))),
+    formula!(|a, b, _, m| m.ty.saturate(signed_sum(a, b, m))),
     Flow::Mixes,
 );
 
-/// `a + b + carry`, or `a - b - carry` if the variant is 1.
-fn signed_sum(a: u64, b: u64, carry: u64, mode: Mode) -> i128 {
-    let addend = mode.ty.integer(b) + i128::from(carry & 1);
+/// `a + b`, or `a - b` if the variant is 1.
+fn signed_sum(a: u64, b: u64, mode: Mode) -> i128 {
+    let addend = mode.ty.integer(b);
     mode.ty.integer(a) + if mode.variant == 1 { -addend } else { addend }
+}
+
+/// `a + b + carry`, or `a + !b + carry` if the variant is 1.
+///
+/// The manual says that a subtraction leaves a borrow in the flag. ptxas leaves its opposite, and nvcc's own 128-bit
+/// division counts on that. Only a chain that mixes additions and subtractions can tell.
+fn carried_sum(a: u64, b: u64, carry: u64, mode: Mode) -> i128 {
+    mode.ty.integer(a)
+        + mode.ty.integer(if mode.variant == 1 { !b } else { b })
+        + i128::from(carry & 1)
 }
 
 fn high_product(a: u64, b: u64, ty: Type) -> u64 {
@@ -87,12 +97,12 @@ impl Decoder<'_, '_> {
         let carry = if carry_in {
             Source::Register(self.carry)
         } else {
-            Source::ZERO
+            self.constant(mode.variant.into())
         };
         let operands = [(a, bits), (b, bits), (carry, 1)];
         let sum = self.intermediate(
             (
-                formula!(|a, b, c, m| signed_sum(a, b, c, m) as u64),
+                formula!(|a, b, c, m| carried_sum(a, b, c, m) as u64),
                 Flow::Sum,
             ),
             mode,
@@ -100,7 +110,7 @@ impl Decoder<'_, '_> {
         );
         if carry_out {
             let rule = (
-                formula!(|a, b, c, m| (signed_sum(a, b, c, m) >> m.ty.bits) as u64 & 1),
+                formula!(|a, b, c, m| (carried_sum(a, b, c, m) >> m.ty.bits) as u64 & 1),
                 Flow::Order,
             );
             self.compute(self.carry, rule, mode, &operands);

@@ -1,12 +1,14 @@
 //! Loads, stores, atomics and the stack.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use super::{Decoder, Symbol, bits, compare, float, integer};
 use crate::card;
 use crate::memory::window;
 use crate::program::op::{
-    Access, Atomic, FRAME, Flow, Instruction, Mode, Op, Scope, Slot, Source, Update, formula,
+    Access, Atomic, FRAME, Flow, Instruction, Mode, Op, Register, Scope, Slot, Source, Update,
+    formula,
 };
 use crate::ptx::Result;
 use crate::ptx::syntax::{Form, Operand};
@@ -30,6 +32,30 @@ impl Access {
             release: false,
             speculative: false,
         }
+    }
+
+    /// The access that moves a register variable, whose first register is `first`, to or from a slot; and its registers.
+    pub fn of_register(
+        slot: Slot,
+        first: Register,
+        ty: Type,
+        vector: u8,
+    ) -> (Self, Range<Register>) {
+        let count = vector * ty.bits.div_ceil(64);
+        let ty = if ty.bits > 64 {
+            Type::B64
+        } else if ty.count > 1 {
+            Type::B32
+        } else {
+            ty
+        };
+        (
+            Self {
+                count,
+                ..Self::of_slot(slot, ty)
+            },
+            first..first + Register::from(count),
+        )
     }
 }
 
@@ -89,7 +115,7 @@ impl<'a> Decoder<'a, '_> {
         Ok((access, ty, count))
     }
 
-    fn address(&mut self, operand: &Operand<'a>, mut space: Space) -> Result<Access> {
+    pub fn address(&mut self, operand: &Operand<'a>, mut space: Space) -> Result<Access> {
         let at = operand.at;
         let (name, offset) = match operand.form {
             Form::Address(name, offset) => (name, offset),
@@ -230,6 +256,9 @@ impl<'a> Decoder<'a, '_> {
     /// An asynchronous copy may finish at any time before it is waited for. Here it finishes at once.
     pub fn asynchronous_copy(&mut self) -> Result<()> {
         self.required(&["async"])?;
+        if self.flag("mbarrier") {
+            return self.arrive_after_copies();
+        }
         if let Some(index) = self.one_of(&["commit_group", "wait_all", "wait_group"]) {
             return self.operand_count(index / 2).map(drop);
         }

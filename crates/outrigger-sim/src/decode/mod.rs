@@ -10,6 +10,7 @@ mod convert;
 mod float;
 mod integer;
 mod layout;
+mod mbarrier;
 mod memory;
 mod names;
 mod operands;
@@ -19,9 +20,10 @@ mod sync;
 mod video;
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use crate::program::op::{
-    Compute, Flow, Formula, Guard, Instruction, Mode, Op, Pc, Register, Role, Slot, Source, WARP,
+    Access, Compute, Flow, Formula, Guard, Instruction, Mode, Op, Pc, Register, Role, Source, WARP,
     formula,
 };
 use crate::program::{Body, Function, MAX_CODE, Program, Site, SourceLine};
@@ -93,7 +95,7 @@ struct Decoder<'a, 'l> {
     /// The end of the parameters that are in scope.
     frame_top: u32,
     /// Results declared as registers, which `ret` stores.
-    result_registers: Vec<(Slot, Register, Type)>,
+    result_registers: Vec<Carriage>,
     source_lines: HashMap<SourcePoint, u32>,
     site: Site,
 
@@ -289,6 +291,7 @@ impl<'a> Decoder<'a, '_> {
             | "setmaxnreg" => self.control(),
             "membar" | "fence" => self.fence(),
             "bar" | "barrier" => self.barrier(),
+            "mbarrier" => self.memory_barrier(),
             "shfl" => self.shuffle(),
             "vote" | "match" | "redux" | "elect" | "activemask" => self.collective(),
             opcode if video::is_video(opcode) => self.video(),
@@ -459,3 +462,6 @@ impl<'a> Decoder<'a, '_> {
 
 /// A formula, and how uninitialised bits pass through it.
 type Rule = (Formula, Flow);
+
+/// The registers of an argument or a result, and the access that moves them through its slot.
+type Carriage = (Access, Range<Register>);

@@ -197,6 +197,12 @@ impl<'a> Decoder<'a, '_> {
         })
     }
 
+    /// A card passes these in registers, so an access needs no more than a natural offset, whatever was declared.
+    fn parameter_slot(&mut self, variable: &Variable<'_>) -> Result<Slot> {
+        let natural = variable.size.clamp(1, 16).next_power_of_two();
+        self.frame_slot(variable.at, variable.size, variable.align.max(natural))
+    }
+
     pub fn declare_signature(&mut self, function: &'a syntax::Function<'a>) -> Result<()> {
         if function.is_kernel {
             return self.declare_kernel_parameters(&function.parameters);
@@ -208,7 +214,7 @@ impl<'a> Decoder<'a, '_> {
             .enumerate()
         {
             let is_result = index < function.results.len();
-            let slot = self.frame_slot(variable.at, variable.size, variable.align)?;
+            let slot = self.parameter_slot(variable)?;
             let decoded = self.function();
             if is_result {
                 &mut decoded.results
@@ -227,18 +233,20 @@ impl<'a> Decoder<'a, '_> {
                 )?;
                 continue;
             }
-            if variable.size != variable.ty.size() || variable.size > 8 {
+            if variable.size != stride(variable) || variable.size > 32 {
                 return variable
                     .at
-                    .error("a parameter in a register must be a scalar of at most 64 bits");
+                    .error("a parameter in a register must be a scalar or a vector");
             }
             let first = self.temporary.len() as Register;
             let symbol = self.new_register(variable);
             self.bind(variable, symbol)?;
+            let (access, registers) =
+                Access::of_register(slot, first, variable.ty, variable.vector);
             if is_result {
-                self.result_registers.push((slot, first, variable.ty));
+                self.result_registers.push((access, registers));
             } else {
-                self.emit(Op::Load(Access::of_slot(slot, variable.ty), [first].into()));
+                self.emit(Op::Load(access, registers.collect()));
             }
         }
         Ok(())
@@ -309,7 +317,7 @@ impl<'a> Decoder<'a, '_> {
             }),
             (Space::Parameter, _) => Some(Symbol::Frame {
                 space,
-                slot: self.frame_slot(variable.at, variable.size, variable.align)?,
+                slot: self.parameter_slot(variable)?,
                 stride,
             }),
             _ => statics.next(),

@@ -2,6 +2,8 @@
 
 use super::Decoder;
 use crate::card;
+use crate::memory::window;
+use crate::program::RESERVED_SHARED;
 use crate::program::op::{Op, Source, Special};
 use crate::ptx::syntax::Instruction;
 use crate::ptx::{Position, Result};
@@ -18,12 +20,11 @@ pub fn lacking(instruction: &Instruction<'_>) -> Option<String> {
         }
         "mapa" | "getctarank" | "clusterlaunchcontrol" => "thread block clusters",
         "barrier" if has("cluster") => "thread block clusters",
-        _ if has("shared::cluster") => "thread block clusters",
+
         "st" | "red" if has("async") => "thread block clusters",
         "tensormap" => "bulk and tensor copies",
         "cp" | "st" if has("bulk") => "bulk and tensor copies",
-        "mbarrier" => "barriers in shared memory",
-        "cp" if has("mbarrier") => "barriers in shared memory",
+
         "multimem" => "multicast memory",
         _ => return None,
     };
@@ -31,6 +32,11 @@ pub fn lacking(instruction: &Instruction<'_>) -> Option<String> {
 }
 
 impl Decoder<'_, '_> {
+    fn reserved_shared(&mut self, offset: u32) -> Source {
+        self.function().shared.push(RESERVED_SHARED);
+        self.constant(RESERVED_SHARED as u64 * window::SHARED_STRIDE + u64::from(offset))
+    }
+
     pub fn special_register(
         &mut self,
         at: Position,
@@ -66,6 +72,13 @@ impl Decoder<'_, '_> {
             ("%total_smem_size" | "%aggr_smem_size", _) => Special::TotalShared,
             ("%envreg1", _) => Special::Workspace(32),
             ("%envreg2", _) => Special::Workspace(0),
+            ("%reserved_smem_offset_begin" | "%reserved_smem_offset_0", _) => {
+                return Ok(self.reserved_shared(0));
+            }
+            ("%reserved_smem_offset_1", _) => return Ok(self.reserved_shared(64)),
+            ("%reserved_smem_offset_end" | "%reserved_smem_offset_cap", _) => {
+                return Ok(self.reserved_shared(card::RESERVED_SHARED));
+            }
             ("%nwarpid", _) => return Ok(self.constant((card::THREADS_PER_PROCESSOR / 32).into())),
             ("%nsmid", _) => return Ok(self.constant(card::PROCESSORS.into())),
             ("%is_explicit_cluster" | "%current_graph_exec", _) => return Ok(Source::ZERO),
@@ -80,7 +93,7 @@ impl Decoder<'_, '_> {
                     _ if name.starts_with("%cluster") || name == "%nclusterid" => {
                         "thread block clusters"
                     }
-                    _ if name.starts_with("%reserved_smem") => "reserved shared memory",
+
                     [b'%', b'p', b'm', b'0'..=b'7'] => "performance counters",
                     _ => return at.error(format!("`{name}` is not declared")),
                 };

@@ -50,7 +50,7 @@ fn attribute(attribute: i32) -> Option<u32> {
         81 => card::SHARED_PER_PROCESSOR,
         97 => card::MAX_SHARED,
         106 => card::BLOCKS_PER_PROCESSOR,
-        111 => 1024, // reserved shared memory
+        111 => card::RESERVED_SHARED,
         // Overlap, mapped, unified, managed and registered memory, concurrent kernels, cooperative launch and pools.
         15 | 19 | 31 | 41 | 83 | 89 | 91 | 95 | 99 | 115 => 1,
         0..=147 if attribute != 0 => 0,

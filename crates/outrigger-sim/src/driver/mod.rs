@@ -69,7 +69,7 @@ pub use host::{ptx_in_fatbin, take_reports};
 
 /// Set to `0`, turns off the checks that a card does not make, for contexts created from then on.
 pub const CHECK_VARIABLE: &str = "OUTRIGGER_SIM_CHECK";
-/// Names a file to which `libcuda.so.1` appends each failed check.
+/// Names a file that `libcuda.so.1` creates when it starts, and to which it adds a line for each failed check.
 pub const REPORTS_VARIABLE: &str = "OUTRIGGER_SIM_REPORTS";
 /// Names the `outrigger` executable, which unpacks fatbins for `libcuda.so.1`.
 pub const EXECUTABLE_VARIABLE: &str = "OUTRIGGER_SIM_EXECUTABLE";

@@ -29,6 +29,7 @@ pub fn initialise() {
             );
         }
     }
+    record("");
     atexit(finish);
 }
 
@@ -36,14 +37,17 @@ fn say(text: &str) {
     let _ = std::io::stderr().write_all(format!("outrigger sim: {text}\n").as_bytes());
 }
 
+/// Adds to the file from which `outrigger sim` learns how the run went.
+fn record(text: &str) {
+    if let Some(path) = env::var_os(REPORTS_VARIABLE) {
+        let file = fs::OpenOptions::new().create(true).append(true).open(path);
+        let _ = file.and_then(|mut file| file.write_all(text.as_bytes()));
+    }
+}
+
 pub fn check_failed(failure: &Failure) {
     say(&failure.text);
-    if let Some(path) = env::var_os(REPORTS_VARIABLE) {
-        let _ = fs::OpenOptions::new()
-            .append(true)
-            .open(path)
-            .and_then(|mut file| writeln!(file, "{}", failure.text));
-    }
+    record(&format!("{}\n", failure.status.0));
 }
 
 pub fn call_failed(function: &str, failure: &Failure) {

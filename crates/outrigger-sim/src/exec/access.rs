@@ -9,11 +9,11 @@ use super::step::Step;
 use crate::check::history::Effect;
 use crate::check::undefined;
 use crate::lock;
-use crate::memory::{Allocation, Datum, Kind, Place};
+use crate::memory::{Allocation, Datum, Kind, Place, window};
 use crate::program::op::{
     Access, Atomic, FenceKind, Lanes, Mode, Pc, Register, Scope, Source, Update, WARP, lanes,
 };
-use crate::ptx::types::{Type, low_bits};
+use crate::ptx::types::{Space, Type, low_bits};
 
 /// A read that others may change costs this many turns of a loop, so that a spinning warp soon gives way.
 const POLL_FUEL: i32 = 16;
@@ -77,7 +77,7 @@ impl Step<'_> {
         self.before_write(access, &addresses);
         let (active, program, size) = (self.active, self.program, access.ty.size());
         let origin = self.registers().origin(values.iter().copied(), active);
-        let (mut changed, mut spoiled, mut spoilage) = (false, false, Vec::new());
+        let (mut changed, mut spoiled, mut spoilage) = (0, false, Vec::new());
         let (mut locator, registers) = self.locator(access, Intent::Write);
         locator.visit(&addresses, active, |target| {
             let datum = |source| truncated(registers.get(program, source, target.lane), size);
@@ -94,7 +94,8 @@ impl Step<'_> {
                 unsafe {
                     if place.read(size) != datum {
                         place.write(size, datum);
-                        (effect, changed) = (Effect::Write, true);
+                        effect = Effect::Write;
+                        changed |= 1 << target.lane;
                     }
                 }
                 if datum.spoiled {
@@ -104,8 +105,10 @@ impl Step<'_> {
             }
             Some((effect, 0..access.size()))
         })?;
-        self.activity.changed |= changed;
-        if self.launch.kernel.has_barrier && self.launch.checked {
+        let is_local = |lane: usize| window::space(addresses[lane]) == Space::Local;
+        self.activity.changed_stack |= lanes(changed).next().is_some_and(is_local);
+        self.activity.changed |= !self.activity.changed && !lanes(changed).all(is_local);
+        if self.launch.kernel.has_barrier && self.launch.checked && !is_local(self.first_lane()) {
             lanes(active).for_each(|lane| self.warp.last_store[lane] = Some(self.path.pc));
         }
         match origin {

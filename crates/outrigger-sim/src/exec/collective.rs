@@ -65,7 +65,7 @@ impl Step<'_> {
         ];
         for lane in lanes(self.active) {
             let members = members[lane] as u32;
-            if members >> lane & 1 == 0 {
+            if members >> lane & 1 == 0 && self.launch.checked {
                 return Err(Fault::new(
                     Status::ILLEGAL_INSTRUCTION,
                     lane,
@@ -78,7 +78,7 @@ impl Step<'_> {
             );
             self.warp.exchange.offers[lane] = Offer {
                 collective,
-                members,
+                members: members | 1 << lane,
                 value,
                 controls,
             };

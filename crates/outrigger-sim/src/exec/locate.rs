@@ -408,7 +408,8 @@ impl Locator<'_> {
 
     /// A narrow atomic reaches the whole aligned word, even at the end of a variable. Storage is padded for that.
     fn is_word_guess(&self) -> bool {
-        self.access.speculative && self.access.size() == 4
+        let is_atomic_load = self.intent == Intent::Read && self.access.scope != Scope::Weak;
+        (self.access.speculative || is_atomic_load) && self.access.size() == 4
     }
 
     #[cold]
@@ -467,9 +468,23 @@ impl Witness<'_> {
 
     /// Two atomic or volatile accesses need no order if each one's scope includes the other.
     fn may_overlap(&self, earlier: Record, now: Record) -> bool {
-        let scope = match &self.grid.launch.kernel.program.code[earlier.pc() as usize].op {
-            Op::Load(access, _) | Op::Store(access, _) => access.scope,
-            Op::Atomic(atomic) => atomic.access.scope,
+        let program = &self.grid.launch.kernel.program;
+        let op = |record: Record| &program.code[record.pc() as usize].op;
+        let scope = match (op(earlier), op(now)) {
+            // A narrow atomic is read as a whole word, whose other bytes may be a neighbour's.
+            (Op::Load(word, _), Op::Store(part, _)) | (Op::Store(part, _), Op::Load(word, _))
+                if word.scope != Scope::Weak && word.size() == 4 && part.size() < 4 =>
+            {
+                return true;
+            }
+            // Unoptimised code swaps in a call, so the decoder cannot tell which load was the guess.
+            (Op::Load(..), Op::Atomic(swap)) | (Op::Atomic(swap), Op::Load(..))
+                if swap.access.speculative && program.debug =>
+            {
+                return true;
+            }
+            (Op::Load(access, _) | Op::Store(access, _), _) => access.scope,
+            (Op::Atomic(atomic), _) => atomic.access.scope,
             _ => Scope::Weak,
         };
         let same_block = earlier.block == now.block;

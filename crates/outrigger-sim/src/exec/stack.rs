@@ -32,6 +32,10 @@ impl Stack {
             .map_or(BOTTOM, |region| region.end + GAP)
     }
 
+    pub fn contents(&self) -> &[u64] {
+        &self.data[..self.data.len().min(self.top() as usize / 8)]
+    }
+
     pub fn used(&self) -> u64 {
         self.regions.last().map_or(0, |region| region.used)
     }

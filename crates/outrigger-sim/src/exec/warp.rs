@@ -15,6 +15,8 @@ use crate::program::op::{FRAME, Lanes, Pc, WARP, lanes};
 use crate::program::{Body, Program};
 use crate::ptx::types::low_bits;
 
+const COMPARABLE_STACK: u32 = 8 << 10;
+
 /// What a turn achieved, from least to most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Progress {
@@ -30,7 +32,9 @@ pub enum Progress {
 /// What happened in a turn.
 #[derive(Clone, Copy, Default)]
 pub struct Activity {
+    /// It changed memory that others can see.
     pub changed: bool,
+    pub changed_stack: bool,
     pub polled: bool,
     pub looked_outside: bool,
 }
@@ -220,7 +224,14 @@ impl Warp {
         looping: Option<Path>,
     ) -> Progress {
         self.turns = self.turns.wrapping_add(1);
-        self.idle_turns = if activity.changed {
+        // A loop that polls may keep its state on a small stack, which then joins the state that is compared.
+        let is_comparable = !activity.changed_stack
+            || (activity.polled
+                && self
+                    .stacks
+                    .iter()
+                    .all(|stack| stack.top() < COMPARABLE_STACK));
+        self.idle_turns = if activity.changed || !is_comparable {
             0
         } else {
             self.idle_turns.saturating_add(1)
@@ -232,7 +243,7 @@ impl Warp {
         };
         // Telling a loop that computes from one that repeats is costly, so it waits until that is in doubt.
         if self.idle_turns > if activity.polled { 2 } else { 256 } {
-            let state = self.state(program, looping);
+            let state = self.state(program, looping, activity);
             if self.recent_states.contains(&state) {
                 progress = if activity.looked_outside {
                     Progress::Waiting
@@ -245,7 +256,10 @@ impl Warp {
         match looping {
             Some(path)
                 if !self.ready.is_empty()
-                    && (progress < Progress::Working || self.turns.is_multiple_of(256)) =>
+                    && (progress < Progress::Working
+                        || self
+                            .turns
+                            .is_multiple_of(if activity.polled { 16 } else { 256 })) =>
             {
                 self.deferred.push(path)
             }
@@ -258,8 +272,8 @@ impl Warp {
         progress
     }
 
-    /// A hash of all that decides where the warp goes next, apart from memory.
-    fn state(&self, program: &Program, looping: Option<Path>) -> u64 {
+    /// A hash of all that decides where the warp goes next, apart from the memory that others can see.
+    fn state(&self, program: &Program, looping: Option<Path>, activity: Activity) -> u64 {
         let mut hasher = DefaultHasher::new();
         (
             self.turns.wrapping_sub(self.idle_turns),
@@ -273,6 +287,9 @@ impl Warp {
             for &register in &program.functions[frame.function].steering {
                 frame.registers.values(register).hash(&mut hasher);
             }
+        }
+        if activity.changed_stack {
+            lanes(self.live).for_each(|lane| self.stacks[lane].contents().hash(&mut hasher));
         }
         hasher.finish()
     }

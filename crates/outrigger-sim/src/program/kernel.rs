@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::op::Slot;
-use super::{Function, Program};
+use super::{Function, Program, RESERVED_SHARED};
 use crate::card;
 
 pub struct Kernel {
@@ -42,7 +42,9 @@ impl Kernel {
                     size,
                 });
                 shared_end = shared_end.saturating_add(size.next_multiple_of(32));
-                static_shared += u64::from(size);
+                if variable != RESERVED_SHARED {
+                    static_shared += u64::from(size);
+                }
             }
         }
         let has_barrier = reached.iter().any(|function| function.has_barrier);

@@ -29,13 +29,17 @@ pub fn load(text: &str, checked: bool) -> Result<Program, LoadError> {
 
 fn link(module: &syntax::Module<'_>, checked: bool) -> ptx::Result<Program> {
     let mut program = Program::default();
-    (program.version, program.target) = (module.version, module.target);
+    (program.version, program.target, program.debug) =
+        (module.version, module.target, module.debug);
     program.files = module
         .files
         .iter()
         .map(|&(number, name)| (number, name.into()))
         .collect();
-    program.shared.push(("dynamic shared memory".into(), 0));
+    program.shared = vec![
+        ("dynamic shared memory".into(), 0),
+        ("reserved shared memory".into(), card::RESERVED_SHARED),
+    ];
     let mut linker = Linker::new(program);
 
     let functions = definitions(&module.functions, |function| {

@@ -17,10 +17,14 @@ use op::{Instruction, Lanes, Pc, Register, Slot};
 /// The race checker keeps a [`Pc`] in 22 bits.
 pub const MAX_CODE: usize = 1 << 22;
 
+/// The index among [`Program::shared`] of the part that the driver reserves.
+pub const RESERVED_SHARED: usize = 1;
+
 #[derive(Default)]
 pub struct Program {
     pub version: (u32, u32),
     pub target: u32,
+    pub debug: bool,
     pub code: Vec<Instruction>,
     /// Where each op came from.
     pub sites: Vec<Site>,

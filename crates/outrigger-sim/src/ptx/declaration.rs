@@ -37,9 +37,10 @@ impl<'a> Cursor<'a> {
         self.advance()?;
         self.keyword("target")?;
         let at = self.token.at;
-        let mut target = None;
+        let (mut target, mut debug) = (None, false);
         loop {
             let word = self.word()?;
+            debug |= word == "debug";
             if let Some(number) = word.strip_prefix("sm_").or(word.strip_prefix("compute_")) {
                 target = number.trim_end_matches(['a', 'f']).parse().ok();
             }
@@ -59,6 +60,7 @@ impl<'a> Cursor<'a> {
         Ok(Module {
             version: (major, minor),
             target,
+            debug,
             ..Module::default()
         })
     }

@@ -9,6 +9,8 @@ pub struct Module<'a> {
     pub version: (u32, u32),
     /// The number in `.target sm_NN`.
     pub target: u32,
+    /// The target says `debug`, as it does for unoptimised code.
+    pub debug: bool,
     pub files: Vec<(u32, &'a str)>,
     pub variables: Vec<Variable<'a>>,
     pub functions: Vec<Function<'a>>,

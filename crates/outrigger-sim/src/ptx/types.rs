@@ -150,7 +150,8 @@ impl Space {
             "reg" => Self::Register,
             "global" => Self::Global,
             "const" => Self::Constant,
-            "shared" | "shared::cta" => Self::Shared,
+            // With no clusters, a cluster is one block.
+            "shared" | "shared::cta" | "shared::cluster" => Self::Shared,
             "local" => Self::Local,
             "param" | "param::entry" | "param::func" => Self::Parameter,
             _ => return None,

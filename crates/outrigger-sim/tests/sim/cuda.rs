@@ -101,6 +101,24 @@ impl Drop for Context {
 pub struct Module(pub u64);
 
 impl Module {
+    /// A module that belongs to no context, so that tests can share it.
+    pub fn library(ptx: &str) -> Self {
+        let (mut handle, ptx) = (0u64, CString::new(ptx).unwrap());
+        cu!(cuInit(0)).unwrap();
+        cu!(cuLibraryLoadData(
+            &raw mut handle,
+            ptx.as_ptr(),
+            0usize,
+            0usize,
+            0,
+            0usize,
+            0usize,
+            0
+        ))
+        .unwrap();
+        Self(handle)
+    }
+
     pub fn function(&self, name: &str) -> u64 {
         let (mut handle, name) = (0u64, CString::new(name).unwrap());
         cu!(cuModuleGetFunction(&raw mut handle, self.0, name.as_ptr())).unwrap();
@@ -166,4 +184,28 @@ pub fn assemble(ptx: &str) {
             .and_then(|line| ptx.lines().nth(line - 1))
             .unwrap_or_default()
     );
+}
+
+/// The PTX that nvcc makes of a file in `kernels/`.
+pub fn nvcc(file: &str, flags: &[&str]) -> Option<String> {
+    let (nvcc, folder) = (
+        outrigger_testkit::tool("nvcc")?,
+        tempfile::tempdir().unwrap(),
+    );
+    let source = std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/sim/kernels")
+        .join(file);
+    let output = std::process::Command::new(nvcc)
+        .current_dir(&folder)
+        .args(["-ptx", "-arch=sm_90", "-o", "out.ptx"])
+        .args(flags)
+        .arg(source)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Some(std::fs::read_to_string(folder.path().join("out.ptx")).unwrap())
 }

@@ -2,13 +2,21 @@
 //!
 //! A line is `instructions | inputs | result`. The inputs are in registers 1 to 3 of each kind: `%h` (16 bits), `%r`
 //! (32), `%d` (64) and `%p`. The result is register 0 of whichever kind the line writes. A value is an integer, or a
-//! float with the suffix `f` or `d`. An empty first column repeats the one above.
+//! float with the suffix `f` or `d`. An empty first column repeats the one above. A line may also define a `.func`.
 
 use std::fmt::Write;
 
 use crate::cuda::{Context, HEADER, assemble};
 
-pub fn kernel(name: &str, instructions: &str) -> String {
+pub const REGISTERS: &str =
+    ".reg .b16 %h<6>; .reg .b32 %r<6>, index; .reg .b64 %d<6>, at; .reg .pred %p<6>;";
+
+fn kernel(name: &str, instructions: &str) -> String {
+    let end = if instructions.ends_with("; }") {
+        ""
+    } else {
+        ";"
+    };
     let mut loads = String::new();
     for index in 1..=3 {
         let offset = 8 * index - 8;
@@ -25,12 +33,12 @@ pub fn kernel(name: &str, instructions: &str) -> String {
     }
     format!(
         ".entry {name}(.param .u64 rows) {{
-            .reg .b16 %h<6>; .reg .b32 %r<6>, index; .reg .b64 %d<6>, at; .reg .pred %p<6>;
+            {REGISTERS}
             mov.u32 %r0, %ctaid.x; mov.u32 %r1, %ntid.x; mov.u32 index, %tid.x; mad.lo.u32 index, %r0, %r1, index;
             ld.param.u64 at, [rows]; mad.wide.u32 at, index, 32, at;
             {loads}
             mov.b16 %h0, 0; mov.b32 %r0, 0; mov.b64 %d0, 0; mov.pred %p0, 0;
-            {instructions};
+            {instructions}{end}
             cvt.u64.u16 %d1, %h0; cvt.u64.u32 %d2, %r0; selp.b64 %d3, 1, 0, %p0;
             or.b64 %d0, %d0, %d1; or.b64 %d0, %d0, %d2; or.b64 %d0, %d0, %d3;
             st.global.b64 [at+24], %d0;
@@ -56,6 +64,10 @@ fn check(table: &str) {
         .lines()
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
     {
+        if line.starts_with(".func") {
+            ptx += line;
+            continue;
+        }
         let [expected, inputs, first] = line.rsplitn(3, '|').map(str::trim).collect::<Vec<_>>()[..]
         else {
             panic!("{line}")
@@ -104,12 +116,17 @@ fn check(table: &str) {
 }
 
 macro_rules! families {
-    ($($name:ident),*) => {$(
-        #[test]
-        fn $name() {
-            check(include_str!(concat!("edges/", stringify!($name), ".txt")));
-        }
-    )*};
+    ($($name:ident),*) => {
+        pub const FAMILIES: &[&str] = &[$(include_str!(concat!("edges/", stringify!($name), ".txt"))),*];
+        $(
+            #[test]
+            fn $name() {
+                check(include_str!(concat!("edges/", stringify!($name), ".txt")));
+            }
+        )*
+    };
 }
 
-families!(integer, bits);
+families!(
+    integer, bits, float, half, compare, convert, memory, control, video
+);

@@ -1,5 +1,9 @@
 //! Tests of the simulator, all through its driver API.
 
+mod checks;
 mod cuda;
+mod driver;
+mod features;
+mod fuzz;
 mod instructions;
 mod parser;

@@ -1,0 +1,244 @@
+//! The driver API's own behaviour: limits, errors, memory and streams.
+
+use std::ptr::null;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::cu;
+use crate::cuda::{Context, HEADER, Module, assemble, assert_fails};
+
+const KERNELS: &str = "
+.visible .global .u32 total = 40;
+.entry add(.param .u64 to, .param .u32 amount) {
+    .reg .b64 at; .reg .b32 n;
+    ld.param.u64 at, [to]; ld.param.u32 n, [amount]; red.add.u32 [at], n;
+}
+.entry aligned(.param .u8 a, .param .align 32 .b8 b[32], .param .u8 c) {}
+.entry narrow() .maxntid 8, 2 {}
+.entry texture(.param .u64 t) { .reg .b64 h; .reg .f32 f<4>; .reg .b32 x; tex.1d.v4.f32.s32 {f0, f1, f2, f3}, [h, {x}]; }
+.entry tensor() { .reg .b32 r<2>; movmatrix.sync.aligned.m8n8.trans.b16 r0, r1; }
+.entry cluster() { barrier.cluster.arrive; barrier.cluster.wait; }
+// Asks the host to double each of three numbers, through the words `request`, `turn` and `answer`.
+.entry ask(.param .u64 mailbox) {
+    .reg .b64 at; .reg .b32 value, round, turn; .reg .pred p;
+    ld.param.u64 at, [mailbox]; mov.u32 value, 5; mov.u32 round, 0;
+next:
+    st.u32 [at], value; add.u32 round, round, 1; st.release.sys.u32 [at+4], round; add.u32 round, round, 1;
+wait:
+    ld.acquire.sys.u32 turn, [at+4]; setp.ne.u32 p, turn, round; @p bra wait;
+    ld.u32 value, [at+8]; setp.lt.u32 p, round, 6; @p bra next;
+    st.global.u32 [total], value;
+}";
+
+fn setup() -> (Context, Module) {
+    let context = Context::new();
+    let module = context.load(&format!("{HEADER}{KERNELS}")).unwrap();
+    (context, module)
+}
+
+fn total(module: &Module) -> u64 {
+    let (mut address, mut size) = (0u64, 0usize);
+    cu!(cuModuleGetGlobal_v2(
+        &raw mut address,
+        &raw mut size,
+        module.0,
+        c"total".as_ptr()
+    ))
+    .unwrap();
+    assert_eq!(size, 4);
+    address
+}
+
+#[test]
+fn the_kernels_are_legal() {
+    assemble(&format!("{HEADER}{KERNELS}"));
+}
+
+#[test]
+fn launches_have_a_cards_limits() {
+    let (_context, module) = setup();
+    let start = |name, shape| module.start(name, shape, 0, &[]);
+    assert_fails(start("narrow", [0, 1, 0]), 1, &["grid [0, 1, 1]"]);
+    assert_fails(start("narrow", [1 << 31, 1, 0]), 1, &["2147483647"]);
+    assert_fails(start("narrow", [1, 1025, 0]), 1, &["block [1025, 1, 1]"]);
+    assert_fails(start("narrow", [1, 17, 0]), 1, &["at most 16 threads"]);
+    assert_fails(
+        start("narrow", [1, 16, 49_153]),
+        1,
+        &["MAX_DYNAMIC_SHARED_SIZE_BYTES"],
+    );
+    assert_fails(
+        cu!(cuFuncSetAttribute(module.function("narrow"), 8, 228 << 10)),
+        1,
+        &["232448"],
+    );
+    cu!(cuFuncSetAttribute(module.function("narrow"), 8, 49_153)).unwrap();
+    start("narrow", [1, 16, 49_153]).unwrap();
+    cu!(cuCtxSynchronize()).unwrap();
+}
+
+#[test]
+fn what_is_lacking_is_refused_by_name_at_launch() {
+    let (_context, module) = setup();
+    assert_fails(
+        module.run("texture", 1, 1, &[0]),
+        801,
+        &["textures", "`tex`", "PTX line 12"],
+    );
+    assert_fails(
+        module.run("tensor", 1, 32, &[]),
+        801,
+        &["tensor cores", "`movmatrix`"],
+    );
+    assert_fails(module.run("cluster", 1, 1, &[]), 801, &["clusters"]);
+    module.run("narrow", 1, 1, &[]).unwrap();
+}
+
+#[test]
+fn a_fault_sticks_to_its_context() {
+    let (context, module) = setup();
+    let cell = context.upload(&[0u32]);
+    assert_fails(module.run("add", 1, 1, &[0, 1]), 700, &["null pointer"]);
+    assert_fails(context.download::<u32>(cell, 1), 700, &["null pointer"]);
+    assert_fails(module.run("narrow", 1, 1, &[]), 700, &["kernel `add`"]);
+    let (_fresh, module) = setup();
+    module.run("narrow", 1, 1, &[]).unwrap();
+}
+
+#[test]
+fn parameters_lie_where_ptxas_puts_them() {
+    let (_context, module) = setup();
+    let place = |index: usize| {
+        let (mut offset, mut size) = (0usize, 0usize);
+        cu!(cuFuncGetParamInfo(
+            module.function("aligned"),
+            index,
+            &raw mut offset,
+            &raw mut size
+        ))
+        .ok()?;
+        Some((offset, size))
+    };
+    assert_eq!(
+        [0, 1, 2, 3].map(place),
+        [Some((0, 1)), Some((16, 32)), Some((48, 1)), None]
+    );
+}
+
+#[test]
+fn arguments_come_as_pointers_or_packed() {
+    let (context, module) = setup();
+    let arguments = [total(&module), 1];
+    module.run("add", 2, 3, &arguments).unwrap();
+    let packed = |size: usize| {
+        let extra = [
+            1,
+            arguments.as_ptr() as usize,
+            2,
+            &raw const size as usize,
+            0,
+        ];
+        cu!(cuLaunchKernel(
+            module.function("add"),
+            1,
+            1,
+            1,
+            4,
+            1,
+            1,
+            0,
+            0u64,
+            null::<u8>(),
+            extra.as_ptr()
+        ))
+    };
+    packed(12).unwrap();
+    assert_fails(packed(8), 1, &["12 bytes", "has 8"]);
+    assert_fails(module.run("add", 1, 1, &arguments[..1]), 1, &["argument 1"]);
+    assert_eq!(context.download::<u32>(arguments[0], 1).unwrap(), [50]);
+}
+
+#[test]
+fn bad_copies_and_frees_are_errors() {
+    let context = Context::new();
+    let address = context.upload(&[1u8; 10]);
+    assert_fails(
+        context.download::<u8>(address + 1, 10),
+        1,
+        &["past the end of the 10-byte"],
+    );
+    assert_fails(cu!(cuMemFree_v2(address + 1)), 1, &["1 bytes into"]);
+    cu!(cuMemFree_v2(address)).unwrap();
+    assert_fails(cu!(cuMemFree_v2(address)), 1, &["freed when"]);
+    assert_fails(context.download::<u8>(address, 1), 1, &["freed when"]);
+    assert_fails(
+        cu!(cuMemAlloc_v2(&raw mut *Box::new(0u64), u64::MAX)),
+        2,
+        &[],
+    );
+    assert_fails(cu!(cuStreamSynchronize(0x1234u64)), 400, &[]);
+}
+
+#[test]
+fn a_kernel_can_wait_for_the_host_while_other_streams_run() {
+    let (context, module) = setup();
+    let (mut mailbox, mut streams, mut event) = (0u64, [0u64; 3], 0u64);
+    cu!(cuMemAllocHost_v2(&raw mut mailbox, 12usize)).unwrap();
+    for stream in &mut streams {
+        cu!(cuStreamCreate(&raw mut *stream, 1)).unwrap();
+    }
+    cu!(cuEventCreate(&raw mut event, 0)).unwrap();
+    let cell = context.upload(&[0u32]);
+
+    module
+        .start("ask", [1, 1, 0], streams[0], &[mailbox])
+        .unwrap();
+    cu!(cuEventRecord(event, streams[0])).unwrap();
+    cu!(cuStreamWaitEvent(streams[1], event, 0)).unwrap();
+    module
+        .start("add", [1, 1, 0], streams[1], &[total(&module), 2])
+        .unwrap();
+    module
+        .start("add", [1, 1, 0], streams[2], &[cell, 7])
+        .unwrap();
+    cu!(cuStreamSynchronize(streams[2])).unwrap();
+    assert_fails(cu!(cuEventQuery(event)), 600, &[]);
+    assert_fails(cu!(cuStreamQuery(streams[1])), 600, &[]);
+
+    // SAFETY: the pinned words live as long as the context, and the kernel's accesses to them are atomic too.
+    let [request, turn, answer] = unsafe { &*(mailbox as *const [AtomicU32; 3]) };
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for round in [1, 3, 5] {
+                while turn.load(Ordering::Acquire) != round {
+                    std::thread::yield_now();
+                }
+                answer.store(2 * request.load(Ordering::Relaxed), Ordering::Relaxed);
+                turn.store(round + 1, Ordering::Release);
+            }
+        });
+        cu!(cuStreamSynchronize(streams[1])).unwrap();
+    });
+    assert_eq!(context.download::<u32>(total(&module), 1).unwrap(), [42]);
+    assert_eq!(context.download::<u32>(cell, 1).unwrap(), [7]);
+}
+
+#[test]
+fn a_plain_name_finds_the_version_that_the_client_was_built_for() {
+    let find = |name: &std::ffi::CStr, version: i32| {
+        let mut address = null::<std::ffi::c_void>();
+        cu!(cuGetProcAddress_v2(
+            name.as_ptr(),
+            &raw mut address,
+            version,
+            0u64,
+            0usize
+        ))
+        .unwrap();
+        (!address.is_null()).then_some(address)
+    };
+    let symbol = outrigger_sim::driver::symbol;
+    assert_eq!(find(c"cuMemAlloc", 12_000), symbol("cuMemAlloc_v2"));
+    assert_eq!(find(c"cuCtxCreate", 11_000), symbol("cuCtxCreate_v2"));
+    assert_eq!(find(c"cuCtxCreate", 13_000), symbol("cuCtxCreate_v4"));
+    assert_eq!(find(c"cuNothing", 13_000), None);
+}
