@@ -4,6 +4,7 @@ mod build;
 mod devices;
 mod extract;
 mod inspect;
+mod sim;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -17,6 +18,7 @@ enum Command {
     #[command(flatten)]
     Cargo(build::Cargo),
     Devices(devices::Devices),
+    Sim(sim::Sim),
     Inspect(inspect::Inspect),
     Extract(extract::Extract),
 }
@@ -30,6 +32,7 @@ pub fn run(mut arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     match Command::parse_from(arguments) {
         Command::Cargo(command) => command.run(for_cargo),
         Command::Devices(command) => command.run(),
+        Command::Sim(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Extract(command) => command.run(),
     }

@@ -2,3 +2,5 @@
 
 mod extract;
 mod inspect;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod sim;

@@ -1,0 +1,214 @@
+//! `outrigger sim`, with real clients of the driver API.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
+use outrigger_testkit::tool;
+
+/// Tells a copy of this executable to be the cudarc client, and where its PTX is.
+const CUDARC_PTX: &str = "OUTRIGGER_TEST_CUDARC_PTX";
+
+fn source(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/cli/clients")
+        .join(name)
+}
+
+/// A folder with the C client, and its kernels as PTX, a compressed fatbin and a cubin.
+static BUILT: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+    let (nvcc, folder) = (
+        tool("nvcc")?,
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("sim-clients"),
+    );
+    std::fs::create_dir_all(&folder).unwrap();
+    let build = |input: &Path, flags: &str| {
+        let output = Command::new(&nvcc)
+            .current_dir(&folder)
+            .arg(input)
+            .args(flags.split(' '))
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+    };
+    build(&source("kernels.cu"), "-ptx -lineinfo -arch=sm_80");
+    build(
+        Path::new("kernels.ptx"),
+        "-fatbin -arch=sm_80 -Xfatbin=-compress-all",
+    );
+    build(Path::new("kernels.ptx"), "-cubin -arch=sm_80");
+    build(&source("client.c"), "-o client -cudart none -lcuda");
+    Some(folder)
+});
+
+fn sim(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_outrigger"));
+    command.arg("sim").args(arguments);
+    command
+}
+
+/// The exit status, the standard output and the standard error.
+fn run(command: &mut Command) -> (i32, String, String) {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (
+        output.status.code().unwrap(),
+        text(output.stdout),
+        text(output.stderr),
+    )
+}
+
+fn client(arguments: &str) -> Option<(i32, String, String)> {
+    Some(run(
+        sim(&Vec::from_iter(arguments.split(' '))).current_dir(BUILT.as_ref()?)
+    ))
+}
+
+#[track_caller]
+fn assert_says(arguments: &str, status: i32, phrases: &[&str]) {
+    let Some((actual, _, errors)) = client(arguments) else {
+        return;
+    };
+    assert_eq!(actual, status, "{errors}");
+    for phrase in phrases {
+        assert!(errors.contains(phrase), "no {phrase:?} in:\n{errors}");
+    }
+}
+
+#[test]
+fn a_c_program_gives_right_answers() {
+    let expected = "4 3067 1 1569283\ntotal |1569283.0|-07|10000000000|x%\n";
+    for arguments in [
+        "-- ./client kernels.ptx right",
+        "--no-check -- ./client kernels.fatbin right",
+    ] {
+        let Some(outcome) = client(arguments) else {
+            return;
+        };
+        assert_eq!(outcome, (0, expected.into(), String::new()));
+    }
+}
+
+#[test]
+fn a_report_fails_the_run_even_if_the_program_ignores_it() {
+    let line = include_str!("clients/kernels.cu")
+        .lines()
+        .position(|line| line.ends_with("// races"))
+        .unwrap()
+        + 1;
+    assert_says(
+        "-- ./client kernels.ptx race",
+        1,
+        &[
+            "race in global memory",
+            &format!("kernels.cu:{line}"),
+            "1 error",
+        ],
+    );
+    assert_says("--no-check -- ./client kernels.ptx race", 0, &[]);
+}
+
+#[test]
+fn what_is_lacking_is_named() {
+    assert_says(
+        "-- ./client kernels.ptx lacking",
+        3,
+        &["cuGraphCreate: the simulator lacks"],
+    );
+    assert_says(
+        "-- ./client kernels.cubin right",
+        3,
+        &["this is a cubin", "nvcc -ptx"],
+    );
+}
+
+#[test]
+fn checks_take_memory_only_where_the_program_goes() {
+    let Some((status, mebibytes, errors)) = client("-- ./client kernels.ptx sparse") else {
+        return;
+    };
+    assert_eq!(status, 0, "{errors}");
+    assert!(
+        mebibytes.trim().parse::<u32>().unwrap() < 512,
+        "{mebibytes} MiB for a few pages of 8 GiB"
+    );
+}
+
+#[test]
+fn the_commands_own_status_is_kept() {
+    let (status, _, errors) = run(&mut sim(&["--", "sh", "-c", "exit 7"]));
+    assert!(
+        status == 7 && errors.contains("nothing was checked"),
+        "{status} {errors}"
+    );
+    assert_eq!(run(&mut sim(&["sh", "-c", "kill -9 $$"])).0, 137);
+    let (status, _, errors) = run(&mut sim(&["--", "./absent"]));
+    assert!(
+        status == 1 && errors.contains("cannot run \"./absent\""),
+        "{status} {errors}"
+    );
+}
+
+#[test]
+fn halide_gives_right_answers() {
+    let Some(python) = tool("halide-python") else {
+        return;
+    };
+    assert_eq!(
+        run(sim(&["--"]).arg(python).arg(source("pipelines.py"))),
+        (0, "ok\n".into(), String::new())
+    );
+}
+
+#[test]
+fn cudarc_gives_right_answers() {
+    if let Some(ptx) = std::env::var_os(CUDARC_PTX) {
+        return println!("total: {}", cudarc_client(ptx.into()).unwrap());
+    }
+    let Some(folder) = &*BUILT else { return };
+    let (status, output, errors) = run(sim(&["--"])
+        .arg(std::env::current_exe().unwrap())
+        .args(["cudarc_gives_right_answers", "--nocapture"])
+        .env(CUDARC_PTX, folder.join("kernels.ptx")));
+    assert!(
+        status == 0 && errors.is_empty() && output.contains("total: 131840\n"),
+        "{output}{errors}"
+    );
+}
+
+fn cudarc_client(ptx: PathBuf) -> Result<f32, cudarc::driver::DriverError> {
+    let context = CudaContext::new(0)?;
+    let module = context.load_module(cudarc::nvrtc::Ptx::from_file(ptx))?;
+    let (first, second) = (context.default_stream(), context.new_stream()?);
+    let x = first.clone_htod(&Vec::from_iter((0..512u16).map(f32::from)))?;
+    let (mut y, mut total) = (
+        first.clone_htod(&[2.0f32; 512])?,
+        second.alloc_zeros::<f32>(1)?,
+    );
+    let shape = LaunchConfig {
+        grid_dim: (4, 1, 1),
+        block_dim: (128, 1, 1),
+        shared_mem_bytes: 512,
+    };
+    let (saxpy, sum) = (module.load_function("saxpy")?, module.load_function("sum")?);
+    // SAFETY: the arguments are those of `kernels.cu`, and each array has an item for each thread.
+    unsafe {
+        first
+            .launch_builder(&saxpy)
+            .arg(&512)
+            .arg(&x)
+            .arg(&mut y)
+            .launch(shape)?;
+        second
+            .launch_builder(&sum)
+            .arg(&y)
+            .arg(&mut total)
+            .launch(shape)?;
+    }
+    Ok(second.clone_dtoh(&total)?[0])
+}
