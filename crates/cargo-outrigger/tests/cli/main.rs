@@ -1,6 +1,8 @@
 //! The commands, run as a user runs them.
 
+mod conformance;
 mod extract;
 mod inspect;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod sim;
+mod support;

@@ -1,0 +1,119 @@
+//! Checks iterator chains, sorting a local array, labelled exits, and a parser written as a state machine with `?`.
+
+use outrigger::Device;
+
+use crate::support::{Outcome, bytes, exact, words};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Fault {
+    Unexpected(u8),
+    Overflow,
+    Unfinished,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    Start,
+    Negative,
+    Digits(i16),
+}
+
+/// Adds up a list such as `12,-7,300`.
+fn sum_list(text: &[u8]) -> Result<i32, Fault> {
+    let (mut state, mut sign, mut total) = (State::Start, 1, 0);
+    for &byte in text {
+        state = match (state, byte) {
+            (State::Start, b'-') => {
+                sign = -1;
+                State::Negative
+            }
+            (State::Start | State::Negative, b'0'..=b'9') => State::Digits(i16::from(byte - b'0')),
+            (State::Digits(value), b'0'..=b'9') => {
+                let next = value
+                    .checked_mul(10)
+                    .and_then(|v| v.checked_add(i16::from(byte - b'0')));
+                State::Digits(next.ok_or(Fault::Overflow)?)
+            }
+            (State::Digits(value), b',') => {
+                total += std::mem::replace(&mut sign, 1) * i32::from(value);
+                State::Start
+            }
+            _ => return Err(Fault::Unexpected(byte)),
+        };
+    }
+    match state {
+        State::Digits(value) => Ok(total + sign * i32::from(value)),
+        _ => Err(Fault::Unfinished),
+    }
+}
+
+pub fn check(dev: &Device) -> Outcome {
+    let n = 150;
+    let data = words(1, n + 16);
+
+    exact(
+        dev,
+        "iterator chains",
+        n,
+        (u32::MAX, Some(99), u32::MAX),
+        |i, out| {
+            let window = &data[i..i + 16];
+            out.0 = window
+                .iter()
+                .zip(window.iter().rev().skip(1))
+                .filter(|(a, b)| a < b)
+                .flat_map(|(a, b)| [a >> 8, b >> 9])
+                .chain(window.chunks(5).map(|c| c.len() as u32))
+                .enumerate()
+                .fold(0, |h, (k, x)| h.rotate_left(k as u32) ^ x);
+            out.1 = window.windows(3).position(|w| w[0] < w[1] && w[1] < w[2]);
+            out.2 = window
+                .iter()
+                .step_by(3)
+                .map(|x| x % 100)
+                .take_while(|&x| x < 90)
+                .max()
+                .unwrap_or(0);
+        },
+    )?;
+
+    exact(dev, "local sort", n, ([0; 12], Ok(99)), |i, out| {
+        let mut local: [u32; 12] = std::array::from_fn(|k| data[i + k]);
+        local.sort_unstable();
+        *out = (local, local.binary_search(&data[i + i % 16]));
+    })?;
+
+    exact(dev, "labelled exits", n, (usize::MAX, 0), |i, out| {
+        let mut steps = 0u32;
+        let found = 'search: {
+            'rows: for a in 0..5 {
+                for b in a..8 {
+                    for c in b..10 {
+                        steps += 1;
+                        match (data[i + a] ^ data[i + b].rotate_left(7)).wrapping_add(data[i + c])
+                            % 61
+                        {
+                            0 => break 'search a * 100 + b * 10 + c,
+                            1 => break 'rows,
+                            2..=4 => continue 'rows,
+                            5..=12 => break,
+                            _ => {}
+                        }
+                    }
+                    steps += 1000;
+                }
+            }
+            9999
+        };
+        *out = (found, steps);
+    })?;
+
+    let text: Vec<u8> = bytes(2, n * 10)
+        .iter()
+        .map(|&b| b"01234567890123456789,,,,,-"[usize::from(b) % 26])
+        .collect();
+    exact(dev, "parser", n, Ok(i32::MIN), |i, out| {
+        *out = sum_list(&text[i * 10..][..i % 11])
+    })?;
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! Checks strided and reversed `ndarray` views, `half` conversions and `itertools` adaptors.
+
+use half::{bf16, f16};
+use itertools::{Itertools, iproduct, izip};
+use ndarray::{Array2, s};
+use outrigger::Device;
+
+use crate::support::{Outcome, bytes, exact, floats, same};
+
+pub fn check(dev: &Device) -> Outcome {
+    let cells = bytes(1, 23 * 19);
+    let grid = Array2::from_shape_vec(
+        (23, 19),
+        cells.iter().map(|&b| i32::from(b) - 128).collect(),
+    )?;
+
+    exact(dev, "owned array", 19, i32::MIN, |i, out| {
+        *out = grid.column(i).iter().sum()
+    })?;
+
+    // The view's pointer lies inside the array, and one of its strides is negative.
+    let view = grid.slice(s![2..21;-2, 1..;3]).reversed_axes();
+    let (rows, columns) = view.dim();
+    let mut out = vec![i32::MIN; rows * columns];
+    dev.for_each_2d(&mut out, columns, move |x, y, out| *out = view[[y, x]])?;
+    same("view", &out, &view.iter().copied().collect_vec())?;
+
+    let reals = floats(2, 200, -70_000.0, 70_000.0);
+    let halves = floats(3, 200, -4.0, 4.0)
+        .into_iter()
+        .map(f16::from_f32)
+        .collect_vec();
+    exact(dev, "half", 200, [0xaaaau16; 3], |i, out| {
+        *out = [
+            f16::from_f32(reals[i]).to_bits(),
+            bf16::from_f32(reals[i]).to_bits(),
+            (halves[i] * halves[199 - i]).to_bits(),
+        ];
+    })?;
+
+    exact(dev, "itertools", 200, [usize::MAX; 5], |i, out| {
+        let run = &cells[i..i + 12];
+        *out = [
+            run.iter()
+                .tuple_windows()
+                .filter(|(a, b, c)| a < b && b > c)
+                .count(),
+            run.iter().map(|b| b / 64).dedup().count(),
+            run.iter().position_max().unwrap_or(0),
+            iproduct!(&run[..3], &run[3..7])
+                .filter(|(a, b)| a > b)
+                .count(),
+            izip!(run, &run[1..], &run[2..])
+                .map(|(a, b, c)| usize::from(a ^ b ^ c))
+                .sum(),
+        ];
+    })?;
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! The cases, one file each, with what each needs of a device.
+
+use outrigger::Device;
+
+use crate::support::Outcome;
+
+pub struct Case {
+    pub name: &'static str,
+    pub needs: &'static [Need],
+    pub check: fn(&Device) -> Outcome,
+}
+
+/// Something that not every device has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    F64,
+    Heap,
+    Printing,
+    Recursion,
+    /// Time for tens of millions of items.
+    Large,
+}
+
+mod atomics;
+mod buffers;
+mod capture_collections;
+mod capture_nested;
+mod capture_owners;
+mod capture_sizes;
+mod control_flow;
+mod crate_arrays;
+mod crate_complex_libm;
+mod crate_sha2;
+mod dynamic_dispatch;
+mod extracted_code;
+mod float_functions;
+mod generics;
+mod heap;
+mod host_threads;
+mod integer_arithmetic;
+mod job_option_pricing;
+mod job_ray_tracer;
+mod job_sparse_matrix;
+mod launch_shapes;
+mod layout_narrow;
+mod layout_records;
+mod loop_forms;
+mod panic_reports;
+mod panics;
+pub mod printing;
+mod recursion;
+mod reductions;
+mod shared_counter;
+mod statics;
+mod twenty_million;
+
+macro_rules! cases {
+    ($($name:ident $(($($need:ident),*))?,)*) => {
+        pub const ALL: &[Case] = &[$(Case { name: stringify!($name), needs: &[$($(Need::$need),*)?], check: $name::check }),*];
+    };
+}
+
+cases! {
+    atomics,
+    buffers,
+    capture_collections,
+    capture_nested,
+    capture_owners,
+    capture_sizes,
+    control_flow,
+    crate_arrays,
+    crate_complex_libm(F64),
+    crate_sha2,
+    dynamic_dispatch,
+    extracted_code,
+    float_functions,
+    generics,
+    heap(Heap),
+    host_threads,
+    integer_arithmetic,
+    job_option_pricing,
+    job_ray_tracer,
+    job_sparse_matrix(F64),
+    launch_shapes,
+    layout_narrow,
+    layout_records,
+    loop_forms,
+    panic_reports,
+    panics,
+    printing(Printing),
+    recursion(Recursion),
+    reductions,
+    shared_counter,
+    statics,
+    twenty_million(Large),
+}

@@ -1,0 +1,57 @@
+//! Checks constant tables, padded constants, statics that point at other statics, and a static atomic counter.
+
+use std::hint::black_box;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use outrigger::Device;
+
+use crate::support::{Outcome, exact, same, words};
+
+const CUBES: [u16; 256] = {
+    let mut table = [0; 256];
+    let mut i = 0;
+    while i < 256 {
+        table[i] = (i * i * i % 65_521) as u16;
+        i += 1;
+    }
+    table
+};
+const PADDED: [(u8, u64, u16); 3] = [(1, 1 << 40, 300), (2, u64::MAX, 400), (3, 5, 65_535)];
+
+static PRIMES: [u32; 6] = [2, 3, 5, 7, 11, 13];
+static SQUARES: [u32; 3] = [1, 4, 9];
+static SERIES: [(&str, &[u32]); 3] = [
+    ("primes", &PRIMES),
+    ("squares", &SQUARES),
+    ("years", &[1999, 2024]),
+];
+static TALLY: AtomicU32 = AtomicU32::new(0);
+
+#[inline(never)]
+fn note(x: u32) {
+    TALLY.fetch_add(1 + x % 2, Relaxed);
+}
+
+pub fn check(dev: &Device) -> Outcome {
+    let data = words(1, 500);
+    let n = data.len();
+
+    exact(dev, "constants", n, (0, (0, 0, 0)), |i, out| {
+        *out = (CUBES[data[i] as usize % 256], PADDED[data[i] as usize % 3]);
+    })?;
+
+    exact(dev, "statics", n, (0, 0), |i, out| {
+        let (name, series) = SERIES[data[i] as usize % 3];
+        *out = (name.as_bytes()[i % name.len()], series[i % series.len()]);
+    })?;
+
+    // The device starts from the counter's current value, not from its initialiser.
+    let mut want = 0;
+    for step in black_box([1000, 7]) {
+        TALLY.fetch_add(step, Relaxed);
+        dev.for_range(0..n, |i| note(data[i]))?;
+        want += step + data.iter().map(|x| 1 + x % 2).sum::<u32>();
+        same("static counter", &[TALLY.load(Relaxed)], &[want])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! The conformance suite. Each case runs loops on the device that `OUTRIGGER_DEVICE` names, and compares their results
+//! with those of plain loops.
+
+mod cases;
+mod support;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use outrigger::{Device, Error};
+
+use crate::cases::{Case, Need};
+
+#[derive(Parser)]
+struct Arguments {
+    /// Runs only the cases whose names contain one of these
+    names: Vec<String>,
+    /// Runs only the cases with tens of millions of items, or only the others
+    #[arg(long)]
+    large: Option<bool>,
+    /// Is the process whose output the case `printing` reads
+    #[arg(long, hide = true)]
+    print: bool,
+}
+
+fn main() -> Result<ExitCode, Error> {
+    let (arguments, dev) = (Arguments::parse(), Device::open()?);
+    if arguments.print {
+        return cases::printing::print(&dev).map(|()| ExitCode::SUCCESS);
+    }
+    let (mut passed, mut excused, mut failed) = (0, 0, 0);
+    for case in cases::ALL.iter().filter(|case| arguments.selects(case)) {
+        let may_refuse = case.needs.iter().any(|&need| may_lack(&dev, need));
+        let (count, verdict) = match (case.check)(&dev).map_err(|error| error.to_string()) {
+            Ok(()) => (&mut passed, "ok".into()),
+            Err(why) if may_refuse && why.contains("cannot run the loop") => {
+                (&mut excused, format!("excused: {why}"))
+            }
+            Err(why) => (&mut failed, format!("FAILED: {why}")),
+        };
+        *count += 1;
+        println!("{:24}{verdict}", case.name);
+    }
+    println!(
+        "{} ({}): {passed} passed, {excused} excused, {failed} failed",
+        dev.name(),
+        dev.description()
+    );
+    Ok(ExitCode::from(u8::from(
+        failed != 0 || passed + excused == 0,
+    )))
+}
+
+impl Arguments {
+    fn selects(&self, case: &Case) -> bool {
+        let is_named =
+            self.names.is_empty() || self.names.iter().any(|name| case.name.contains(name));
+        is_named
+            && self
+                .large
+                .is_none_or(|large| large == case.needs.contains(&Need::Large))
+    }
+}
+
+/// Whether the device may refuse a loop for this need.
+fn may_lack(dev: &Device, need: Need) -> bool {
+    let family = dev.name().split(':').next().unwrap_or_default();
+    match need {
+        Need::F64 => !dev.limits().f64,
+        Need::Heap | Need::Printing => !["host", "cpu"].contains(&family),
+        Need::Recursion => !["host", "cpu", "cuda", "sim", "hip"].contains(&family),
+        Need::Large => false,
+    }
+}

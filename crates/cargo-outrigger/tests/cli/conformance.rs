@@ -1,0 +1,102 @@
+//! The conformance suite on every device that runs without a GPU, and its PTX before `ptxas`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use outrigger_testkit::tool;
+
+use crate::support::{build_in_workspace, outrigger, succeeds};
+
+static DEBUG: LazyLock<PathBuf> =
+    LazyLock::new(|| build_in_workspace(&["-p", "conformance"]).remove(0));
+static RELEASE: LazyLock<PathBuf> =
+    LazyLock::new(|| build_in_workspace(&["-p", "conformance", "--release"]).remove(0));
+
+fn suite(program: &Path, device: &str) -> Command {
+    let mut command = Command::new(program);
+    command.env("OUTRIGGER_DEVICE", device);
+    command
+}
+
+#[test]
+fn host_passes() {
+    succeeds(&mut suite(&RELEASE, "host"));
+}
+
+#[test]
+fn cpu_passes_with_each_instruction_set() {
+    let levels = [
+        ("x86-64", true),
+        ("x86-64-v3", is_x86_feature_detected!("avx2")),
+        ("x86-64-v4", is_x86_feature_detected!("avx512vl")),
+    ];
+    for (level, _) in levels.into_iter().filter(|level| level.1) {
+        for program in [&*DEBUG, &*RELEASE] {
+            succeeds(suite(program, "cpu").env("OUTRIGGER_CPU", level));
+        }
+    }
+}
+
+#[test]
+fn sim_passes_with_its_checks_on() {
+    for program in [&*DEBUG, &*RELEASE] {
+        succeeds(suite(program, "sim").arg("--large=false"));
+    }
+    succeeds(
+        suite(&RELEASE, "sim")
+            .arg("--large=true")
+            .env("OUTRIGGER_SIM_CHECK", "0"),
+    );
+}
+
+#[test]
+fn ptxas_accepts_every_kernel() {
+    let Some(ptxas) = tool("ptxas") else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let listing: serde_json::Value = serde_json::from_str(&succeeds(
+        outrigger().arg("extract").arg(&*RELEASE).arg(folder.path()),
+    ))
+    .unwrap();
+    let images = listing["images"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|image| image["kind"] == "ptx");
+    let files: Vec<_> = images
+        .map(|image| folder.path().join(image["file"].as_str().unwrap()))
+        .collect();
+    assert!(files.len() > 100);
+    for file in files {
+        for arch in ["-arch=sm_75", "-arch=sm_90"] {
+            succeeds(
+                Command::new(&ptxas)
+                    .args([arch, "-O1", "-o", "/dev/null"])
+                    .arg(&file),
+            );
+        }
+    }
+}
+
+#[test]
+fn a_stripped_copy_runs_and_llvm_lists_its_images() {
+    let (Some(strip), Some(objdump)) = (tool("strip"), tool("llvm-objdump-22")) else {
+        return;
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let copy = folder.path().join("stripped");
+    succeeds(Command::new(strip).arg(&*DEBUG).arg("-o").arg(&copy));
+    for device in ["cpu", "sim"] {
+        succeeds(suite(&copy, device).arg("extracted_code"));
+    }
+    let listing = succeeds(
+        Command::new(objdump)
+            .arg("--offloading")
+            .arg(&copy)
+            .current_dir(&folder),
+    );
+    assert!(
+        listing.contains("nvptx64-nvidia-cuda") && listing.contains("x86-64-v4"),
+        "{listing}"
+    );
+}
