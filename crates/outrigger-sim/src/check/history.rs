@@ -57,17 +57,20 @@ pub struct Page {
     /// The base-2 logarithm of a piece's size.
     shift: u32,
     writes: Vec<Record>,
-    reads: Vec<[Record; 2]>,
+    reads: Vec<Record>,
+    /// Empty until some piece has two readers.
+    other_reads: Vec<Record>,
 }
 
 impl Page {
     pub fn clear(&mut self) {
         self.writes.clear();
         self.reads.clear();
+        self.other_reads.clear();
     }
 
     /// Notes an access to some bytes of the page, or gives an earlier one that it races with.
-    #[inline]
+    #[inline(always)]
     pub fn note(
         &mut self,
         bytes: Range<u64>,
@@ -96,21 +99,19 @@ impl Page {
                 *write = Record::default();
             }
             if effect == Effect::Write {
-                if let Some(&read) = self
-                    .reads
-                    .get(piece)
-                    .and_then(|reads| reads.iter().find(|&&read| races(read)))
-                {
-                    return Some(read);
+                for reads in [&self.reads, &self.other_reads] {
+                    if let Some(&read) = reads.get(piece).filter(|read| races(**read)) {
+                        return Some(read);
+                    }
                 }
                 self.writes[piece] = now;
+            } else if self.reads[piece].clock == 0 || precedes(self.reads[piece]) {
+                self.reads[piece] = now;
             } else {
-                let [first, second] = &mut self.reads[piece];
-                *(if first.clock == 0 || precedes(*first) {
-                    first
-                } else {
-                    second
-                }) = now;
+                if self.other_reads.is_empty() {
+                    self.other_reads = vec![Record::default(); self.reads.len()];
+                }
+                self.other_reads[piece] = now;
             }
         }
         None
@@ -118,17 +119,13 @@ impl Page {
 
     #[cold]
     fn prepare(&mut self, shift: u32, effect: Effect) {
-        fn split<T: Copy>(pieces: &mut Vec<T>, parts: usize) {
-            *pieces = pieces
-                .iter()
-                .flat_map(|&piece| std::iter::repeat_n(piece, parts))
-                .collect();
-        }
         if self.writes.is_empty() && self.reads.is_empty() {
             self.shift = shift;
         } else if shift < self.shift {
-            split(&mut self.writes, 1 << (self.shift - shift));
-            split(&mut self.reads, 1 << (self.shift - shift));
+            for pieces in [&mut self.writes, &mut self.reads, &mut self.other_reads] {
+                let parts = |&piece| std::iter::repeat_n(piece, 1 << (self.shift - shift));
+                *pieces = pieces.iter().flat_map(parts).collect();
+            }
             self.shift = shift;
         }
         let pieces = PAGE as usize >> self.shift;

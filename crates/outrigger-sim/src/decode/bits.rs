@@ -5,9 +5,9 @@ use crate::program::op::{Flow, Mode, Source, formula};
 use crate::ptx::Result;
 use crate::ptx::types::{Type, low_bits};
 
-pub const AND: Rule = (formula!(|a, b, _, _| a & b), Flow::Moves(3));
-pub const OR: Rule = (formula!(|a, b, _, _| a | b), Flow::Moves(3));
-pub const XOR: Rule = (formula!(|a, b, _, _| a ^ b), Flow::Bitwise);
+pub const AND: Rule = (formula!(hot | a, b, _, _ | a & b), Flow::Moves(3));
+pub const OR: Rule = (formula!(hot | a, b, _, _ | a | b), Flow::Moves(3));
+pub const XOR: Rule = (formula!(hot | a, b, _, _ | a ^ b), Flow::Bitwise);
 
 /// A 32-bit count, limited to 32 if the variant is 1 and taken modulo 32 if it is 0.
 pub fn count(value: u64, mode: Mode) -> u32 {
@@ -80,7 +80,7 @@ impl Decoder<'_, '_> {
             "and" => (AND, 2),
             "or" => (OR, 2),
             "xor" => (XOR, 2),
-            "not" => ((formula!(|a, _, _, _| !a), Flow::Bitwise), 1),
+            "not" => ((formula!(hot | a, _, _, _ | !a), Flow::Bitwise), 1),
             _ => (
                 (
                     formula!(|a, _, _, m| (m.ty.extend(a) == 0).into()),
@@ -135,8 +135,18 @@ impl Decoder<'_, '_> {
         if self.opcode == "shf" {
             let ty = self.ty("b32")?;
             let formula = match self.required(&["l", "r"])? {
-                0 => formula!(|a, b, c, m| (a & 0xffff_ffff | b << 32) << count(c, m) >> 32),
-                _ => formula!(|a, b, c, m| (a & 0xffff_ffff | b << 32) >> count(c, m)),
+                0 => formula!(
+                    hot | a,
+                    b,
+                    c,
+                    m | (a & 0xffff_ffff | b << 32) << count(c, m) >> 32
+                ),
+                _ => formula!(
+                    hot | a,
+                    b,
+                    c,
+                    m | (a & 0xffff_ffff | b << 32) >> count(c, m)
+                ),
             };
             let variant = self.required(&["wrap", "clamp"])? as u8;
             return self.plain(
@@ -155,9 +165,14 @@ impl Decoder<'_, '_> {
             "b16 b32 b64 u16 u32 u64 s16 s32 s64"
         })?;
         let formula = match ty.is_signed() {
-            _ if left => formula!(|a, b, _, _| a.unbounded_shl(b as u32)),
-            true => formula!(|a, b, _, m| (m.ty.extend(a) as i64).unbounded_shr(b as u32) as u64),
-            false => formula!(|a, b, _, m| m.ty.extend(a).unbounded_shr(b as u32)),
+            _ if left => formula!(hot | a, b, _, _ | a.unbounded_shl(b as u32)),
+            true => formula!(
+                hot | a,
+                b,
+                _,
+                m | (m.ty.extend(a) as i64).unbounded_shr(b as u32) as u64
+            ),
+            false => formula!(hot | a, b, _, m | m.ty.extend(a).unbounded_shr(b as u32)),
         };
         self.plain((formula, Flow::Moves(1)), Mode::of(ty), &[ty, Type::U32])
     }

@@ -13,7 +13,7 @@ const SELECTABLE: &str = "b16 b32 b64 u16 u32 u64 s16 s32 s64 f32 f64";
 const COMPARABLE: &str = "b16 b32 b64 u16 u32 u64 s16 s32 s64 f16 f16x2 bf16 bf16x2 f32 f64";
 
 pub const SELECT: Rule = (
-    formula!(|a, b, c, _| b ^ (a ^ b) & (c & 1).wrapping_neg()),
+    formula!(hot | a, b, c, _ | b ^ (a ^ b) & (c & 1).wrapping_neg()),
     Flow::Select,
 );
 const NOT: Rule = (formula!(|a, _, _, _| !a), Flow::Bitwise);
@@ -37,8 +37,16 @@ pub fn outcomes(name: &str, class: Class) -> Option<u8> {
 
 #[inline(always)]
 pub fn holds<T: PartialOrd>(a: T, b: T, outcomes: u8) -> u64 {
-    let ordered = u8::from(a < b) | u8::from(a == b) << 1 | u8::from(a > b) << 2;
-    ((ordered | u8::from(ordered == 0) << 3) & outcomes != 0).into()
+    let has = |bit: u8| u64::from(outcomes >> bit & 1);
+    if a < b {
+        has(0)
+    } else if a == b {
+        has(1)
+    } else if a > b {
+        has(2)
+    } else {
+        has(3)
+    }
 }
 
 fn comparison(mode: Mode) -> Rule {
@@ -49,11 +57,11 @@ fn comparison(mode: Mode) -> Rule {
     };
     match mode.ty {
         Type::F32 if !mode.flush => (
-            formula!(|a, b, _, m| holds(single(a), single(b), m.variant)),
+            formula!(hot | a, b, _, m | holds(single(a), single(b), m.variant)),
             Flow::Mixes,
         ),
         Type::F64 => (
-            formula!(|a, b, _, m| holds(double(a), double(b), m.variant)),
+            formula!(hot | a, b, _, m | holds(double(a), double(b), m.variant)),
             Flow::Mixes,
         ),
         ty if ty.is_float() => (
@@ -61,19 +69,29 @@ fn comparison(mode: Mode) -> Rule {
             Flow::Mixes,
         ),
         Type::S32 => (
-            formula!(|a, b, _, m| holds(a as i32, b as i32, m.variant)),
+            formula!(hot | a, b, _, m | holds(a as i32, b as i32, m.variant)),
             integer_flow,
         ),
         Type::U32 | Type::B32 => (
-            formula!(|a, b, _, m| holds(a as u32, b as u32, m.variant)),
+            formula!(hot | a, b, _, m | holds(a as u32, b as u32, m.variant)),
             integer_flow,
         ),
         ty if ty.is_signed() => (
-            formula!(|a, b, _, m| holds(m.ty.extend(a) as i64, m.ty.extend(b) as i64, m.variant)),
+            formula!(
+                hot | a,
+                b,
+                _,
+                m | holds(m.ty.extend(a) as i64, m.ty.extend(b) as i64, m.variant)
+            ),
             integer_flow,
         ),
         _ => (
-            formula!(|a, b, _, m| holds(m.ty.extend(a), m.ty.extend(b), m.variant)),
+            formula!(
+                hot | a,
+                b,
+                _,
+                m | holds(m.ty.extend(a), m.ty.extend(b), m.variant)
+            ),
             integer_flow,
         ),
     }

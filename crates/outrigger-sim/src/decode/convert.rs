@@ -122,7 +122,7 @@ impl Decoder<'_, '_> {
             (false, false) if mode.clamp == Clamp::None => {
                 return self.plain(
                     (
-                        formula!(|a, _, _, m| m.to.extend(m.ty.extend(a))),
+                        formula!(hot | a, _, _, m | m.to.extend(m.ty.extend(a))),
                         Flow::Moves(3),
                     ),
                     mode,
@@ -131,18 +131,18 @@ impl Decoder<'_, '_> {
             }
             (false, false) => formula!(|a, _, _, m| m.to.saturate(m.ty.integer(a))),
             (false, true) if nearest && to == Type::F32 && ty.bits < 64 => {
-                formula!(|a, _, _, m| single_bits(m.ty.extend(a) as i64 as f32))
+                formula!(hot | a, _, _, m | single_bits(m.ty.extend(a) as i64 as f32))
             }
             (false, true) => formula!(|a, _, _, m| output(
                 m.to.format().encode_integer(m.ty.integer(a), m.rounding),
                 m
             )),
             (true, false) if (ty, to, mode.rounding) == (Type::F32, Type::S32, Rounding::Zero) => {
-                formula!(|a, _, _, _| single(a) as i32 as u64)
+                formula!(hot | a, _, _, _ | single(a) as i32 as u64)
             }
             (true, false) => formula!(float_to_integer),
             (true, true) if nearest && (ty, to) == (Type::F64, Type::F32) => {
-                formula!(|a, _, _, _| single_bits(f64::from_bits(a) as f32))
+                formula!(hot | a, _, _, _ | single_bits(f64::from_bits(a) as f32))
             }
             (true, true) => formula!(between_floats),
         };

@@ -79,51 +79,35 @@ fn extreme(a: u64, b: u64, _: u64, mode: Mode) -> u64 {
     output(chosen & !sign | (a ^ b) & sign, mode)
 }
 
-/// Without the host's own instruction, each lane of a fused multiply-add is a call into the C library.
-macro_rules! fused {
-    (|$a:ident, $b:ident, $c:ident| $body:expr) => {{
-        let portable = formula!(|$a, $b, $c, _| $body);
-        #[cfg(target_arch = "x86_64")]
-        let portable = if is_x86_feature_detected!("fma") {
-            use crate::program::op::{Lanes, WARP};
-            #[target_feature(enable = "fma")]
-            fn all(out: &mut Lanes, a: &Lanes, b: &Lanes, c: &Lanes) {
-                for lane in 0..WARP {
-                    let ($a, $b, $c) = (a[lane], b[lane], c[lane]);
-                    out[lane] = $body;
-                }
-            }
-            Formula {
-                // SAFETY: the processor has FMA.
-                all: |out, a, b, c, _| unsafe { all(out, a, b, c) },
-                ..portable
-            }
-        } else {
-            portable
-        };
-        portable
-    }};
-}
-
 fn native(opcode: &str, format: Format) -> Option<Formula> {
     Some(match (opcode, format) {
-        ("add", Format::F32) => formula!(|a, b, _, _| single_bits(single(a) + single(b))),
-        ("sub", Format::F32) => formula!(|a, b, _, _| single_bits(single(a) - single(b))),
-        ("mul", Format::F32) => formula!(|a, b, _, _| single_bits(single(a) * single(b))),
-        ("div", Format::F32) => formula!(|a, b, _, _| single_bits(single(a) / single(b))),
-        ("rcp", Format::F32) => formula!(|a, _, _, _| single_bits(single(a).recip())),
-        ("sqrt", Format::F32) => formula!(|a, _, _, _| single_bits(single(a).sqrt())),
+        ("add", Format::F32) => formula!(hot | a, b, _, _ | single_bits(single(a) + single(b))),
+        ("sub", Format::F32) => formula!(hot | a, b, _, _ | single_bits(single(a) - single(b))),
+        ("mul", Format::F32) => formula!(hot | a, b, _, _ | single_bits(single(a) * single(b))),
+        ("div", Format::F32) => formula!(hot | a, b, _, _ | single_bits(single(a) / single(b))),
+        ("rcp", Format::F32) => formula!(hot | a, _, _, _ | single_bits(single(a).recip())),
+        ("sqrt", Format::F32) => formula!(hot | a, _, _, _ | single_bits(single(a).sqrt())),
         ("fma" | "mad", Format::F32) => {
-            fused!(|a, b, c| single_bits(single(a).mul_add(single(b), single(c))))
+            formula!(
+                hot | a,
+                b,
+                c,
+                _ | single_bits(single(a).mul_add(single(b), single(c)))
+            )
         }
-        ("add", Format::F64) => formula!(|a, b, _, _| (double(a) + double(b)).to_bits()),
-        ("sub", Format::F64) => formula!(|a, b, _, _| (double(a) - double(b)).to_bits()),
-        ("mul", Format::F64) => formula!(|a, b, _, _| (double(a) * double(b)).to_bits()),
-        ("div", Format::F64) => formula!(|a, b, _, _| (double(a) / double(b)).to_bits()),
-        ("rcp", Format::F64) => formula!(|a, _, _, _| double(a).recip().to_bits()),
-        ("sqrt", Format::F64) => formula!(|a, _, _, _| double(a).sqrt().to_bits()),
+        ("add", Format::F64) => formula!(hot | a, b, _, _ | (double(a) + double(b)).to_bits()),
+        ("sub", Format::F64) => formula!(hot | a, b, _, _ | (double(a) - double(b)).to_bits()),
+        ("mul", Format::F64) => formula!(hot | a, b, _, _ | (double(a) * double(b)).to_bits()),
+        ("div", Format::F64) => formula!(hot | a, b, _, _ | (double(a) / double(b)).to_bits()),
+        ("rcp", Format::F64) => formula!(hot | a, _, _, _ | double(a).recip().to_bits()),
+        ("sqrt", Format::F64) => formula!(hot | a, _, _, _ | double(a).sqrt().to_bits()),
         ("fma" | "mad", Format::F64) => {
-            fused!(|a, b, c| double(a).mul_add(double(b), double(c)).to_bits())
+            formula!(
+                hot | a,
+                b,
+                c,
+                _ | double(a).mul_add(double(b), double(c)).to_bits()
+            )
         }
         _ => return None,
     })
@@ -246,9 +230,9 @@ impl Decoder<'_, '_> {
             ..Mode::of(ty)
         };
         let formula = match (self.opcode, mode.flush) {
-            ("abs", false) => formula!(|a, _, _, m| a & !(1 << (m.ty.bits - 1))),
+            ("abs", false) => formula!(hot | a, _, _, m | a & !(1 << (m.ty.bits - 1))),
             ("abs", true) => formula!(|a, _, _, m| output(a & !(1 << (m.ty.bits - 1)), m)),
-            (_, false) => formula!(|a, _, _, m| a ^ 1 << (m.ty.bits - 1)),
+            (_, false) => formula!(hot | a, _, _, m | a ^ 1 << (m.ty.bits - 1)),
             (_, true) => formula!(|a, _, _, m| output(a ^ 1 << (m.ty.bits - 1), m)),
         };
         self.plain((formula, Flow::Mixes), mode, &[ty])

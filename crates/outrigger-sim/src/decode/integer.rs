@@ -8,21 +8,23 @@ use crate::ptx::types::Type;
 const INTEGERS: &str = "u16 u32 u64 s16 s32 s64";
 const WITH_PAIRS: &str = "u16 u32 u64 s16 s32 s64 u16x2 s16x2";
 
-pub const ADD: Rule = (formula!(|a, b, _, _| a.wrapping_add(b)), Flow::Sum);
+pub const ADD: Rule = (formula!(hot | a, b, _, _ | a.wrapping_add(b)), Flow::Sum);
 pub const MIN: Rule = (
-    formula!(|a, b, _, m| if m.ty.integer(a) < m.ty.integer(b) {
-        a
-    } else {
-        b
-    }),
+    formula!(
+        hot | a,
+        b,
+        _,
+        m | if rank(a, m.ty) < rank(b, m.ty) { a } else { b }
+    ),
     Flow::Mixes,
 );
 pub const MAX: Rule = (
-    formula!(|a, b, _, m| if m.ty.integer(a) > m.ty.integer(b) {
-        a
-    } else {
-        b
-    }),
+    formula!(
+        hot | a,
+        b,
+        _,
+        m | if rank(a, m.ty) > rank(b, m.ty) { a } else { b }
+    ),
     Flow::Mixes,
 );
 const SATURATED: Rule = (
@@ -44,6 +46,12 @@ fn carried_sum(a: u64, b: u64, carry: u64, mode: Mode) -> i128 {
     mode.ty.integer(a)
         + mode.ty.integer(if mode.variant == 1 { !b } else { b })
         + i128::from(carry & 1)
+}
+
+/// Orders the values of a type.
+#[inline]
+fn rank(value: u64, ty: Type) -> u64 {
+    ty.extend(value) ^ u64::from(ty.is_signed()) << 63
 }
 
 fn high_product(a: u64, b: u64, ty: Type) -> u64 {
@@ -76,7 +84,7 @@ impl Decoder<'_, '_> {
         }
         let rule = match subtracts {
             _ if ty == Type::S32 && self.flag("sat") => SATURATED,
-            true => (formula!(|a, b, _, _| a.wrapping_sub(b)), Flow::Sum),
+            true => (formula!(hot | a, b, _, _ | a.wrapping_sub(b)), Flow::Sum),
             false => ADD,
         };
         self.plain(rule, mode, &[ty, ty])
@@ -149,7 +157,7 @@ impl Decoder<'_, '_> {
         };
         let rule: Rule = match (part, narrow) {
             (LOW, false) => (
-                formula!(|a, b, c, _| a.wrapping_mul(b).wrapping_add(c)),
+                formula!(hot | a, b, c, _ | a.wrapping_mul(b).wrapping_add(c)),
                 Flow::Product,
             ),
             (HIGH, false) => (
@@ -164,7 +172,12 @@ impl Decoder<'_, '_> {
                 Flow::Mixes,
             ),
             _ => (
-                formula!(|a, b, c, m| m.ty.extend(a).wrapping_mul(m.ty.extend(b)).wrapping_add(c)),
+                formula!(
+                    hot | a,
+                    b,
+                    c,
+                    m | m.ty.extend(a).wrapping_mul(m.ty.extend(b)).wrapping_add(c)
+                ),
                 Flow::Product,
             ),
         };

@@ -388,7 +388,7 @@ impl<'a> Decoder<'a, '_> {
     fn assign(&mut self, result: Register, source: Source) {
         self.compute(
             result,
-            (formula!(|a, _, _, _| a), Flow::Moves(3)),
+            (formula!(hot | a, _, _, _ | a), Flow::Moves(3)),
             Mode::of(Type::B64),
             &[(source, 64)],
         );
@@ -436,7 +436,7 @@ impl<'a> Decoder<'a, '_> {
             ..Mode::of(Type::B64)
         };
         self.intermediate(
-            (formula!(|a, _, _, m| a >> m.variant), Flow::Moves(3)),
+            (formula!(hot | a, _, _, m | a >> m.variant), Flow::Moves(3)),
             mode,
             &[(source, 64)],
         )
@@ -445,7 +445,12 @@ impl<'a> Decoder<'a, '_> {
     /// Puts `high` above the lowest `bits` bits of `low`.
     fn join(&mut self, result: Register, [low, high]: [Source; 2], bits: u8) {
         let rule = (
-            formula!(|a, b, _, m| a & ((1 << m.variant) - 1) | b << m.variant),
+            formula!(
+                hot | a,
+                b,
+                _,
+                m | a & ((1 << m.variant) - 1) | b << m.variant
+            ),
             Flow::Moves(3),
         );
         self.compute(

@@ -4,7 +4,7 @@ use std::sync::atomic::{Ordering, fence};
 use std::sync::{Arc, Mutex};
 
 use super::fault::{Fault, Outcome};
-use super::locate::{Intent, Target};
+use super::locate::{Intent, Run};
 use super::step::Step;
 use crate::check::history::Effect;
 use crate::check::undefined;
@@ -48,24 +48,30 @@ impl Step<'_> {
         let addresses = self.addresses(access)?;
         let (active, pc, size) = (self.active, self.path.pc, access.ty.size());
         let spoiled_origin = self.block.spoiled_origin.unwrap_or(pc);
-        let touch = (!access.speculative).then_some((Effect::Read, 0..access.size()));
+        let touch = (!access.speculative).then_some((Effect::Read, [0, access.size() as u8]));
+        let gather = [gather::<1>, gather::<2>, gather::<4>, gather::<8>][size.ilog2() as usize];
         let mut outside = false;
         let (mut locator, registers) = self.locator(access, Intent::Read);
-        locator.visit(&addresses, active, |target| {
-            for (index, &result) in (0..).zip(results) {
-                // SAFETY: a target covers every element of the access.
-                let datum = unsafe { target.place.at(index * size).read(size) };
-                registers.set(
-                    result,
-                    target.lane,
-                    extended(datum, access.ty),
-                    if datum.spoiled { spoiled_origin } else { pc },
-                );
+        locator.visit(&addresses, active, &mut |run| {
+            for (offset, &result) in (0..).step_by(size as usize).zip(results) {
+                // SAFETY: a run covers every element of the access.
+                let doubtful = unsafe {
+                    gather(
+                        run,
+                        offset,
+                        access.ty,
+                        registers.overwrite(result, run.mask),
+                    )
+                };
+                for lane in lanes(doubtful) {
+                    // SAFETY: as above.
+                    let datum = unsafe { run.places[lane].at(offset).read(size) };
+                    let origin = if datum.spoiled { spoiled_origin } else { pc };
+                    registers.set(result, lane, extended(datum, access.ty), origin);
+                }
             }
-            outside |= target
-                .allocation
-                .is_some_and(|allocation| allocation.kind.host_can_reach());
-            touch.clone()
+            outside |= run.host_can_reach();
+            [touch; WARP]
         })?;
         self.activity.looked_outside |= outside;
         self.after_read(access, &addresses, outside);
@@ -79,31 +85,43 @@ impl Step<'_> {
         let origin = self.registers().origin(values.iter().copied(), active);
         let (mut changed, mut spoiled, mut spoilage) = (0, false, Vec::new());
         let (mut locator, registers) = self.locator(access, Intent::Write);
-        locator.visit(&addresses, active, |target| {
-            let datum = |source| truncated(registers.get(program, source, target.lane), size);
-            let is_lost_item = origin.is_some()
-                && values
-                    .iter()
-                    .all(|&source| datum(source).undefined == low_bits(8 * size))
-                && is_whole_item(access, &addresses, active, target);
-            let mut effect = Effect::Rewrite;
-            for (index, &source) in (0..).zip(values) {
-                let (place, mut datum) = (target.place.at(index * size), datum(source));
-                datum.spoiled |= is_lost_item;
-                // SAFETY: a target covers every element of the access.
-                unsafe {
-                    if place.read(size) != datum {
-                        place.write(size, datum);
-                        effect = Effect::Write;
-                        changed |= 1 << target.lane;
-                    }
-                }
-                if datum.spoiled {
-                    spoiled = true;
-                    spoilage.extend(spoilage_of(target, &addresses));
+        let scatter =
+            [scatter::<1>, scatter::<2>, scatter::<4>, scatter::<8>][size.ilog2() as usize];
+        locator.visit(&addresses, active, &mut |run| {
+            let elements = (0..).step_by(size as usize).zip(values);
+            if origin.is_none() {
+                for (offset, &source) in elements.clone() {
+                    // SAFETY: a run covers every element of the access.
+                    changed |= unsafe { scatter(run, offset, registers.read(program, source)) };
                 }
             }
-            Some((effect, 0..access.size()))
+            for lane in lanes(if origin.is_none() { 0 } else { run.mask }) {
+                let datum = |source| truncated(registers.get(program, source, lane), size);
+                let is_lost_item = values
+                    .iter()
+                    .all(|&source| datum(source).undefined == low_bits(8 * size))
+                    && is_whole_item(access, &addresses, active, run, lane);
+                for (offset, &source) in elements.clone() {
+                    let mut datum = datum(source);
+                    datum.spoiled |= is_lost_item;
+                    // SAFETY: as above.
+                    changed |=
+                        u32::from(unsafe { overwrite(run.places[lane].at(offset), size, datum) })
+                            << lane;
+                    if datum.spoiled {
+                        spoiled = true;
+                        spoilage.extend(spoilage_of(run, lane, &addresses));
+                    }
+                }
+            }
+            let effect = |lane| {
+                if changed >> lane & 1 == 1 {
+                    Effect::Write
+                } else {
+                    Effect::Rewrite
+                }
+            };
+            std::array::from_fn(|lane| Some((effect(lane), [0, access.size() as u8])))
         })?;
         let is_local = |lane: usize| window::space(addresses[lane]) == Space::Local;
         self.activity.changed_stack |= lanes(changed).next().is_some_and(is_local);
@@ -127,22 +145,22 @@ impl Step<'_> {
         let origin = self.registers().origin(operands, active).unwrap_or(pc);
         let (mut changed, mut outside, mut spoilage) = (false, false, Vec::new());
         let (mut locator, registers) = self.locator(access, Intent::Atomic);
-        locator.visit(&addresses, active, |target| {
+        let mut serve = |run: &Run<'_>, lane: usize| {
             let _turn = (access.size() > 8).then(|| lock(&WIDE_ATOMICS));
             let operands = |index: usize| {
                 atomic.elements[index]
                     .1
-                    .map(|source| truncated(registers.get(program, source, target.lane), size))
+                    .map(|source| truncated(registers.get(program, source, lane), size))
             };
-            let place = |index: usize| target.place.at(index as u64 * size);
+            let place = |index: usize| run.places[lane].at(index as u64 * size);
             let count = atomic.elements.len();
-            // SAFETY: a target covers every element of the access.
+            // SAFETY: a run covers every element of the access.
             let differs =
                 |index| unsafe { place(index).read(size) }.value != operands(index)[0].value;
             let refused = count > 1
                 && matches!(atomic.update, Update::CompareExchange)
                 && (0..count).any(differs);
-            let (mut olds, mut difference) = ([Datum::default(); 32], 0);
+            let (mut olds, mut difference) = ([Datum::default(); 16], 0);
             for (index, old) in olds[..count].iter_mut().enumerate() {
                 let change = |old| {
                     if refused {
@@ -152,33 +170,38 @@ impl Step<'_> {
                             atomic.update,
                             old,
                             operands(index),
-                            target.allocation.is_some(),
+                            run.allocation.is_some(),
                         )
                     }
                 };
                 // SAFETY: as above.
                 let (before, after) = unsafe { modify(place(index), size, change) };
                 difference |= before.value ^ after.value | before.undefined ^ after.undefined;
-                spoilage.extend(spoilage_of(target, &addresses).filter(|_| after.spoiled));
+                spoilage.extend(spoilage_of(run, lane, &addresses).filter(|_| after.spoiled));
                 *old = before;
             }
             for ((result, _), old) in atomic.elements.iter().zip(olds) {
-                registers.set(*result, target.lane, old, pc);
+                registers.set(*result, lane, old, pc);
             }
             changed |= difference != 0;
-            outside |= target
-                .allocation
-                .is_some_and(|allocation| allocation.kind.host_can_reach());
+            outside |= run.host_can_reach();
             match difference {
-                0 => (!access.speculative).then_some((Effect::Read, 0..access.size())),
+                0 => (!access.speculative).then_some((Effect::Read, [0, access.size() as u8])),
                 // The other bytes of the word may be a neighbour's.
                 _ if access.speculative && size == 4 => Some((
                     Effect::Write,
-                    u64::from(difference.trailing_zeros() / 8)
-                        ..u64::from(difference.ilog2() / 8 + 1),
+                    [
+                        difference.trailing_zeros() as u8 / 8,
+                        difference.ilog2() as u8 / 8 + 1,
+                    ],
                 )),
-                _ => Some((Effect::Write, 0..access.size())),
+                _ => Some((Effect::Write, [0, access.size() as u8])),
             }
+        };
+        locator.visit(&addresses, active, &mut |run| {
+            let mut touches = [None; WARP];
+            lanes(run.mask).for_each(|lane| touches[lane] = serve(run, lane));
+            touches
         })?;
         self.activity.changed |= changed;
         self.activity.looked_outside |= outside;
@@ -245,20 +268,63 @@ impl Step<'_> {
     }
 }
 
-#[inline]
-fn spoilage_of(target: Target<'_>, addresses: &Lanes) -> Option<Spoilage> {
-    target.allocation.map(|allocation| {
-        (
-            target.lane,
-            allocation.clone(),
-            addresses[target.lane] - allocation.base,
-        )
+/// Reads the element at `offset` for each lane of a run. Gives the lanes where it is not wholly initialised.
+/// The access must have such an element, of `SIZE` bytes.
+unsafe fn gather<const SIZE: u64>(run: &Run<'_>, offset: u64, ty: Type, values: &mut Lanes) -> u32 {
+    let (mut doubtful, ty) = (
+        0,
+        Type {
+            bits: 8 * SIZE as u8,
+            ..ty
+        },
+    );
+    for lane in lanes(run.mask) {
+        // SAFETY: the caller's promise.
+        let datum = unsafe { run.places[lane].at(offset).read(SIZE) };
+        values[lane] = ty.extend(datum.value);
+        if datum.undefined != 0 {
+            doubtful |= 1 << lane;
+        }
+    }
+    doubtful
+}
+
+/// The opposite of [`gather`], for initialised values. Gives the lanes that changed anything.
+unsafe fn scatter<const SIZE: u64>(run: &Run<'_>, offset: u64, values: &Lanes) -> u32 {
+    lanes(run.mask).fold(0, |changed, lane| {
+        let datum = Datum::defined(values[lane] & low_bits(8 * SIZE));
+        // SAFETY: the caller's promise.
+        changed | u32::from(unsafe { overwrite(run.places[lane].at(offset), SIZE, datum) }) << lane
     })
 }
 
+/// Tells whether that changed anything. `place` must be as [`Place::read`] needs.
+#[inline(always)]
+unsafe fn overwrite(place: Place, size: u64, datum: Datum) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let changes = place.read(size) != datum;
+        if changes {
+            place.write(size, datum);
+        }
+        changes
+    }
+}
+
+fn spoilage_of(run: &Run<'_>, lane: usize, addresses: &Lanes) -> Option<Spoilage> {
+    run.allocation
+        .map(|allocation| (lane, allocation.clone(), addresses[lane] - allocation.base))
+}
+
 /// Whether a store to global memory writes a whole number or array item, which cannot be padding.
-fn is_whole_item(access: &Access, addresses: &Lanes, active: u32, target: Target<'_>) -> bool {
-    let Some(allocation) = target
+fn is_whole_item(
+    access: &Access,
+    addresses: &Lanes,
+    active: u32,
+    run: &Run<'_>,
+    lane: usize,
+) -> bool {
+    let Some(allocation) = run
         .allocation
         .filter(|allocation| allocation.kind != Kind::Heap)
     else {
@@ -267,12 +333,12 @@ fn is_whole_item(access: &Access, addresses: &Lanes, active: u32, target: Target
     let is_adjacent = |other: usize| {
         other < WARP
             && active >> other & 1 == 1
-            && addresses[other].abs_diff(addresses[target.lane]) == access.size()
+            && addresses[other].abs_diff(addresses[lane]) == access.size()
     };
     access.ty.is_float()
         || allocation.size == access.size()
-        || is_adjacent(target.lane + 1)
-        || is_adjacent(target.lane.wrapping_sub(1))
+        || is_adjacent(lane + 1)
+        || is_adjacent(lane.wrapping_sub(1))
 }
 
 fn updated(update: Update, old: Datum, [first, second]: [Datum; 2], is_global: bool) -> Datum {

@@ -49,10 +49,10 @@ impl Arguments for Reader<'_, '_> {
         self.step.locator(&access, Intent::Read).0.visit(
             &[address; WARP],
             1 << self.lane,
-            |target| {
-                // SAFETY: a target covers the access.
-                datum = unsafe { target.place.read(size) };
-                Some((Effect::Read, 0..size))
+            &mut |run| {
+                // SAFETY: a run covers the access.
+                datum = unsafe { run.places[self.lane].read(size) };
+                [Some((Effect::Read, [0, size as u8])); WARP]
             },
         )?;
         if datum.undefined != 0 {

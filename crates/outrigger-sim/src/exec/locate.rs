@@ -1,6 +1,5 @@
 //! From the lanes' addresses to the bytes behind them, with the checks of bounds, alignment and races.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -70,17 +69,43 @@ pub enum Intent {
     Atomic,
 }
 
-/// The memory that one lane's access reaches: `access.size()` live bytes, aligned to that size.
-#[derive(Clone, Copy)]
-pub struct Target<'t> {
-    pub lane: usize,
-    pub place: Place,
+/// Some lanes of an access, which reach the same kind of memory.
+pub struct Run<'r> {
+    pub mask: u32,
+    /// For each of those lanes, `access.size()` live bytes, aligned to that size.
+    pub places: &'r [Place; WARP],
     /// Only for global and constant memory.
-    pub allocation: Option<&'t Arc<Allocation>>,
+    pub allocation: Option<&'r Arc<Allocation>>,
+}
+
+impl Run<'_> {
+    pub fn host_can_reach(&self) -> bool {
+        self.allocation
+            .is_some_and(|allocation| allocation.kind.host_can_reach())
+    }
 }
 
 /// What the race checker should note, and for which bytes of the access.
-pub type Touch = Option<(Effect, Range<u64>)>;
+pub type Touch = Option<(Effect, [u8; 2])>;
+
+/// Carries out a run's part of an access, and says what each lane did.
+pub type Action<'a> = &'a mut dyn FnMut(&Run<'_>) -> [Touch; WARP];
+
+/// The leading lanes of `mask` for which `find` gives a place.
+#[inline(always)]
+fn leading(
+    mask: u32,
+    places: &mut [Place; WARP],
+    mut find: impl FnMut(usize) -> Option<Place>,
+) -> u32 {
+    for lane in lanes(mask) {
+        match find(lane) {
+            Some(place) => places[lane] = place,
+            None => return mask & ((1 << lane) - 1),
+        }
+    }
+    mask
+}
 
 /// One access by a warp. It borrows all of a [`Step`] but the registers.
 pub struct Locator<'s> {
@@ -165,15 +190,9 @@ fn shared_slot(launch: &Launch, variable: usize) -> Option<Slot> {
 }
 
 impl Locator<'_> {
-    /// Calls `act` for each lane of `mask` in order, unless its access is wrong.
-    #[inline]
-    pub fn visit(
-        &mut self,
-        addresses: &Lanes,
-        mut mask: u32,
-        mut act: impl FnMut(Target<'_>) -> Touch,
-    ) -> Outcome {
-        let (size, launch) = (self.access.size(), self.grid.launch);
+    /// Passes the lanes of `mask` to `act` in order, until one's access is wrong.
+    pub fn visit(&mut self, addresses: &Lanes, mut mask: u32, act: Action<'_>) -> Outcome {
+        let (size, mut places) = (self.access.size(), [Place::NOWHERE; WARP]);
         while let Some(lane) = lanes(mask).next() {
             let (address, space) = (addresses[lane], window::space(addresses[lane]));
             if address & (size - 1) != 0 {
@@ -202,61 +221,78 @@ impl Locator<'_> {
                     "is out of this instruction's reach",
                 ));
             }
-            let offset = address.wrapping_sub(window::base(space));
-            let place = match space {
-                Space::Shared => {
-                    mask = self.visit_shared(addresses, mask, &mut act)?;
-                    continue;
+            mask &= !match space {
+                Space::Shared => self.visit_shared(addresses, mask, &mut places, act)?,
+                Space::Local | Space::Parameter => {
+                    self.visit_private(addresses, mask, &mut places, act)?
                 }
-                Space::Local => self.stacks[lane]
-                    .place(offset, size)
-                    .ok_or_else(|| self.stacks[lane].diagnose(offset)),
-                Space::Parameter => {
-                    let (offset, bytes) = (
-                        offset as i64 - i64::from(card::PARAMETER_BANK),
-                        launch.kernel.parameter_bytes(),
-                    );
-                    let place = Place {
-                        data: launch.parameters.as_ptr(),
-                        record: std::ptr::null_mut(),
-                    };
-                    let fits = offset >= 0 && offset as u64 + size <= bytes as u64;
-                    fits.then(|| place.at(offset as u64))
-                        .ok_or_else(|| relative(offset, bytes as u32, "the kernel's parameters"))
-                }
-                _ => {
-                    mask = self.visit_allocation(addresses, mask, &mut act)?;
-                    continue;
-                }
+                _ => self.visit_allocation(addresses, mask, &mut places, act)?,
             };
-            match place {
-                Ok(place) => drop(act(Target {
-                    lane,
-                    place,
-                    allocation: None,
-                })),
-                Err(position) => {
-                    return Err(self.fault(
-                        Status::ILLEGAL_ADDRESS,
-                        "out-of-bounds",
-                        lane,
-                        address,
-                        &position,
-                    ));
-                }
-            }
-            mask &= mask - 1;
         }
         Ok(())
     }
 
-    /// Serves the leading lanes that are in the same shared variable, and gives those that are left.
-    #[inline]
+    /// Serves the leading lanes that are in their stacks, or in the parameters, and gives them. Neither can race.
+    fn visit_private(
+        &mut self,
+        addresses: &Lanes,
+        mask: u32,
+        places: &mut [Place; WARP],
+        act: Action<'_>,
+    ) -> Outcome<u32> {
+        let (size, launch, first) = (
+            self.access.size(),
+            self.grid.launch,
+            mask.trailing_zeros() as usize,
+        );
+        let is_local = window::space(addresses[first]) == Space::Local;
+        let start = if is_local {
+            window::LOCAL
+        } else {
+            window::PARAMETER + u64::from(card::PARAMETER_BANK)
+        };
+        let bytes = launch.kernel.parameter_bytes() as u64;
+        let parameters = Place {
+            data: launch.parameters.as_ptr(),
+            ..Place::NOWHERE
+        };
+        let mask = leading(mask, places, |lane| {
+            match addresses[lane].wrapping_sub(start) {
+                _ if addresses[lane] & (size - 1) != 0 => None,
+                offset if is_local => self.stacks[lane].place(offset, size),
+                offset => (offset.saturating_add(size) <= bytes).then(|| parameters.at(offset)),
+            }
+        });
+        if mask != 0 {
+            act(&Run {
+                mask,
+                places,
+                allocation: None,
+            });
+            return Ok(mask);
+        }
+        let offset = addresses[first].wrapping_sub(start);
+        let position = if is_local {
+            self.stacks[first].diagnose(offset)
+        } else {
+            relative(offset as i64, bytes as u32, "the kernel's parameters")
+        };
+        Err(self.fault(
+            Status::ILLEGAL_ADDRESS,
+            "out-of-bounds",
+            first,
+            addresses[first],
+            &position,
+        ))
+    }
+
+    /// Serves the leading lanes that are in the same shared variable, and gives them.
     fn visit_shared(
         &mut self,
         addresses: &Lanes,
-        mut mask: u32,
-        act: &mut impl FnMut(Target<'_>) -> Touch,
+        mask: u32,
+        places: &mut [Place; WARP],
+        act: Action<'_>,
     ) -> Outcome<u32> {
         let (size, launch, first) = (
             self.access.size(),
@@ -266,19 +302,16 @@ impl Locator<'_> {
         let variable = addresses[first].wrapping_sub(window::SHARED) / window::SHARED_STRIDE;
         let slot = shared_slot(launch, variable as usize).unwrap_or(Slot { offset: 0, size: 0 });
         let start = window::SHARED.wrapping_add(variable * window::SHARED_STRIDE);
-        let (memory, before) = (self.block.shared(), mask);
-        for lane in lanes(mask) {
+        let (memory, reach) = (self.block.shared().at(slot.offset.into()), self.reach());
+        let mask = leading(mask, places, |lane| {
             let offset = addresses[lane].wrapping_sub(start);
-            if offset & (size - 1) != 0
-                || offset >= slot.size.into()
-                || (offset + size > slot.size.into() && !self.is_word_guess())
-            {
-                break;
-            }
-            let position = u64::from(slot.offset) + offset;
-            let touch = act(Target {
-                lane,
-                place: memory.at(position),
+            (offset & (size - 1) == 0 && offset.saturating_add(reach) <= slot.size.into())
+                .then(|| memory.at(offset))
+        });
+        if mask != 0 {
+            let touches = act(&Run {
+                mask,
+                places,
                 allocation: None,
             });
             let witness = Witness {
@@ -288,23 +321,21 @@ impl Locator<'_> {
                 scope: self.access.scope,
                 warp_is_one: false,
             };
-            if let Some(page) = self
-                .block
-                .shared_history
-                .get_mut((position / PAGE) as usize)
-                && let Some(earlier) =
-                    witness.note(page, position, touch, self.record.of_lane(lane))
-            {
-                let name = &launch.kernel.program.shared[variable as usize].0;
-                return Err(Fault::race(
-                    lane,
-                    format!("race in shared memory, at byte {offset} of {name}"),
-                    earlier,
-                ));
+            for lane in lanes(if launch.checked { mask } else { 0 }) {
+                let offset = addresses[lane] - start;
+                let position = u64::from(slot.offset) + offset;
+                let page = &mut self.block.shared_history[(position / PAGE) as usize];
+                if let Some(earlier) =
+                    witness.note(page, position, touches[lane], self.record.of_lane(lane))
+                {
+                    let name = &launch.kernel.program.shared[variable as usize].0;
+                    return Err(Fault::race(
+                        lane,
+                        format!("race in shared memory, at byte {offset} of {name}"),
+                        earlier,
+                    ));
+                }
             }
-            mask &= mask - 1;
-        }
-        if mask != before {
             return Ok(mask);
         }
         let address = i64::from(addresses[first] as i32);
@@ -338,62 +369,64 @@ impl Locator<'_> {
         ))
     }
 
-    /// Serves the leading lanes that are in the same page of an allocation, and gives those that are left.
-    #[inline]
+    /// Serves the leading lanes that are in the same page of an allocation, and gives them.
     fn visit_allocation(
         &mut self,
         addresses: &Lanes,
-        mut mask: u32,
-        act: &mut impl FnMut(Target<'_>) -> Touch,
+        mask: u32,
+        places: &mut [Place; WARP],
+        act: Action<'_>,
     ) -> Outcome<u32> {
-        let (size, first, before) = (self.access.size(), mask.trailing_zeros() as usize, mask);
-        let (page_number, is_word_guess) = (addresses[first] / PAGE, self.is_word_guess());
-        if let Some((allocation, history)) = self.cache.find(self.grid, addresses[first]) {
+        let (size, reach, first) = (
+            self.access.size(),
+            self.reach(),
+            mask.trailing_zeros() as usize,
+        );
+        let page_number = addresses[first] / PAGE;
+        if let Some((allocation, history)) = self.cache.find(self.grid, addresses[first])
+            && addresses[first] - allocation.base + reach <= allocation.size
+        {
+            let (memory, base, last) =
+                (allocation.place(), allocation.base, allocation.size - reach);
+            let mask = leading(mask, places, |lane| {
+                let (address, offset) = (addresses[lane], addresses[lane].wrapping_sub(base));
+                let is_near = history.is_none() || address / PAGE == page_number;
+                (address & (size - 1) == 0 && offset <= last && is_near).then(|| memory.at(offset))
+            });
             // The lock covers the data too, so that the history has the order in which the accesses really came.
-            let mut page = history
+            let page = history
                 .as_ref()
-                .map(|history| lock(history.page(page_number - allocation.base / PAGE)));
-            let warp_is_one = matches!(allocation.kind, Kind::Pinned | Kind::Registered);
+                .map(|history| lock(history.page(page_number - base / PAGE)));
+            let touches = act(&Run {
+                mask,
+                places,
+                allocation: Some(allocation),
+            });
+            let Some(mut page) = page else {
+                return Ok(mask);
+            };
             let witness = Witness {
                 grid: self.grid,
                 knowledge: self.knowledge,
                 published: &self.block.published,
                 scope: self.access.scope,
-                warp_is_one,
+                warp_is_one: matches!(allocation.kind, Kind::Pinned | Kind::Registered),
             };
-            let memory = allocation.place();
             for lane in lanes(mask) {
-                let (address, offset) = (
+                if let Some(earlier) = witness.note(
+                    &mut page,
                     addresses[lane],
-                    addresses[lane].wrapping_sub(allocation.base),
-                );
-                let fits =
-                    offset < allocation.size && (offset + size <= allocation.size || is_word_guess);
-                if address & (size - 1) != 0
-                    || !fits
-                    || (page.is_some() && address / PAGE != page_number)
-                {
-                    break;
-                }
-                let touch = act(Target {
-                    lane,
-                    place: memory.at(offset),
-                    allocation: Some(allocation),
-                });
-                if let Some(page) = &mut page
-                    && let Some(earlier) =
-                        witness.note(page, address, touch, self.record.of_lane(lane))
-                {
+                    touches[lane],
+                    self.record.of_lane(lane),
+                ) {
+                    let offset = addresses[lane] - base;
                     return Err(Fault::race(
                         lane,
                         format!("race in global memory, at byte {offset} of {allocation}"),
                         earlier,
                     ));
                 }
-                mask &= mask - 1;
             }
-        }
-        if mask != before {
             return Ok(mask);
         }
         let (mistake, position) = memory::diagnose(addresses[first]);
@@ -406,10 +439,14 @@ impl Locator<'_> {
         ))
     }
 
-    /// A narrow atomic reaches the whole aligned word, even at the end of a variable. Storage is padded for that.
-    fn is_word_guess(&self) -> bool {
+    /// How many bytes must be in bounds. A narrow atomic takes the whole aligned word, even at the end of a variable.
+    /// Storage is padded for that.
+    fn reach(&self) -> u64 {
         let is_atomic_load = self.intent == Intent::Read && self.access.scope != Scope::Weak;
-        (self.access.speculative || is_atomic_load) && self.access.size() == 4
+        match self.access.size() {
+            4 if self.access.speculative || is_atomic_load => 1,
+            size => size,
+        }
     }
 
     #[cold]
@@ -449,24 +486,22 @@ struct Witness<'w> {
 }
 
 impl Witness<'_> {
-    #[inline]
+    #[inline(always)]
     fn note(&self, page: &mut Page, address: u64, touch: Touch, now: Record) -> Option<Record> {
         let (effect, bytes) = touch?;
+        let [start, end] = bytes.map(|byte| address % PAGE + u64::from(byte));
         let precedes = |earlier| {
             self.grid
                 .order
                 .precedes(earlier, now, self.knowledge, self.published)
         };
-        page.note(
-            address % PAGE + bytes.start..address % PAGE + bytes.end,
-            effect,
-            now,
-            precedes,
-            |earlier| self.may_overlap(earlier, now),
-        )
+        page.note(start..end, effect, now, precedes, |earlier| {
+            self.may_overlap(earlier, now)
+        })
     }
 
     /// Two atomic or volatile accesses need no order if each one's scope includes the other.
+    #[inline(never)]
     fn may_overlap(&self, earlier: Record, now: Record) -> bool {
         let program = &self.grid.launch.kernel.program;
         let op = |record: Record| &program.code[record.pc() as usize].op;

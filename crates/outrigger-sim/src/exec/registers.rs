@@ -3,10 +3,37 @@
 use crate::check::undefined;
 use crate::memory::Datum;
 use crate::program::Program;
-use crate::program::op::{Compute, Lanes, Pc, Register, Source, WARP, lanes};
+use crate::program::op::{Compute, Lanes, Pc, Register, Source, WARP, has_vectors, lanes};
 
-/// With fewer active lanes than this, a formula runs lane by lane.
-const DENSE: u32 = 8;
+const LANE_BITS: Lanes = {
+    let (mut bits, mut lane) = ([0; WARP], 0);
+    while lane < WARP {
+        bits[lane] = 1 << lane;
+        lane += 1;
+    }
+    bits
+};
+
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
+unsafe fn blend(target: &mut Lanes, values: &Lanes, mask: u32) {
+    if mask == u32::MAX {
+        return *target = *values;
+    }
+    for lane in 0..WARP {
+        let chosen = u64::from(LANE_BITS[lane] & u64::from(mask) != 0).wrapping_neg();
+        target[lane] ^= (target[lane] ^ values[lane]) & chosen;
+    }
+}
+
+/// The lanes in which a predicate holds.
+#[inline]
+pub fn truths(values: &Lanes) -> u32 {
+    let bits = values
+        .iter()
+        .zip(LANE_BITS)
+        .map(|(value, bit)| (value & 1).wrapping_neg() & bit);
+    bits.fold(0, |mask, bit| mask | bit) as u32
+}
 
 /// Which lanes of a register have uninitialised bits. Few ever do, so only those have their bits recorded.
 #[derive(Clone, Copy, Default)]
@@ -98,16 +125,23 @@ impl Registers {
         self.undefined[index][lane] = datum.undefined;
     }
 
+    /// A register whose lanes in `mask` are about to get initialised values.
+    #[inline]
+    pub fn overwrite(&mut self, register: Register, mask: u32) -> &mut Lanes {
+        self.taints[register as usize].lanes &= !mask;
+        &mut self.values[register as usize]
+    }
+
     /// Writes initialised values to the lanes in `mask`.
     #[inline]
     pub fn fill(&mut self, register: Register, mask: u32, values: &Lanes) {
-        let target = &mut self.values[register as usize];
-        if mask == u32::MAX {
-            *target = *values;
+        let target = self.overwrite(register, mask);
+        if has_vectors() {
+            // SAFETY: that is all it needs.
+            unsafe { blend(target, values, mask) }
         } else {
             lanes(mask).for_each(|lane| target[lane] = values[lane]);
         }
-        self.taints[register as usize].lanes &= !mask;
     }
 
     #[inline]
@@ -129,12 +163,14 @@ impl Registers {
             self.read(program, b),
             self.read(program, c),
         );
-        if mask == u32::MAX || mask.count_ones() >= DENSE {
-            (compute.formula.all)(scratch, a, b, c, compute.mode);
-        } else {
-            lanes(mask).for_each(|lane| {
+        match compute.formula.all {
+            // SAFETY: the processor has the vectors.
+            Some(all) if !mask.is_power_of_two() && has_vectors() => unsafe {
+                all(scratch, a, b, c, compute.mode)
+            },
+            _ => lanes(mask).for_each(|lane| {
                 scratch[lane] = (compute.formula.one)(a[lane], b[lane], c[lane], compute.mode)
-            });
+            }),
         }
         self.fill(compute.result, mask, scratch);
     }

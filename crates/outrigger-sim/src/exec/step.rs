@@ -9,7 +9,7 @@ use super::block::Common;
 use super::fault::{Fault, Outcome};
 use super::grid::Grid;
 use super::locate::Cache;
-use super::registers::Registers;
+use super::registers::{Registers, truths};
 use super::warp::{Activity, Path, Progress, Warp};
 use crate::card;
 use crate::memory::{Datum, Place};
@@ -218,10 +218,7 @@ impl<'a> Step<'a> {
     fn guarded(&mut self, guard: Guard) -> Outcome<u32> {
         self.active = self.path.mask;
         let values = self.defined(Source::Register(guard.predicate), 1, "a branch")?;
-        let holds = values
-            .iter()
-            .rev()
-            .fold(0, |mask, &value| mask << 1 | value as u32 & 1);
+        let holds = truths(values);
         Ok(self.path.mask & if guard.negated { !holds } else { holds })
     }
 

@@ -58,6 +58,17 @@ pub struct Datum {
 }
 
 impl Datum {
+    #[cold]
+    fn recorded(value: u64, record: u64, size: u64) -> Self {
+        let bytes = record.to_le_bytes();
+        let defined = u64::from_le_bytes(bytes.map(|byte| if byte == SPOILED { 0 } else { byte }));
+        Self {
+            value,
+            undefined: !defined & low_bits(8 * size),
+            spoiled: bytes.contains(&SPOILED),
+        }
+    }
+
     pub fn defined(value: u64) -> Self {
         Self {
             value,
@@ -96,6 +107,11 @@ macro_rules! with_cell {
     reason = "one body serves integers of every size"
 )]
 impl Place {
+    pub const NOWHERE: Self = Self {
+        data: std::ptr::null_mut(),
+        record: std::ptr::null_mut(),
+    };
+
     #[inline]
     pub fn at(self, offset: u64) -> Self {
         let record = if self.record.is_null() {
@@ -109,7 +125,7 @@ impl Place {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub unsafe fn read(self, size: u64) -> Datum {
         let value = with_cell!(self.data, size, |cell| u64::from(cell.load(Relaxed)));
         if self.record.is_null() {
@@ -119,16 +135,10 @@ impl Place {
         if record == low_bits(8 * size) {
             return Datum::defined(value);
         }
-        let bytes = record.to_le_bytes();
-        let defined = u64::from_le_bytes(bytes.map(|byte| if byte == SPOILED { 0 } else { byte }));
-        Datum {
-            value,
-            undefined: !defined & low_bits(8 * size),
-            spoiled: bytes.contains(&SPOILED),
-        }
+        Datum::recorded(value, record, size)
     }
 
-    #[inline]
+    #[inline(always)]
     pub unsafe fn write(self, size: u64, datum: Datum) {
         // SAFETY: the caller's promise.
         unsafe { self.write_record(size, datum) };
@@ -148,7 +158,7 @@ impl Place {
         replaced
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn write_record(self, size: u64, datum: Datum) {
         if self.record.is_null() {
             return;

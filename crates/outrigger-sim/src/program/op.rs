@@ -92,24 +92,47 @@ pub struct Compute {
 #[derive(Clone, Copy)]
 pub struct Formula {
     pub one: fn(u64, u64, u64, Mode) -> u64,
-    pub all: fn(&mut Lanes, &Lanes, &Lanes, &Lanes, Mode),
+    /// The same in every lane at once. It needs [`has_vectors`].
+    pub all: Option<WarpFormula>,
 }
 
-/// Makes a [`Formula`] of a closure that captures nothing. It must not panic, since it also runs in idle lanes.
+type WarpFormula = unsafe fn(&mut Lanes, &Lanes, &Lanes, &Lanes, Mode);
+
+/// Makes a [`Formula`] of a closure that captures nothing.
+///
+/// One marked `hot` also gets vector code. That is slow to compile, and runs in idle lanes too, so it must not panic.
 macro_rules! formula {
-    ($one:expr) => {{
+    (hot $one:expr) => {{
         const ONE: fn(u64, u64, u64, $crate::program::op::Mode) -> u64 = $one;
+        type Lanes = $crate::program::op::Lanes;
+        #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
+        fn all(out: &mut Lanes, a: &Lanes, b: &Lanes, c: &Lanes, mode: $crate::program::op::Mode) {
+            for lane in 0..$crate::program::op::WARP {
+                out[lane] = ONE(a[lane], b[lane], c[lane], mode);
+            }
+        }
         $crate::program::op::Formula {
             one: ONE,
-            all: |out, a, b, c, mode| {
-                for lane in 0..$crate::program::op::WARP {
-                    out[lane] = ONE(a[lane], b[lane], c[lane], mode);
-                }
-            },
+            all: Some(all),
         }
     }};
+    ($one:expr) => {
+        $crate::program::op::Formula {
+            one: $one,
+            all: None,
+        }
+    };
 }
 pub(crate) use formula;
+
+/// Whether this processor runs the code that works on a whole warp.
+#[inline]
+pub fn has_vectors() -> bool {
+    cfg_select! {
+        target_arch = "x86_64" => { is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") }
+        _ => { true }
+    }
+}
 
 /// The modifiers that a formula reads.
 #[derive(Clone, Copy)]
