@@ -1,0 +1,121 @@
+//! Times the `cpu` device beside rayon, ISPC and Halide. Run it with `benchmarks/cpu.sh`.
+
+mod chart;
+mod results;
+mod small_loop;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use benchmarks::contest::{self, Contestant};
+use benchmarks::protocol;
+use benchmarks::workloads::{Problem, Workload};
+use clap::{Parser, ValueEnum};
+use outrigger::{Device, Math};
+
+use crate::results::Results;
+
+#[derive(Parser)]
+#[command(name = "benchmarks/cpu.sh")]
+struct Arguments {
+    /// The workloads to run [default: all]
+    workloads: Vec<Workload>,
+    /// Who takes part [default: all]
+    #[arg(long, value_delimiter = ',')]
+    peers: Vec<Peer>,
+    /// How many turns each gets at each workload
+    #[arg(long, default_value = "7")]
+    rounds: NonZeroUsize,
+    /// Draws the results as SVG, such as docs/images/cpu.svg
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+    /// Is one of Outrigger's contestants
+    #[arg(long, hide = true)]
+    serve: Option<Peer>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Peer {
+    RayonNative,
+    IspcNofma,
+    Outrigger,
+    Ispc,
+    Halide,
+    OutriggerFast,
+}
+
+impl Peer {
+    fn name(self) -> String {
+        self.to_possible_value()
+            .expect("no peer is hidden")
+            .get_name()
+            .into()
+    }
+
+    fn command(self) -> Result<Command> {
+        let mut command;
+        if matches!(self, Peer::Outrigger | Peer::OutriggerFast) {
+            command = Command::new(std::env::current_exe()?);
+            command.arg("--serve");
+        } else {
+            command = Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("peers/run.sh"));
+        }
+        command.arg(self.name());
+        for variable in ["RAYON_NUM_THREADS", "OMP_NUM_THREADS", "HL_NUM_THREADS"] {
+            command.env(variable, rayon::current_num_threads().to_string());
+        }
+        Ok(command)
+    }
+}
+
+fn main() -> Result<()> {
+    let (arguments, dev) = (Arguments::parse(), Device::named("cpu")?);
+    let (workloads, peers) = (or_all(arguments.workloads), or_all(arguments.peers));
+    match arguments.serve {
+        Some(Peer::OutriggerFast) => return serve(&dev.fast_math(), workloads[0]),
+        Some(_) => return serve(&dev, workloads[0]),
+        None => {}
+    }
+
+    let setting = format!(
+        "{} threads; {}",
+        rayon::current_num_threads(),
+        dev.description()
+    );
+    println!("{setting}\n");
+    let mut results = Results::new(peers);
+    for workload in workloads {
+        let start = |peer: &Peer| Contestant::start(peer.command()?, workload);
+        let mut contestants: Vec<_> = results.peers.iter().map(start).collect::<Result<_>>()?;
+        results.add(
+            workload,
+            contest::hold(&mut contestants, arguments.rounds.get())?,
+        );
+    }
+    results.print_ratios();
+    small_loop::compare(&dev)?;
+    if let Some(path) = arguments.chart {
+        std::fs::write(&path, chart::draw(&results, &setting)?)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
+
+fn or_all<T: ValueEnum>(chosen: Vec<T>) -> Vec<T> {
+    if chosen.is_empty() {
+        T::value_variants().to_vec()
+    } else {
+        chosen
+    }
+}
+
+fn serve<M: Math>(dev: &Device<M>, workload: Workload) -> Result<()> {
+    let mut problem = Problem::new(dev, workload)?;
+    problem.run(dev)?;
+    protocol::serve(problem.checksum()?, || {
+        problem.run(dev).expect("it ran before")
+    });
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! The workloads that every device is timed on, and the way to time them beside other programs.
+
+pub mod contest;
+pub mod protocol;
+pub mod workloads;
