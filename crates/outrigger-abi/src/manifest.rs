@@ -87,4 +87,15 @@ pub struct Image {
     pub bytes: Range<usize>,
     /// The symbol of each variant that it holds.
     pub symbols: Vec<Option<String>>,
+    /// For `cpu`, how each variant uses SIMD lanes. Other targets leave it empty.
+    pub gangs: Vec<Gang>,
+}
+
+/// The items that a `cpu` kernel runs together.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Gang {
+    /// How many they are along `x` and `y`. It is fastest on tiles whose sides are multiples of these.
+    pub size: [u64; 2],
+    /// Why it runs one item at a time, if it does.
+    pub obstacle: Option<String>,
 }

@@ -122,6 +122,7 @@ impl Writer {
             arch,
             bytes,
             symbols,
+            gangs,
         }: Code,
     ) -> Image {
         let (image_kind, producer) = match target {
@@ -146,6 +147,7 @@ impl Writer {
             arch,
             bytes: range,
             symbols,
+            gangs,
         }
     }
 }

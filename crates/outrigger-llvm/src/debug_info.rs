@@ -144,6 +144,23 @@ impl<'c> Location<'c> {
         Location::new(self.context, llvm!(LLVMDILocationGetInlinedAt(self.raw)))
     }
 
+    /// The same place, in code that is inlined at another.
+    pub fn within(self, call: Self) -> Self {
+        let outer = self.inlined_at().map_or(call, |outer| outer.within(call));
+        let (line, column) = (
+            llvm!(LLVMDILocationGetLine(self.raw)),
+            llvm!(LLVMDILocationGetColumn(self.raw)),
+        );
+        let raw = llvm!(LLVMDIBuilderCreateDebugLocation(
+            self.context,
+            line,
+            column,
+            self.scope().raw,
+            outer.raw
+        ));
+        Location { raw, ..self }
+    }
+
     /// The place, then each call that it was inlined at.
     pub fn frames(self) -> Vec<Frame> {
         std::iter::successors(Some(self), |location| location.inlined_at())

@@ -70,6 +70,9 @@ impl FastMath {
     /// Every liberty that cannot make a value `poison`: all but `nnan` and `ninf`.
     pub const SAFE: Self = FastMath(0x7f & !0b110);
 
+    /// Replacing a division or a square root by an estimate.
+    pub const APPROXIMATE: Self = FastMath(1 << 4 | 1 << 6);
+
     /// Whether it includes all of `other`.
     pub fn allows(self, other: Self) -> bool {
         self.0 & other.0 == other.0

@@ -151,6 +151,20 @@ impl<'c> Module<'c> {
 
     /// Runs a pipeline, written as for `opt -passes`. A machine supplies cost models and its own passes.
     pub fn run_passes(&self, pipeline: &str, machine: Option<&Machine>) -> Result<(), Error> {
+        self.run_pipeline(None, pipeline, machine)
+    }
+
+    /// Runs function passes on one function. The others may be unfinished.
+    pub fn run_passes_on(&self, function: Value<'c>, pipeline: &str) -> Result<(), Error> {
+        self.run_pipeline(Some(function), pipeline, None)
+    }
+
+    fn run_pipeline(
+        &self,
+        only: Option<Value>,
+        pipeline: &str,
+        machine: Option<&Machine>,
+    ) -> Result<(), Error> {
         let (pipeline, options) = (
             sys::c_string(pipeline),
             llvm!(LLVMCreatePassBuilderOptions()),
@@ -158,7 +172,15 @@ impl<'c> Module<'c> {
         llvm!(LLVMPassBuilderOptionsSetLoopVectorization(options, 1));
         llvm!(LLVMPassBuilderOptionsSetSLPVectorization(options, 1));
         let machine = machine.map_or(null_mut(), |machine| machine.raw);
-        let error = llvm!(LLVMRunPasses(self.raw, pipeline.as_ptr(), machine, options));
+        let error = match only {
+            Some(function) => llvm!(LLVMRunPassesOnFunction(
+                function.function(),
+                pipeline.as_ptr(),
+                machine,
+                options
+            )),
+            None => llvm!(LLVMRunPasses(self.raw, pipeline.as_ptr(), machine, options)),
+        };
         llvm!(LLVMDisposePassBuilderOptions(options));
         if !error.is_null() {
             let start = llvm!(LLVMGetErrorMessage(error));

@@ -164,6 +164,7 @@ functions! {
     LLVMPassBuilderOptionsSetLoopVectorization(Ref, Bool);
     LLVMPassBuilderOptionsSetSLPVectorization(Ref, Bool);
     LLVMRunPasses(Ref, Text, Ref, Ref) -> Ref;
+    LLVMRunPassesOnFunction(Ref, Text, Ref, Ref) -> Ref;
 
     LLVMGetTargetFromTriple(Text, *mut Ref, *mut *mut c_char) -> Bool;
     LLVMCreateTargetMachine(Ref, Text, Text, Text, c_int, c_int, c_int) -> Ref;

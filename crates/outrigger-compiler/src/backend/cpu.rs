@@ -47,6 +47,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
             arch: arch.into(),
             bytes: machine.emit(module, Output::Object)?,
             symbols,
+            gangs: Vec::new(),
         });
     }
     Ok(images)

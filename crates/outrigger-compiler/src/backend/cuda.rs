@@ -49,6 +49,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         arch: ARCH.into(),
         bytes,
         symbols: symbols.into_iter().map(Some).collect(),
+        gangs: Vec::new(),
     }])
 }
 

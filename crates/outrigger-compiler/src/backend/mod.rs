@@ -5,7 +5,7 @@ mod cuda;
 
 use std::path::Path;
 
-use outrigger_abi::manifest::{Kernel, Target};
+use outrigger_abi::manifest::{Gang, Kernel, Target};
 use outrigger_llvm::{Builder, Module, Value};
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,8 @@ pub struct Code {
     pub bytes: Vec<u8>,
     /// The symbol of each variant that it holds.
     pub symbols: Vec<Option<String>>,
+    /// Empty but for `cpu`.
+    pub gangs: Vec<Gang>,
 }
 
 pub fn generate(target: Target, portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {
