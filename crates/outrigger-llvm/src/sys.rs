@@ -112,6 +112,10 @@ functions! {
     LLVMGetErrorMessage(Ref) -> *mut c_char;
     LLVMDisposeErrorMessage(*mut c_char);
 
+    LLVMCreateDisasmCPUFeatures(Text, Text, Text, Ref, c_int, Ref, Ref) -> Ref;
+    LLVMDisasmInstruction(Ref, *const u8, u64, u64, *mut c_char, usize) -> usize;
+    LLVMDisasmDispose(Ref);
+
     LLVMContextCreate() -> Ref;
     LLVMContextDispose(Ref);
     LLVMContextSetDiagnosticHandler(Ref, extern "C" fn(Ref, Ref), Ref);

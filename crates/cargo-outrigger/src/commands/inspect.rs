@@ -1,6 +1,6 @@
 //! `outrigger inspect`: lists the host and device code of a file.
 
-mod escape;
+pub(super) mod escape;
 pub(super) mod report;
 mod table;
 
@@ -61,7 +61,7 @@ pub(super) struct Selection {
     arch: Vec<String>,
     /// Only kernels whose symbol or demangled name contains this text, and their images
     #[arg(long, value_name = "TEXT")]
-    kernel: Option<String>,
+    pub kernel: Option<String>,
     /// Only images that this NVIDIA or AMD GPU can load, such as sm_86, 8.6 or gfx1100
     #[arg(long, value_name = "ARCH")]
     runs_on: Option<Card>,
@@ -85,7 +85,7 @@ impl Selection {
         escape::for_terminal(&self.file.to_string_lossy()).into_owned()
     }
 
-    fn takes(&self, image: &Image) -> bool {
+    pub fn takes(&self, image: &Image) -> bool {
         let arch = image.arch.as_deref().unwrap_or_default();
         // `gfx90a` also stands for `gfx90a:xnack+`.
         let is_arch = |wanted: &String| arch == wanted || arch.split(':').next() == Some(wanted);

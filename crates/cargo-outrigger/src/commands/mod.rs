@@ -2,6 +2,8 @@
 
 mod build;
 mod devices;
+mod disasm;
+mod explore;
 mod extract;
 mod inspect;
 mod sim;
@@ -21,6 +23,12 @@ enum Command {
     Sim(sim::Sim),
     Inspect(inspect::Inspect),
     Extract(extract::Extract),
+    Disasm(disasm::Disasm),
+    Explore(explore::Explore),
+    #[command(name = outrigger_explore::WORKER_COMMAND, hide = true)]
+    Read {
+        folder: std::path::PathBuf,
+    },
 }
 
 pub fn run(mut arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
@@ -35,5 +43,8 @@ pub fn run(mut arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
         Command::Sim(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Extract(command) => command.run(),
+        Command::Disasm(command) => command.run(),
+        Command::Explore(command) => command.run(),
+        Command::Read { folder } => disasm::work(&folder),
     }
 }

@@ -1,6 +1,9 @@
 //! The commands, run as a user runs them.
 
 mod conformance;
+mod device_compilers;
+mod disasm;
+mod explore;
 mod extract;
 mod inspect;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -14,7 +14,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// The source-level names of those `symbols` that are mangled.
 ///
-/// Pass many at once: they are shared out among threads, which are left behind if they get stuck.
+/// Pass many at once: they are shared out among threads, which are left behind if they get stuck. A process that lives
+/// long should therefore call this in a child.
 pub fn demangle<'a>(symbols: impl IntoIterator<Item = &'a str>) -> HashMap<&'a str, String> {
     let mangled: HashSet<_> = symbols
         .into_iter()

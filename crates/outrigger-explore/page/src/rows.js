@@ -1,0 +1,60 @@
+// The lines of a listing that pass the filters.
+
+/** @import { Listing } from "./api.js" */
+
+/** @type {Record<string, string>} */
+const LETTERS = { directives: "d", debug: "g", comments: "c" };
+const ATTACHMENT = /,? ![a-zA-Z][\w.]* !\d+/g;
+
+/**
+ * @param {Listing} listing
+ * @param {string[]} hide
+ * @returns {{texts: string[], indices: number[]}} Each row's text, and its place in the listing.
+ */
+export function filterRows(listing, hide) {
+  const { classes, origins } = listing;
+  const hidden = hide.map((name) => LETTERS[name] ?? "").join("");
+  const isLibrary = new Uint8Array(classes.length);
+  if (hide.includes("library")) {
+    const isOwn = listing.stacks.map((stack) => stack.some(([file]) => listing.sources[file] !== null));
+    const foreign = listing.functions.filter(({ start, end }) => !origins.slice(start, end).some((at) => isOwn[at]));
+    // Without any line of the user's, nothing tells their functions from a library's.
+    if (foreign.length < listing.functions.length) for (const { start, end } of foreign) isLibrary.fill(1, start, end);
+  }
+  const stripsMetadata = listing.syntax === "llvm" && hide.includes("debug");
+  const lines = listing.text.split("\n");
+  const texts = [];
+  const indices = [];
+  for (let index = 0, previous = "b"; index < classes.length; index++) {
+    const letter = classes[index];
+    if (isLibrary[index] || hidden.includes(letter) || (hidden && letter === "b" && previous === "b")) continue;
+    texts.push(stripsMetadata ? lines[index].replace(ATTACHMENT, "") : lines[index]);
+    indices.push(index);
+    previous = letter;
+  }
+  return { texts, indices };
+}
+
+/**
+ * Which lines of `after` are not in `before`. LLVM numbers its values afresh after each change, so numbers do not count.
+ * @param {Listing} before
+ * @param {Listing} after
+ */
+export function changes(before, after) {
+  /** @param {Listing} listing */
+  const shapes = (listing) =>
+    listing.text.split("\n").map((line, index) => {
+      const isCode = "il".includes(listing.classes[index]);
+      return isCode ? line.replace(ATTACHMENT, "").replace(/[%#!]\d+|^\d+:| *;.*/g, "") : "";
+    });
+  /** @type {Map<string, number>} */
+  const left = new Map();
+  for (const shape of shapes(before)) left.set(shape, (left.get(shape) ?? 0) + 1);
+  const isNew = shapes(after).map((shape) => {
+    const number = left.get(shape) ?? 0;
+    left.set(shape, Math.max(number - 1, 0));
+    return shape !== "" && number === 0;
+  });
+  left.delete("");
+  return { isNew, added: isNew.filter(Boolean).length, removed: [...left.values()].reduce((a, b) => a + b, 0) };
+}

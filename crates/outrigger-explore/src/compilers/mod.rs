@@ -1,0 +1,10 @@
+//! Outside compilers, described by configuration.
+
+mod route;
+mod settings;
+mod steps;
+mod template;
+
+pub use route::Route;
+pub use settings::Settings;
+pub use steps::compile_source;

@@ -1,0 +1,51 @@
+//! Machine code to text.
+
+use std::ptr::null_mut;
+
+use crate::Error;
+use crate::sys::{self, Ref, llvm};
+
+/// Decodes the instructions of one processor.
+pub struct Disassembler(Ref);
+
+impl Disassembler {
+    /// `features` is a list such as `+wavefrontsize64`. LLVM aborts on an AMD processor that it cannot decode.
+    pub fn new(triple: &str, processor: &str, features: &str) -> Result<Self, Error> {
+        let names = [triple, processor, features].map(sys::c_string);
+        let raw = llvm!(LLVMCreateDisasmCPUFeatures(
+            names[0].as_ptr(),
+            names[1].as_ptr(),
+            names[2].as_ptr(),
+            null_mut(),
+            0,
+            null_mut(),
+            null_mut()
+        ));
+        if raw.is_null() {
+            return Err(Error::Reported(format!(
+                "this LLVM has no disassembler for {triple}"
+            )));
+        }
+        Ok(Self(raw))
+    }
+
+    /// The length and the text of the instruction that starts `code`, if one does.
+    pub fn decode(&mut self, code: &[u8], address: u64) -> Option<(usize, String)> {
+        let mut text = [0; 512];
+        let length = llvm!(LLVMDisasmInstruction(
+            self.0,
+            code.as_ptr(),
+            code.len() as u64,
+            address,
+            text.as_mut_ptr(),
+            text.len()
+        ));
+        (length != 0).then(|| (length, sys::c_text(text.as_ptr())))
+    }
+}
+
+impl Drop for Disassembler {
+    fn drop(&mut self) {
+        llvm!(LLVMDisasmDispose(self.0));
+    }
+}
