@@ -26,6 +26,7 @@
  * @property {Reading[][]} readings
  * @property {Loop[]} loops
  * @property {string | null} main_source
+ * @property {string | null} main_crate
  * @property {string[]} warnings
  *
  * @typedef {{kind: string, arch: string | null, contents: string, loops: number[], readings: number}} Piece
@@ -38,7 +39,7 @@
  * @property {number} line
  * @property {string[]} refusals
  * @property {{launch: string, captures: {name: string, type: string, transfer: string}[]} | null} details
- * @property {{name: string}[]} passes
+ * @property {{name: string, follows: number | null}[]} passes
  *
  * @typedef {object} Listing
  * @property {string} text

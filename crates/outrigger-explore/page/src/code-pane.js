@@ -118,10 +118,10 @@ export class CodePane {
     let [listing, before] = /** @type {(Listing | null)[]} */ ([null, null]);
     let problem = "";
     try {
-      const hasEarlier = view.type === "ir" && view.pass > 0;
+      const earlier = view.type === "ir" ? build.loops[view.loop]?.passes[view.pass]?.follows : null;
       [listing, before] = await Promise.all([
         api.listing(query, signal),
-        hasEarlier ? api.listing({ ...query, pass: view.pass - 1 }, signal) : null,
+        typeof earlier === "number" ? api.listing({ ...query, pass: earlier }, signal) : null,
       ]);
     } catch (error) {
       problem = api.explain(error);
@@ -162,6 +162,7 @@ export class CodePane {
    * @param {boolean} again Whether to go on to their next run.
    */
   reveal(again) {
+    this.#link();
     const rows = this.#linkedRows();
     const starts = rows.filter((line, index) => rows[index - 1] !== line - 1);
     const inSight = starts.find((line) => this.editor.isInSight(line));

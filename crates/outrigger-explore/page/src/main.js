@@ -160,6 +160,12 @@ function divider(right) {
   return bar;
 }
 
+/** A Rust executable is mostly its libraries, so its pane starts with the functions that name its own crate. */
+function newHost() {
+  const name = page.state?.build?.main_crate;
+  return { type: "host", only: name ? `${name}::` : "" };
+}
+
 /**
  * A pane for an image of the chosen loop that is not open yet, and that can be read with what is installed.
  * @param {api.Build} build
@@ -221,7 +227,7 @@ function accept(state) {
         0,
       );
       chooseLoop(view.loop);
-      if (build.host) addPane({ type: "host" });
+      if (build.host) addPane(newHost());
       if (build.images.length) addPane(nextDevice(build));
     } else if (panes.length === 0) {
       for (const wanted of view.panes) addPane(wanted);
@@ -273,7 +279,7 @@ function setUpHeader() {
   }
   /** @param {Partial<views.PaneView>} wanted */
   const add = (wanted) => addPane(wanted).dom.querySelector("select")?.focus();
-  byId("add-host").onclick = () => add({ type: "host" });
+  byId("add-host").onclick = () => add(newHost());
   byId("add-device").onclick = () => page.state?.build && add(nextDevice(page.state.build));
   byId("copy").onclick = async () => {
     views.write(view);

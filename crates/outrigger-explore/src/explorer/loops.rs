@@ -42,6 +42,8 @@ struct Capture {
 #[derive(Serialize)]
 pub struct Pass {
     name: String,
+    /// The pass whose result it starts from.
+    follows: Option<usize>,
     #[serde(skip)]
     pub file: PathBuf,
 }
@@ -69,7 +71,21 @@ pub fn read(binary: &Binary, dump: Option<&Path>, sources: &Sources) -> Result<V
         }
     }
     // The user's own loops come first.
-    loops.sort_by_cached_key(|entry| (entry.file.is_none(), entry.file.clone(), entry.line));
+    loops.sort_by_cached_key(|entry| {
+        (
+            entry.file.is_none(),
+            entry.file.clone(),
+            entry.line,
+            entry.site.clone(),
+        )
+    });
+    // A reduction is two loops, and a generic function has one for each of its instances.
+    for group in loops.chunk_by_mut(|a, b| a.site == b.site) {
+        let count = group.len();
+        for (number, entry) in (1..).zip(group).filter(|_| count > 1) {
+            entry.site = format!("{} ({number} of {count})", entry.site);
+        }
+    }
     Ok(loops)
 }
 
@@ -96,11 +112,17 @@ fn describe(entry: manifest::Loop, dump: Option<&Path>, sources: &Sources) -> Re
             });
         }
     };
+    let mut archs = Vec::new();
     for (target, images) in kernel.code {
         match images {
-            Ok(images) => described
-                .symbols
-                .extend(images.into_iter().flat_map(|image| image.symbols).flatten()),
+            Ok(images) => {
+                for image in images {
+                    archs.push(image.arch);
+                    described
+                        .symbols
+                        .extend(image.symbols.into_iter().flatten());
+                }
+            }
             Err(reason) => described.refusals.push(format!("{target}: {reason}")),
         }
     }
@@ -118,7 +140,7 @@ fn describe(entry: manifest::Loop, dump: Option<&Path>, sources: &Sources) -> Re
         described.details = Some(serde_json::from_slice(&std::fs::read(
             folder.join("loop.json"),
         )?)?);
-        described.passes = passes(&folder)?;
+        described.passes = passes(&folder, &archs)?;
     }
     Ok(Loop {
         name: Some(kernel.name),
@@ -126,27 +148,30 @@ fn describe(entry: manifest::Loop, dump: Option<&Path>, sources: &Sources) -> Re
     })
 }
 
-/// The files `NN-pass.ll`, in order.
-fn passes(folder: &Path) -> Result<Vec<Pass>> {
+/// The files `NN-pass.ll`, in order. Those named after `archs` are back ends, which all start from the same module.
+fn passes(folder: &Path, archs: &[String]) -> Result<Vec<Pass>> {
     let numbered = |file: PathBuf| {
-        let (number, name) = file
-            .file_name()?
-            .to_str()?
-            .strip_suffix(".ll")?
-            .split_once('-')?;
-        Some((
-            number.parse::<u32>().ok()?,
-            Pass {
-                name: name.to_owned(),
-                file: file.clone(),
-            },
-        ))
+        let stem = file.file_name()?.to_str()?.strip_suffix(".ll")?;
+        let (number, name) = stem.split_once('-')?;
+        Some((number.parse::<u32>().ok()?, name.to_owned(), file))
     };
-    let mut passes: Vec<_> = folder
-        .read_dir()?
-        .flatten()
-        .filter_map(|entry| numbered(entry.path()))
-        .collect();
-    passes.sort_by_key(|(number, _)| *number);
-    Ok(passes.into_iter().map(|(_, pass)| pass).collect())
+    let entries = folder.read_dir()?.flatten();
+    let mut files: Vec<_> = entries.filter_map(|entry| numbered(entry.path())).collect();
+    files.sort();
+    let mut shared = None;
+    let passes = files
+        .into_iter()
+        .enumerate()
+        .map(|(index, (_, name, file))| {
+            let follows = shared;
+            if !archs.contains(&name) {
+                shared = Some(index);
+            }
+            Pass {
+                name,
+                follows,
+                file,
+            }
+        });
+    Ok(passes.collect())
 }

@@ -21,7 +21,6 @@ pub struct Project {
     pub folder: PathBuf,
     pub workspace: PathBuf,
     arguments: Vec<OsString>,
-    dump: Scratch,
     /// The folders of path dependencies outside the workspace.
     outside: Mutex<BTreeSet<PathBuf>>,
 }
@@ -71,7 +70,6 @@ impl Project {
             folder: folder.to_owned(),
             workspace,
             arguments,
-            dump: Scratch::new()?,
             outside: Mutex::default(),
         })
     }
@@ -86,10 +84,12 @@ impl Project {
     }
 
     pub fn build(&self, diagnostics: &mut Vec<Diagnostic>) -> Result<Built> {
+        // Each build has its own, since the page goes on reading the last good one's.
+        let dump = Scratch::new()?;
         let mut command = Command::new(std::env::current_exe()?);
         command
             .args(["build", "--message-format=json", "--dump"])
-            .arg(self.dump.path())
+            .arg(dump.path())
             .args(&self.arguments);
         let finished = process::run(
             command
@@ -131,8 +131,9 @@ impl Project {
         match &programs[..] {
             [(target, executable)] => Ok(Built {
                 binary: read_binary(executable)?,
-                dump: Some(self.dump.path().to_owned()),
+                dump: Some(dump),
                 main_source: Some(target.src_path.clone()),
+                main_crate: Some(target.name.replace('-', "_")),
             }),
             [] => bail!(
                 "the build made no executable; name one, as in `outrigger explore -- --example NAME` or `-- --test NAME`"

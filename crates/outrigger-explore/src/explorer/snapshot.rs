@@ -2,23 +2,27 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use outrigger_bundle::{Binary, Buffer};
+use outrigger_bundle::{Binary, Buffer, Image, Kernel};
 use serde::Serialize;
 
 use super::loops::{self, Loop};
 use super::sources::Sources;
 use super::subject::Built;
 use crate::compilers::{Route, Settings};
+use crate::process::Scratch;
 use crate::reader::worker;
 
 /// Compressed images are opened for their kernels' names only while they add up to less than this.
 const NAMED_BYTES: usize = 64 << 20;
 /// How many kernels an image's label names.
 const NAMES: usize = 3;
+const NAME_LENGTH: usize = 60;
 
 pub struct Snapshot {
     pub binary: Binary,
     pub overview: Overview,
+    /// It holds the files of the loops' passes.
+    _dump: Option<Scratch>,
 }
 
 #[derive(Serialize)]
@@ -30,6 +34,7 @@ pub struct Overview {
     readings: Vec<Vec<Reading>>,
     pub loops: Vec<Loop>,
     main_source: Option<String>,
+    main_crate: Option<String>,
     /// What could not be read.
     warnings: Vec<String>,
 }
@@ -62,6 +67,7 @@ impl Snapshot {
             binary,
             dump,
             main_source,
+            main_crate,
         }: Built,
         settings: &Settings,
         sources: &Sources,
@@ -71,10 +77,12 @@ impl Snapshot {
             .iter()
             .map(|error| format!("The file is damaged {error}"))
             .collect();
-        let loops = loops::read(&binary, dump.as_deref(), sources).unwrap_or_else(|error| {
-            warnings.push(format!("Its loops cannot be shown: {error:#}"));
-            Vec::new()
-        });
+        let loops = loops::read(&binary, dump.as_ref().map(Scratch::path), sources).unwrap_or_else(
+            |error| {
+                warnings.push(format!("Its loops cannot be shown: {error:#}"));
+                Vec::new()
+            },
+        );
         let owners: HashMap<_, _> = loops
             .iter()
             .enumerate()
@@ -97,23 +105,7 @@ impl Snapshot {
             loops: Vec::new(),
             readings: readings_of(host.kind, &None),
         });
-        let is_small = binary
-            .images
-            .iter()
-            .map(|image| image.piece.size())
-            .sum::<usize>()
-            < NAMED_BYTES;
-        let mut buffer = Buffer::default();
-        let kernels: Vec<_> = binary
-            .images
-            .iter()
-            .map(|image| {
-                is_small
-                    .then(|| image.kernels(&mut buffer).ok()?)
-                    .flatten()
-                    .unwrap_or_default()
-            })
-            .collect();
+        let kernels = kernels(&binary);
         let named = kernels
             .iter()
             .flat_map(|kernels| kernels.iter().take(NAMES));
@@ -133,15 +125,7 @@ impl Snapshot {
                 true => kernels
                     .iter()
                     .take(NAMES)
-                    .map(|kernel| {
-                        demangled
-                            .get(kernel.name.as_str())
-                            .unwrap_or(&kernel.name)
-                            .chars()
-                            .take_while(|&letter| letter != '(')
-                            .take(60)
-                            .collect()
-                    })
+                    .map(|kernel| short_name(&kernel.name, &demangled))
                     .collect(),
                 false => own
                     .iter()
@@ -172,11 +156,35 @@ impl Snapshot {
                 readings,
                 loops,
                 main_source,
+                main_crate,
                 warnings,
             },
             binary,
+            _dump: dump,
         }
     }
+}
+
+/// Each image's kernels, where they are known and quick to find.
+fn kernels(binary: &Binary) -> Vec<Vec<Kernel>> {
+    let sizes = binary.images.iter().map(|image| image.piece.size());
+    let is_small = sizes.sum::<usize>() < NAMED_BYTES;
+    let mut buffer = Buffer::default();
+    let mut of = |image: &Image| is_small.then(|| image.kernels(&mut buffer).ok()?)?;
+    binary
+        .images
+        .iter()
+        .map(|image| of(image).unwrap_or_default())
+        .collect()
+}
+
+/// A kernel's name without its parameters.
+fn short_name(symbol: &str, demangled: &HashMap<String, String>) -> String {
+    let name = demangled.get(symbol).map_or(symbol.to_owned(), |name| {
+        let name = name.replace("(anonymous namespace)::", "");
+        name.chars().take_while(|&letter| letter != '(').collect()
+    });
+    name.chars().take(NAME_LENGTH).collect()
 }
 
 fn ways_to_read(settings: &Settings, kind: &str, triple: Option<&str>) -> Vec<Reading> {

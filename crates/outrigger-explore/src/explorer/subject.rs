@@ -10,6 +10,7 @@ use super::diagnostics::{self, Diagnostic};
 use super::project::Project;
 use super::{Options, sources, watch};
 use crate::compilers::{Settings, compile_source};
+use crate::process::Scratch;
 
 const MAX_BINARY: u64 = 8 << 30;
 
@@ -26,9 +27,11 @@ pub enum Subject {
 pub struct Built {
     pub binary: Binary,
     /// The folder of what the compiler dumped for each loop.
-    pub dump: Option<PathBuf>,
+    pub dump: Option<Scratch>,
     /// The source file that is best shown first.
     pub main_source: Option<PathBuf>,
+    /// The crate of a project's executable.
+    pub main_crate: Option<String>,
 }
 
 impl Subject {
@@ -139,6 +142,7 @@ impl Subject {
             binary,
             dump: None,
             main_source: None,
+            main_crate: None,
         })
     }
 }
