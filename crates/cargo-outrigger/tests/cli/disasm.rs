@@ -221,6 +221,11 @@ fn instructions_know_their_source_lines() {
         ("--target=x86_64-linux -c", "--host", "mulss"),
         ("--target=x86_64-linux -c -gdwarf-4", "--host", "mulss"),
         (
+            "--target=x86_64-linux -c -gline-directives-only",
+            "--host",
+            "mulss",
+        ),
+        (
             "--target=x86_64-linux -c",
             "--host --compiler llvm-objdump",
             "mulss",

@@ -95,7 +95,7 @@ export class CodePane {
       this.editor.dom,
       this.#summary,
     ];
-    this.dom = element("section", { className: "pane code-pane", ariaLabel: title }, ...parts);
+    this.dom = element("section", { className: `pane code-pane ${view.type}`, ariaLabel: title }, ...parts);
   }
 
   /** Brings the menus and the listing in line with the view and the latest build. */
@@ -148,7 +148,9 @@ export class CodePane {
     }
     this.#link();
     const kept = indices.findIndex((index) => index + 1 >= view.top) + 1;
-    this.editor.show(texts, view.top ? kept : (this.#linkedRows()[0] ?? 1) - 6);
+    const firstOwn = () =>
+      indices.findIndex((_, row) => this.stacks[this.#origin(row + 1)].some(({ source }) => source !== null)) + 1;
+    this.editor.show(texts, view.top ? kept : (this.#linkedRows()[0] ?? firstOwn()) - 6);
     this.#revealed = 0;
   }
 
@@ -222,7 +224,7 @@ export class CodePane {
     /** @type {Piece | undefined} */
     const piece = pieces[isHost ? 0 : view.image];
     const labels = pieces.map(({ kind, arch, contents }, index) => {
-      const label = [isHost ? "" : `${index + 1}.`, kind, arch, contents && `· ${contents}`];
+      const label = [isHost ? "" : `${index + 1}.`, kind.replace(/^host-.*/, "cpu"), arch, contents && `· ${contents}`];
       return [String(index), label.filter(Boolean).join(" ")];
     });
     fill(this.#what, labels, String(isHost ? 0 : view.image));

@@ -2,6 +2,12 @@
 
 import { element, fill, menu, row } from "./dom.js";
 
+/**
+ * A type as its user would write it: `Vec<u32>` for `alloc::vec::Vec<u32, alloc::alloc::Global>`.
+ * @param {string} type
+ */
+const shorten = (type) => type.replaceAll(", alloc::alloc::Global>", ">").replace(/[\p{L}\d_]+::/gu, "");
+
 export class LoopsPanel {
   #menu;
   #passes;
@@ -13,7 +19,7 @@ export class LoopsPanel {
    */
   constructor(choose, showPasses) {
     this.#menu = menu("Loop", (value) => choose(Number(value)), "grow");
-    this.#passes = element("button", { onclick: showPasses }, "+ IR after each pass");
+    this.#passes = element("button", { onclick: showPasses }, "+ IR by pass");
     const controls = element(
       "div",
       { className: "controls" },
@@ -41,7 +47,7 @@ export class LoopsPanel {
       const { launch, captures } = loop.details;
       const heads = ["Capture", "Type", "Transfer"].map((head) => element("th", { scope: "col" }, head));
       const rows = captures.map(({ name, type, transfer }) => {
-        const cells = [element("code", {}, name), element("code", {}, type), transfer];
+        const cells = [element("code", {}, name), element("code", { title: type }, shorten(type)), transfer];
         return element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
       });
       this.#body.append(

@@ -183,7 +183,9 @@ function nextDevice(build) {
     ];
     return merits.reduce((score, merit) => 2 * score + Number(merit), 0);
   });
-  const image = Math.max(scores.indexOf(scores.reduce((a, b) => Math.max(a, b), 0)), 0);
+  const best = scores.reduce((a, b) => Math.max(a, b), 0);
+  // A loop's last image of a kind is for the newest processor.
+  const image = Math.max(build.loops.length ? scores.lastIndexOf(best) : scores.indexOf(best), 0);
   return { image, only: build.images[image]?.loops.length > 1 ? (build.loops[view.loop]?.name ?? "") : "" };
 }
 

@@ -5,6 +5,8 @@
 /** @type {Record<string, string>} */
 const LETTERS = { directives: "d", debug: "g", comments: "c" };
 const ATTACHMENT = /,? ![a-zA-Z][\w.]* !\d+/g;
+/** A tab after the mnemonic lines the operands up only where all mnemonics are short. */
+const TABBED = /^\t([^\t]*[^\t ]) *\t/;
 
 /**
  * @param {Listing} listing
@@ -28,7 +30,8 @@ export function filterRows(listing, hide) {
   for (let index = 0, previous = "b"; index < classes.length; index++) {
     const letter = classes[index];
     if (isLibrary[index] || hidden.includes(letter) || (hidden && letter === "b" && previous === "b")) continue;
-    texts.push(stripsMetadata ? lines[index].replace(ATTACHMENT, "") : lines[index]);
+    const text = stripsMetadata ? lines[index].replace(ATTACHMENT, "") : lines[index];
+    texts.push(letter === "i" ? text.replace(TABBED, (_, mnemonic) => `    ${mnemonic.padEnd(14)} `) : text);
     indices.push(index);
     previous = letter;
   }
@@ -36,7 +39,7 @@ export function filterRows(listing, hide) {
 }
 
 /**
- * Which lines of `after` are not in `before`. LLVM numbers its values afresh after each change, so numbers do not count.
+ * Which lines of `after` are not in `before`. LLVM renames its values as it goes, so their names do not count.
  * @param {Listing} before
  * @param {Listing} after
  */
@@ -45,7 +48,7 @@ export function changes(before, after) {
   const shapes = (listing) =>
     listing.text.split("\n").map((line, index) => {
       const isCode = "il".includes(listing.classes[index]);
-      return isCode ? line.replace(ATTACHMENT, "").replace(/[%#!]\d+|^\d+:| *;.*/g, "") : "";
+      return isCode ? line.replace(ATTACHMENT, "").replace(/%[\w.$-]+|%"[^"]*"|[#!]\d+|^\S+:| *;.*/g, "") : "";
     });
   /** @type {Map<string, number>} */
   const left = new Map();

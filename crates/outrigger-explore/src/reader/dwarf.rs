@@ -9,12 +9,22 @@ use object::{
     RelocationKind, RelocationTarget, SectionIndex, SectionKind,
 };
 
+use super::line_table::LineTable;
 use crate::listing::{Builder, MAX_FRAMES, Origin};
 
 /// A file's debug sections, with the relocations of an object file applied.
-pub struct Sections<'f>(gimli::DwarfSections<Cow<'f, [u8]>>, RunTimeEndian);
+pub struct Sections<'f> {
+    sections: gimli::DwarfSections<Cow<'f, [u8]>>,
+    endian: RunTimeEndian,
+    address_size: u8,
+}
 
-pub struct Lines<'s>(addr2line::Context<EndianSlice<'s, RunTimeEndian>>);
+pub type Bytes<'s> = EndianSlice<'s, RunTimeEndian>;
+
+pub enum Lines<'s> {
+    Units(addr2line::Context<Bytes<'s>>),
+    Bare(LineTable<'s>),
+}
 
 impl<'f> Sections<'f> {
     pub fn of(file: &object::File<'f>) -> Result<Self> {
@@ -23,23 +33,31 @@ impl<'f> Sections<'f> {
         } else {
             RunTimeEndian::Big
         };
-        Ok(Self(
-            gimli::DwarfSections::load(|id| load(file, id))?,
+        Ok(Self {
+            sections: gimli::DwarfSections::load(|id| load(file, id))?,
             endian,
-        ))
+            address_size: if file.is_64() { 8 } else { 4 },
+        })
     }
 
     pub fn lines(&self) -> Result<Lines<'_>> {
-        Ok(Lines(addr2line::Context::from_dwarf(
-            self.0.borrow(|section| EndianSlice::new(section, self.1)),
-        )?))
+        let dwarf = self
+            .sections
+            .borrow(|section| EndianSlice::new(section, self.endian));
+        Ok(match dwarf.units().next()?.is_none() {
+            true => Lines::Bare(LineTable::read(&dwarf, self.address_size)?),
+            false => Lines::Units(addr2line::Context::from_dwarf(dwarf)?),
+        })
     }
 }
 
 impl Lines<'_> {
     /// `address` includes its section's [`bias`].
     pub fn origin(&self, address: u64, out: &mut Builder) -> Result<Origin> {
-        let mut found = self.0.find_frames(address).skip_all_loads()?;
+        let mut found = match self {
+            Self::Units(units) => units.find_frames(address).skip_all_loads()?,
+            Self::Bare(table) => return Ok(table.origin(address, out)),
+        };
         let mut frames = Vec::new();
         while let Some(frame) = found.next()?.filter(|_| frames.len() < MAX_FRAMES) {
             if let Some(addr2line::Location {

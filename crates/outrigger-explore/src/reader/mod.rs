@@ -2,6 +2,7 @@
 
 mod decode;
 mod dwarf;
+mod line_table;
 mod native;
 mod spirv;
 pub mod worker;
