@@ -55,7 +55,7 @@ fn entries_chain_by_kind_and_words_meet_no_shell() {
         output = "mine"
 
         [device-compilers.second]
-        input = ["mine"]
+        input = ["Mine"]
         variants = ["one", "two"]
         env = { GREETING = "hello" }
         steps = [

@@ -5,8 +5,6 @@
 /** @type {Record<string, string>} */
 const LETTERS = { directives: "d", debug: "g", comments: "c" };
 const ATTACHMENT = /,? ![a-zA-Z][\w.]* !\d+/g;
-/** A tab after the mnemonic lines the operands up only where all mnemonics are short. */
-const TABBED = /^\t([^\t]*[^\t ]) *\t/;
 
 /**
  * @param {Listing} listing
@@ -31,12 +29,21 @@ export function filterRows(listing, hide) {
     const letter = classes[index];
     if (isLibrary[index] || hidden.includes(letter) || (hidden && letter === "b" && previous === "b")) continue;
     const text = stripsMetadata ? lines[index].replace(ATTACHMENT, "") : lines[index];
-    texts.push(letter === "i" ? text.replace(TABBED, (_, mnemonic) => `    ${mnemonic.padEnd(14)} `) : text);
+    texts.push(letter === "i" ? tidy(text) : text);
     indices.push(index);
     previous = letter;
   }
   return { texts, indices };
 }
+
+/**
+ * Lines up operands that follow a tab, and takes out the wide margins of nvdisasm, which would fill a narrow pane.
+ * @param {string} instruction
+ */
+const tidy = (instruction) =>
+  instruction
+    .replace(/^\t([^\t]*[^\t ]) *\t/, (_, mnemonic) => `    ${mnemonic.padEnd(14)} `)
+    .replace(/^ +(\/\*[0-9a-f]+\*\/) +(@\S+ )?/, (_, address, guard = "") => `${address} ${guard.padStart(5)}`);
 
 /**
  * Which lines of `after` are not in `before`. LLVM renames its values as it goes, so their names do not count.

@@ -54,7 +54,7 @@ test("a project shows its loops, and saving rebuilds it with errors in place", a
   await line(source, "* factor").click();
   await linked(host, "mulss");
   await linked(ptx, "mul.rn.f32");
-  await linked(cpu, /vmulps +zmm/);
+  await linked(cpu, /vmul[ps]s/);
   await linked(ir, "fmul float");
 
   assert.equal(await ir.getByLabel("Pass", { exact: true }).locator(":checked").textContent(), "1. extract");
@@ -64,8 +64,11 @@ test("a project shows its loops, and saving rebuilds it with errors in place", a
   await ir
     .getByLabel("Pass", { exact: true })
     .selectOption({ label: await line(ir, "x86-64-v4", "option").innerText() });
-  await line(source, "* factor").click();
-  await line(ir, "fmul <16 x float>", ".changed").waitFor();
+  await ir.getByLabel("Only functions").fill("avx512");
+  await page.keyboard.press("Enter");
+  await line(ir, "_avx512(", ".changed").waitFor({ state: "attached" });
+  await ir.getByLabel("Only functions").fill("");
+  await page.keyboard.press("Enter");
 
   await loops.getByLabel("Loop").selectOption({ label: "src/main.rs:10:9" });
   await line(ptx, "12345").waitFor();

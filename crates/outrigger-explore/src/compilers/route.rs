@@ -39,7 +39,8 @@ impl<'s> Route<'s> {
             route.entries = search(settings, kind, triple, |(entry, _)| entry == name).with_context(|| {
                 let others = Self::choices(settings, kind, triple);
                 let others = if others.is_empty() { "none".to_owned() } else { others.join(", ") };
-                format!("{name} does not take this {kind}, even by way of other device compilers; these do: {others}")
+                let input = settings.device_compilers[name].input.join(", ");
+                format!("{name} (input = \"{input}\") does not take this {kind}, even by way of other device compilers; these do: {others}")
             })?;
             route.chosen = route.entries.last().copied();
         }
@@ -194,7 +195,11 @@ fn search<'s>(
     let mut queue = VecDeque::from([(kind, Vec::new())]);
     while let Some((kind, chain)) = queue.pop_front() {
         let takes = |(_, compiler): &Entry| {
-            compiler.input.iter().any(|input| input == kind) && suits(compiler)
+            compiler
+                .input
+                .iter()
+                .any(|input| input.eq_ignore_ascii_case(kind))
+                && suits(compiler)
         };
         let mut entries: Vec<_> = settings.device_compilers.iter().filter(takes).collect();
         entries.sort_by_cached_key(|(_, compiler)| settings.check_tools(&compiler.steps).is_err());
