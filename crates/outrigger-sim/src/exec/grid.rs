@@ -5,19 +5,17 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Launch;
 use super::block::Block;
 use super::locate::Cache;
+use super::stall::Vigil;
 use super::warp::Progress;
 use crate::check::history::History;
 use crate::check::order::Order;
 use crate::status::{Failure, Status};
 use crate::{card, lock};
-
-/// How long a grid may repeat itself while the host waits. Another host thread could still write what it waits for.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 /// After this many rounds a block gets company even if it looks busy, since it may be counting while it waits.
 const ROUNDS_ALONE: u64 = 4096;
@@ -37,7 +35,7 @@ pub struct Grid<'a> {
     room: AtomicU32,
     /// Cores that have blocks, and are not stuck.
     working: AtomicUsize,
-    stuck_since: Mutex<Option<Instant>>,
+
     stopped: AtomicBool,
     failure: Mutex<Option<Failure>>,
 }
@@ -59,7 +57,7 @@ pub fn run(launch: &Launch) -> Result<(), Failure> {
         next_block: AtomicU64::new(0),
         room: AtomicU32::new(room),
         working: AtomicUsize::new(1),
-        stuck_since: Mutex::new(None),
+
         stopped: AtomicBool::new(false),
         failure: Mutex::new(None),
     };
@@ -91,14 +89,16 @@ impl Grid<'_> {
         }
         if working {
             self.set_working(false);
+        } else {
+            lock(&self.launch.surroundings.stall).count_core(false);
         }
     }
 
     /// The stream counts as working while any of its cores does.
     fn set_working(&self, working: bool) {
-        let mut stuck_since = lock(&self.stuck_since);
+        let mut stall = lock(&self.launch.surroundings.stall);
         let streams = &self.launch.surroundings.working_streams;
-        *stuck_since = None;
+        stall.interrupt();
         if working && self.working.fetch_add(1, SeqCst) == 0 {
             streams.fetch_add(1, SeqCst);
         } else if !working && self.working.fetch_sub(1, SeqCst) == 1 {
@@ -117,7 +117,7 @@ impl Grid<'_> {
     }
 
     fn run_blocks(&self, working: &mut bool) -> Result<(), Failure> {
-        let mut cache = Cache::default();
+        let (mut cache, mut vigil) = (Cache::default(), Vigil::default());
         let (mut resident, mut spare) = (Vec::<Block>::new(), Vec::new());
         let (mut wants_more, mut rounds, mut futile_rounds) = (true, 0u64, 0u32);
         while !self.stopped.load(Relaxed) && !self.launch.surroundings.cancelled.load(Relaxed) {
@@ -151,6 +151,7 @@ impl Grid<'_> {
                 || (rounds.is_multiple_of(ROUNDS_ALONE) && cache.has_polled);
             if *working != (progress != Progress::Stuck) {
                 *working = !*working;
+                lock(&self.launch.surroundings.stall).count_core(!*working);
                 self.set_working(*working);
             }
             if progress > Progress::Waiting {
@@ -163,7 +164,7 @@ impl Grid<'_> {
             } else {
                 thread::sleep(Duration::from_micros(50))
             }
-            if progress == Progress::Stuck && self.is_deadlocked() {
+            if progress == Progress::Stuck && self.is_deadlocked(&mut vigil) {
                 let unstarted = self.blocks.saturating_sub(self.next_block.load(Relaxed));
                 return Err(resident[0].endless_wait(self.launch, unstarted));
             }
@@ -171,14 +172,14 @@ impl Grid<'_> {
         Ok(())
     }
 
-    fn is_deadlocked(&self) -> bool {
+    fn is_deadlocked(&self, vigil: &mut Vigil) -> bool {
         let surroundings = &self.launch.surroundings;
-        let mut stuck_since = lock(&self.stuck_since);
+        let mut stall = lock(&surroundings.stall);
         if surroundings.working_streams.load(SeqCst) != 0 || surroundings.waiters.load(SeqCst) == 0
         {
-            *stuck_since = None;
+            stall.interrupt();
             return false;
         }
-        stuck_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
+        stall.is_final(vigil)
     }
 }

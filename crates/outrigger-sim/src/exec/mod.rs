@@ -12,6 +12,7 @@ mod locate;
 mod printf;
 mod registers;
 mod stack;
+mod stall;
 mod step;
 mod warp;
 
@@ -58,6 +59,7 @@ pub struct Surroundings {
     pub working_streams: AtomicUsize,
     /// Tells running kernels to stop.
     pub cancelled: AtomicBool,
+    stall: Mutex<stall::Stall>,
 }
 
 /// The memory behind `malloc` in kernels.

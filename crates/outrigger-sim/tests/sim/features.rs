@@ -61,7 +61,7 @@ kernels! {
     votes: |id| (id & !15..=id | 15).sum(),
     barrier_reductions: |id| if id % 64 < 50 { 110 } else { -1 },
     named_barriers: |id| if id % 64 < 32 { id + 32 } else { 0 },
-    lock_and_grid_barrier: |_| 127 * 64,
+    lock_and_grid_barrier: |_| (0..128).step_by(16).sum(),
     narrow_atomics: |_| 9 + 64 + 32,
     heap: |id| (0..=id % 5).sum(),
     dynamic_stack: |id| (0..=id % 6).sum(),

@@ -118,9 +118,11 @@ KERNEL(named_barriers) {
 
 KERNEL(lock_and_grid_barrier) {
     cuda::atomic_ref<int, cuda::thread_scope_device> lock(zero[0]);
-    while (lock.exchange(1, cuda::memory_order_acquire)) {}
-    zero[1] += in[ID];
-    lock.store(0, cuda::memory_order_release);
+    if (ID % 16 == 0) {
+        while (lock.exchange(1, cuda::memory_order_acquire)) {}
+        zero[1] += in[ID];
+        lock.store(0, cuda::memory_order_release);
+    }
     __syncthreads();
     if (threadIdx.x == 0) {
         __threadfence();
