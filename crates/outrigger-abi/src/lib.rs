@@ -6,10 +6,12 @@
 
 pub mod bounds;
 pub mod captures;
+pub mod export;
 pub mod fault;
 pub mod intrinsic;
 pub mod kernel;
 pub mod manifest;
+pub mod signature;
 
 /// The version of everything in this crate, the manifest's JSON included.
 pub const VERSION: u32 = 1;

@@ -10,6 +10,7 @@ mod cache;
 mod container;
 mod dump;
 mod edit;
+mod export;
 mod extract;
 mod names;
 mod passes;
@@ -25,6 +26,7 @@ use outrigger_abi::manifest::Target;
 use outrigger_llvm::Context;
 use rayon::prelude::*;
 
+pub use export::Exported;
 pub use program::Replacement;
 pub use refusal::{Place, Refusal, Step};
 
@@ -43,6 +45,8 @@ pub struct Options {
     pub compiler_identity: String,
     /// A folder for the IR after each pass.
     pub dump: Option<PathBuf>,
+    /// Whether to compile the exported functions too.
+    pub exports: bool,
     /// The root of the user's own sources. Places inside it are shown relative to it.
     pub workspace: PathBuf,
 }
@@ -55,6 +59,8 @@ pub struct Output {
     pub replacements: Vec<Replacement>,
     /// The user's loops that no device can run, each with its site. The link should fail if there are any.
     pub refused: Vec<(Place, Refusal)>,
+    /// The exported functions, if they were asked for.
+    pub exports: Vec<Exported>,
     /// How many loops there are.
     pub loops: usize,
     /// How many of them were not in the cache.
@@ -152,6 +158,11 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
         objects: linked.objects,
         replacements,
         refused,
+        exports: if options.exports {
+            export::compile(&program, options)?
+        } else {
+            Vec::new()
+        },
         loops,
         compiled: cache.misses(),
     })

@@ -121,7 +121,7 @@ impl Lowered {
 
 impl Stop {
     /// Keeps a refusal as a result, and passes a failure on.
-    fn sort<T>(result: Result<T, Stop>) -> Result<Result<T, Refusal>, Error> {
+    pub fn sort<T>(result: Result<T, Stop>) -> Result<Result<T, Refusal>, Error> {
         match result {
             Ok(value) => Ok(Ok(value)),
             Err(Stop::Refused(refusal)) => Ok(Err(refusal)),

@@ -3,6 +3,7 @@
 mod device;
 mod driver;
 mod error;
+pub mod foreign;
 pub mod host;
 mod launch;
 mod log;

@@ -25,8 +25,10 @@
 
 mod buffer;
 mod device;
+mod export;
 mod job;
 mod loops;
+mod module;
 mod outputs;
 mod reduce;
 #[doc(hidden)]
@@ -35,7 +37,9 @@ mod view;
 
 pub use buffer::{Buffer, HasAtomic};
 pub use device::{Device, Exact, FastMath, Math};
+pub use module::{Call, Module};
 pub use outputs::{Lend, Output, Outputs};
+pub use outrigger_abi::export::Thread;
 pub use outrigger_runtime::{Error, ErrorKind, Limits};
 pub use view::{View, ViewMut};
 
@@ -47,4 +51,11 @@ pub use view::{View, ViewMut};
 #[inline]
 pub fn on_device() -> bool {
     cfg!(outrigger_offload) && outrigger_abi::intrinsic::on_device()
+}
+
+/// What [`export!`] expands to.
+#[doc(hidden)]
+pub mod __export {
+    pub use outrigger_abi::VERSION;
+    pub use outrigger_abi::export::{Export, OUTRIGGER_EXPORT_MARK};
 }

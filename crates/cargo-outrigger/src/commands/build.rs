@@ -46,6 +46,9 @@ pub struct Flags {
     /// Writes each loop's IR after each pass into this folder
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
+    /// Writes the PTX and the C header of each `outrigger::export!` into this folder
+    #[arg(long, value_name = "DIR")]
+    export: Option<PathBuf>,
 }
 
 /// If the command is one of cargo's, leaves our own flags in `arguments` and gives all others.
@@ -82,12 +85,11 @@ impl Cargo {
             Cargo::Install(flags) => ("install", flags),
         };
         let project = Project::find(verb, &mut arguments)?;
+        let stamp = |folder| std::path::absolute(folder).map(|folder| (folder, SystemTime::now()));
         let settings = Settings {
             targets: project.targets(flags.devices)?,
-            dump: flags
-                .dump
-                .map(|folder| std::path::absolute(folder).map(|folder| (folder, SystemTime::now())))
-                .transpose()?,
+            dump: flags.dump.map(stamp).transpose()?,
+            export: flags.export.map(stamp).transpose()?,
             tool: wrappers::identity()?,
             folder: project.folder,
             workspace: project.workspace,
@@ -98,6 +100,9 @@ impl Cargo {
             .args([verb, "--target", &settings.toolchain.host, "--target-dir"])
             .arg(&settings.folder);
         wrappers::install(&settings, &mut cargo)?;
+        if settings.export.is_some() {
+            return wrappers::export::run(&settings, cargo.args(arguments.0));
+        }
         Err(cargo.args(arguments.0).exec()).context("cannot run cargo")
     }
 }

@@ -84,6 +84,14 @@ impl Diagnostic {
         }
     }
 
+    /// A refusal of an exported function.
+    pub fn export_refusal(name: &str, site: &Place, refusal: &Refusal) -> Self {
+        let mut diagnostic = Self::refusal(site, refusal);
+        diagnostic.message = format!("the kernel `{name}` {}", refusal.cause);
+        diagnostic.labels[0].1 = "this cannot be exported".into();
+        diagnostic
+    }
+
     /// The diagnostic as `rustc --error-format=json` would give it.
     pub fn to_rustc_json(&self, renderer: &Renderer, workspace: &Path) -> Value {
         let spans = self.labels.iter().enumerate().filter_map(|(index, (place, label))| {

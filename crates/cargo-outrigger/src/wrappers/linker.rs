@@ -95,6 +95,7 @@ fn add_device_code(
         .refused
         .iter()
         .map(|(site, refusal)| Diagnostic::refusal(site, refusal))
+        .chain(super::export::save(settings, &output.exports)?)
         .collect())
 }
 
@@ -111,6 +112,7 @@ fn compile(settings: &Settings, inputs: &[PathBuf]) -> anyhow::Result<Output> {
         cache: settings.folder.join("kernels"),
         compiler_identity: format!("{} {}", settings.tool, settings.toolchain.llvm.display()),
         dump: settings.dump.as_ref().map(|dump| dump.0.clone()),
+        exports: settings.export.is_some(),
         workspace: settings.workspace.clone(),
     };
     outrigger_llvm::load(&settings.toolchain.llvm)?;

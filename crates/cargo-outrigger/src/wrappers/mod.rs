@@ -5,6 +5,7 @@
 
 mod crash;
 mod diagnostic;
+pub mod export;
 mod linker;
 mod rustc;
 
@@ -31,6 +32,8 @@ pub struct Settings {
     pub targets: Vec<Target>,
     /// The time makes each build with a dump a new one.
     pub dump: Option<(PathBuf, SystemTime)>,
+    /// Where exported kernels go. The time is as for a dump.
+    pub export: Option<(PathBuf, SystemTime)>,
     /// See [`identity`].
     pub tool: String,
     /// The build's target folder.

@@ -1,5 +1,6 @@
 //! The commands, run as a user runs them.
 
+mod abi;
 mod conformance;
 mod device_compilers;
 mod disasm;

@@ -13,12 +13,12 @@ use crate::edit::{self, Steps};
 use crate::names::{self, Known};
 use crate::pipeline::Stop;
 
-const TRIPLE: &str = "nvptx64-nvidia-cuda";
+pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
 /// The oldest architecture with a memory model, and the oldest PTX with its 16-bit atomics. Drivers refuse newer PTX
 /// than they know.
-const ARCH: &str = "sm_70";
-const PTX_VERSION: &str = "+ptx63";
-const KERNEL_CONVENTION: u32 = 71;
+pub const ARCH: &str = "sm_70";
+pub const PTX_VERSION: &str = "+ptx63";
+pub const KERNEL_CONVENTION: u32 = 71;
 
 pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {
     let (kernel, module) = (portable.kernel, portable.module.clone());
@@ -53,7 +53,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
     }])
 }
 
-fn judge(instruction: Value) -> Option<Refusal> {
+pub fn judge(instruction: Value) -> Option<Refusal> {
     const ELSEWHERE: &str = "run it on `cpu`";
     match instruction.called_function().and_then(Known::of) {
         Some(Known::Heap) => {

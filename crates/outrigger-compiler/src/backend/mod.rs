@@ -1,7 +1,7 @@
 //! The back ends. Each wraps the variants of the portable module in its own kind of loop, and makes images of them.
 
 mod cpu;
-mod cuda;
+pub mod cuda;
 
 use std::path::Path;
 

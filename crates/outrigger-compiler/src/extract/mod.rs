@@ -8,8 +8,8 @@ use outrigger_llvm::{DebugType, Kind, Linkage};
 use serde::Serialize;
 
 use self::captures::Planner;
-pub use self::captures::{Capture, Layouts};
-use self::importer::Importer;
+pub use self::captures::{Capture, Field, Layouts, fields};
+pub use self::importer::Importer;
 pub use self::support::Support;
 use crate::program::{Found, Program};
 use crate::{Error, Options, Place, Refusal, names};

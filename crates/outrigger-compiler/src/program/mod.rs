@@ -1,5 +1,6 @@
 //! The bitcode of a whole program, read only as far as it is needed.
 
+mod exports;
 mod loops;
 mod unit;
 
@@ -8,6 +9,7 @@ use std::collections::{BTreeMap, HashMap};
 use object::read::archive::ArchiveFile;
 use outrigger_llvm::{Context, Kind, Linkage, Module, Value};
 
+pub use self::exports::FoundExport;
 pub use self::loops::Found;
 use self::unit::Unit;
 use crate::Error;

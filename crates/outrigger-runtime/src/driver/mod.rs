@@ -14,6 +14,11 @@ pub trait Driver: Send + Sync {
     /// Its own memory, or `None` if its kernels use the host's.
     fn memory(&self) -> Option<&dyn DeviceMemory>;
 
+    /// Where other compilers' CUDA kernels can run, if anywhere.
+    fn cuda_context(&self) -> Option<&cuda::Context> {
+        None
+    }
+
     /// Runs a kernel and waits for it. A panic goes into the record, and is no error here.
     ///
     /// # Safety

@@ -189,10 +189,10 @@ impl<'d> Transfer<'d> {
     ///
     /// As for [`send`](Self::send).
     pub unsafe fn fetch(self, record: &Record) -> Result<usize, Error> {
-        // SAFETY: the job borrows its outputs exclusively.
         let outputs = if record.is_set() {
             0
         } else {
+            // SAFETY: the job borrows its outputs exclusively.
             unsafe { self.regions.fetch_outputs() }?
         };
         // SAFETY: the job still borrows the atomics.

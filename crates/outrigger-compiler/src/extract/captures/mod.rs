@@ -12,11 +12,12 @@ use outrigger_llvm::{DebugType, Tag, Value};
 use serde::Serialize;
 
 pub use self::describe::{Capture, bodies};
-use self::types::{Field, data_bytes, fields, find_pointer, path_of};
+pub use self::types::{Field, fields};
+use self::types::{data_bytes, find_pointer, path_of};
 use crate::{Refusal, names};
 
 /// What the types of a loop's captures and statics say.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Layouts {
     pub plan: Plan,
     /// For the shape of each output's items, the bytes that are not padding.

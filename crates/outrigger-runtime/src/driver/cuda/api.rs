@@ -70,7 +70,9 @@ api! {
     cuMemcpyDtoHAsync_v2(*mut u8, u64, usize, Handle);
     cuModuleLoadDataEx(*mut Handle, *const u8, c_uint, *mut c_int, *mut *mut c_void);
     cuModuleGetFunction(*mut Handle, Handle, *const c_char);
+    cuModuleUnload(Handle);
     cuFuncGetAttribute(*mut c_int, c_int, Handle);
+    cuFuncSetAttribute(Handle, c_int, c_int);
     cuLaunchKernel(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void);
 }
 

@@ -92,6 +92,10 @@ impl Cuda {
 }
 
 impl Driver for Cuda {
+    fn cuda_context(&self) -> Option<&Context> {
+        Some(&self.context)
+    }
+
     fn memory(&self) -> Option<&dyn DeviceMemory> {
         Some(&self.context)
     }

@@ -4,13 +4,16 @@ mod api;
 mod context;
 mod geometry;
 mod kernels;
+mod loaded;
 
 use std::ffi::{CStr, c_int, c_void};
 
 use outrigger_abi::manifest::Target;
 
 use self::api::{Api, Attribute, call};
+pub use self::context::Context;
 use self::kernels::Cuda;
+pub use self::loaded::{Loaded, Shape};
 use super::Driver;
 use crate::device::{Adapter, Rank};
 use crate::{Error, Limits};
@@ -25,8 +28,8 @@ pub fn list_cards() -> Result<Vec<Adapter>, String> {
     let library = unsafe { libloading::Library::new(name) }
         .map_err(|error| format!("NVIDIA's driver is not installed ({error})"))?;
     let library = &*Box::leak(Box::new(library));
-    // SAFETY: the symbol is only used as an address.
     let symbol = |name: &str| {
+        // SAFETY: the symbol is only used as an address.
         unsafe { library.get::<*const c_void>(name.as_bytes()) }
             .ok()
             .map(|symbol| *symbol)

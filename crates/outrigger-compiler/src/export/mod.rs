@@ -1,0 +1,173 @@
+//! Compiles the functions that a program exports as kernels, each to PTX and a C header.
+
+mod header;
+mod kernel;
+
+use outrigger_abi::signature::{self, Class, Slot};
+use outrigger_llvm::{DebugType, Linkage, Tag};
+
+use crate::dump::Trace;
+use crate::extract::{Field, Importer, Layouts, Support, fields};
+use crate::passes::{features, inline, intrinsics, panics, portability};
+use crate::pipeline::Stop;
+use crate::program::{FoundExport, Program};
+use crate::{Error, Options, Place, Refusal, guarded, names};
+
+/// An exported function.
+pub struct Exported {
+    /// The kernel's name.
+    pub name: String,
+    /// Where it is exported.
+    pub site: Place,
+    /// Its PTX and its header, or why there can be none.
+    pub files: Result<(String, String), Refusal>,
+}
+
+/// One of a kernel's parameters, as a field of the tuple of them all.
+struct Parameter<'c> {
+    field: Field<'c>,
+    slot: Slot,
+}
+
+pub fn compile(program: &Program, options: &Options) -> Result<Vec<Exported>, Error> {
+    let found = guarded("the program".into(), || program.find_exports())?;
+    if found.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (support, mut all) = (Support::find(program)?, Vec::<Exported>::new());
+    for one in &found {
+        let files = match all.iter().find(|other| other.name == one.name) {
+            Some(other) => Err(Refusal::new(
+                format!("has the name of the one at {}", other.site),
+                "rename one of them",
+            )),
+            None => guarded(format!("the kernel `{}`", one.name), || {
+                Stop::sort(lower(program, &support, one, options))
+            })?,
+        };
+        all.push(Exported {
+            name: one.name.clone(),
+            site: one.site.clone(),
+            files,
+        });
+    }
+    Ok(all)
+}
+
+fn lower<'c>(
+    program: &Program<'c>,
+    support: &Support<'c>,
+    found: &FoundExport<'c>,
+    options: &Options,
+) -> Result<(String, String), Stop> {
+    let parameters = parameters(found)?;
+    let module = program.context().module("kernel");
+    module.copy_target(program.module_of(found.entry));
+    let mut importer = Importer::new(program, support, &module, false);
+    let item = importer.import(found.entry)?;
+    item.set_name(names::ITEM);
+    item.set_linkage(Linkage::External);
+    let statics = importer.finish()?.into_iter().map(|global| {
+        let cause = format!(
+            "uses the writable static `{}`, which only a loop can take along",
+            names::path(&global.name())
+        );
+        (
+            global.name(),
+            Err(Refusal::new(cause, "pass a pointer to the data")),
+        )
+    });
+    let layouts = Layouts {
+        statics: statics.collect(),
+        ..Layouts::default()
+    };
+
+    let mut trace = Trace::new(options.dump.as_deref(), &found.name)?;
+    trace.after("extract", &module)?;
+    intrinsics::resolve(&module);
+    inline::flatten(&module)?;
+    features::answer_absent(&module)?;
+    let faults = panics::lower(&module)?;
+    trace.after("panics", &module)?;
+    portability::check(&module, &layouts, &options.workspace)?;
+    let ptx = kernel::generate(
+        module,
+        found,
+        &parameters,
+        &faults,
+        &options.workspace,
+        &mut trace,
+    )?;
+    let header = header::write(&found.name, &parameters, &ptx);
+    Ok((ptx, header))
+}
+
+fn parameters<'c>(found: &FoundExport<'c>) -> Result<Vec<Parameter<'c>>, Refusal> {
+    if !header::is_identifier(&found.name) {
+        return Err(Refusal::new(
+            "has a name that C or PTX does not allow",
+            "use ASCII, and no keyword of C++",
+        ));
+    }
+    let mut parameters = Vec::new();
+    for (field, name) in fields(found.arguments).into_iter().zip(&found.parameters) {
+        if let Some((ty, help)) = unpassable(field.ty) {
+            return Err(Refusal::new(
+                format!("takes `{name}`, which holds a `{}`", ty.name()),
+                help,
+            ));
+        }
+        let slot = Slot::of(class(field.ty), field.ty.size(), field.ty.align());
+        parameters.push(Parameter {
+            field: Field {
+                name: name.clone(),
+                ..field
+            },
+            slot,
+        });
+    }
+    match signature::total_bytes(parameters.iter().map(|parameter| parameter.slot)) {
+        total if total > signature::MAX_BYTES => {
+            let cause = format!(
+                "takes {total} bytes of parameters, and drivers allow {}",
+                signature::MAX_BYTES
+            );
+            Err(Refusal::new(cause, "pass a reference to the large ones"))
+        }
+        _ => Ok(parameters),
+    }
+}
+
+fn class(ty: DebugType) -> Class {
+    match ty.tag() {
+        Tag::Basic if ty.name().starts_with('f') => Class::Float,
+        Tag::Basic | Tag::Enumeration => Class::Integer,
+        Tag::Pointer => Class::Pointer,
+        _ => Class::Bytes,
+    }
+}
+
+/// A part of a type that all threads cannot have a copy of, or that no caller can make, and a way out.
+fn unpassable(ty: DebugType) -> Option<(DebugType, &'static str)> {
+    let name = ty.name();
+    let is_code = match ty.tag() {
+        Tag::Pointer => ty
+            .base()
+            .is_some_and(|target| target.tag() == Tag::Function),
+        _ => name.starts_with(['&', '*']) && Field::find(ty, "vtable").is_some(),
+    };
+    match ty.tag() {
+        _ if name.starts_with("&mut ") || name.starts_with("alloc::boxed::Box<") => Some((
+            ty,
+            "every thread gets a copy, so none is unique: take a raw pointer, or a slice of atomics",
+        )),
+        _ if is_code => Some((
+            ty,
+            "a caller cannot know the addresses of the kernel's code: take an enum",
+        )),
+        Tag::Array => unpassable(ty.base()?),
+        _ => fields(ty)
+            .into_iter()
+            .find_map(|field| unpassable(field.ty)),
+    }
+}

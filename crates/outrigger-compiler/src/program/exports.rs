@@ -1,0 +1,74 @@
+//! Finds the functions that a program exports as kernels.
+
+use std::mem::offset_of;
+
+use outrigger_abi::export::Export;
+use outrigger_llvm::{DebugType, Kind, Value};
+
+use super::Program;
+use crate::analysis::constant::Constant;
+use crate::{Error, Place};
+
+const MARK: &str = "OUTRIGGER_EXPORT_MARK";
+
+/// What an [`Export`] says.
+pub struct FoundExport<'c> {
+    pub name: String,
+    pub parameters: Vec<String>,
+    /// The tuple of the parameters.
+    pub arguments: DebugType<'c>,
+    pub entry: Value<'c>,
+    pub site: Place,
+}
+
+impl<'c> Program<'c> {
+    /// The exports, in the order of their sites.
+    pub fn find_exports(&self) -> Result<Vec<FoundExport<'c>>, Error> {
+        let mut found = Vec::new();
+        for unit in self.units.iter().filter(|unit| unit.mentions(MARK)) {
+            let marks = unit
+                .module(self.context)?
+                .variables()
+                .into_iter()
+                .filter(|variable| variable.name().contains(MARK));
+            for export in marks
+                .flat_map(Value::users)
+                .flat_map(Value::users)
+                .filter(|user| user.kind() == Kind::Variable)
+            {
+                let mut one = self.read_export(export).ok_or(Error::Version)?;
+                one.entry = self.definition(one.entry)?.ok_or(Error::Version)?;
+                found.push(one);
+            }
+        }
+        found.sort_by_cached_key(|one| (one.site.clone(), one.name.clone()));
+        Ok(found)
+    }
+
+    fn read_export(&self, export: Value<'c>) -> Option<FoundExport<'c>> {
+        macro_rules! at {
+            ($field:ident) => {
+                offset_of!(Export<()>, $field) as u64
+            };
+        }
+        let fields = Constant::at(self.module_of(export), export)?;
+        fields
+            .number(at!(version), 4)
+            .filter(|&version| version == u64::from(outrigger_abi::VERSION))?;
+        let names = fields.text(at!(names))?;
+        let mut names = names
+            .split_whitespace()
+            .map(|name| name.trim_start_matches("r#").to_owned());
+        Some(FoundExport {
+            name: names.next()?,
+            parameters: names.collect(),
+            arguments: *export.debug_type()?.type_parameters().first()?,
+            entry: fields.address(at!(entry))?,
+            site: Place {
+                file: fields.text(at!(file))?.into(),
+                line: fields.number(at!(position), 4)? as u32,
+                column: fields.number(at!(position) + 4, 4)? as u32,
+            },
+        })
+    }
+}
