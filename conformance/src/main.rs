@@ -67,8 +67,9 @@ fn may_lack(dev: &Device, need: Need) -> bool {
     let family = dev.name().split(':').next().unwrap_or_default();
     match need {
         Need::F64 => !dev.limits().f64,
-        Need::Heap | Need::Printing => !["host", "cpu"].contains(&family),
-        Need::Recursion => !["host", "cpu", "cuda", "sim", "hip"].contains(&family),
+        Need::Heap | Need::Printing | Need::Recursion => {
+            !["host", "cpu", "cuda", "sim", "hip"].contains(&family)
+        }
         Need::Large => false,
     }
 }

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 /// The most run-time values that a message can show.
 pub const MAX_VALUES: usize = 3;
 
+/// The message of the panic that follows a failed allocation.
+pub const ALLOCATION_FAILED: &str = "memory allocation failed";
+
 /// A launch's first fault. The item that changes `code` from 0 fills in the rest.
 #[derive(Debug, Default)]
 #[repr(C)]

@@ -36,19 +36,6 @@ pub struct Descriptor {
     pub key: fn() -> u64,
 }
 
-/// One of the functions that stand in for the host's on a device. The `outrigger` crate lists them in a static named
-/// `OUTRIGGER_SUPPORT`.
-#[repr(C)]
-pub struct Substitute {
-    /// What it stands in for: a symbol, a Rust function's path, or an instruction with its types.
-    pub name: &'static str,
-    /// The function. Its parameters and result have the same sizes as those that it replaces.
-    pub function: *const (),
-}
-
-// SAFETY: the pointer is a function's.
-unsafe impl Sync for Substitute {}
-
 /// The name under which the linker wrapper defines the [`Program`].
 pub const PROGRAM_SYMBOL: &str = "outrigger_program";
 

@@ -74,6 +74,10 @@ pub struct Kernel {
     pub variants: Vec<Guard>,
     /// Whether it recurses or calls through pointers, so that no compiler can tell how much stack it needs.
     pub unbounded_stack: bool,
+    /// Whether it uses the heap.
+    pub allocates: bool,
+    /// Whether it writes to the standard streams.
+    pub prints: bool,
     /// Its images for each target, or why that target cannot run it.
     pub code: Vec<(Target, Result<Vec<Image>, String>)>,
 }

@@ -6,6 +6,7 @@
 
 mod analysis;
 mod backend;
+mod bind;
 mod cache;
 mod container;
 mod dump;

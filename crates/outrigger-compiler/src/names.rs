@@ -13,6 +13,15 @@ pub const STATIC_ADDRESS: &str = "outrigger.static";
 /// The start of the name of a math function that a back end may approximate. Its C name follows.
 pub const APPROXIMABLE: &str = "outrigger.math.";
 
+/// The heap and `write` for GPUs. Each is named after the function that it defines.
+pub const LIBRARY: [&str; 5] = [
+    "outrigger.alloc",
+    "outrigger.alloc_zeroed",
+    "outrigger.realloc",
+    "outrigger.dealloc",
+    "outrigger.write",
+];
+
 /// The name of one variant of the item function.
 pub fn variant(index: usize) -> String {
     format!("{ITEM}.{index}")
@@ -72,7 +81,9 @@ impl Known {
             "std::panic::resume_unwind" | "std::panicking::resume_unwind" => {
                 Known::PanicFixed("a resumed panic")
             }
-            "alloc::alloc::handle_alloc_error" => Known::PanicFixed("memory allocation failed"),
+            "alloc::alloc::handle_alloc_error" => {
+                Known::PanicFixed(outrigger_abi::fault::ALLOCATION_FAILED)
+            }
             "std::process::abort" | "abort" | "llvm.trap" => Known::PanicFixed("aborted"),
             "std_detect::detect::cache::detect_and_initialize" => Known::DetectFeatures,
             "__rustc::__rust_no_alloc_shim_is_unstable_v2" | "llvm.prefetch.p0" => Known::Nothing,

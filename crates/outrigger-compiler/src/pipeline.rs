@@ -8,6 +8,7 @@ use crate::analysis::calls::has_unbounded_stack;
 use crate::backend::{self, Code, Portable};
 use crate::dump::Trace;
 use crate::extract::Source;
+use crate::names::Known;
 use crate::passes::{
     fast_math, features, inline, intrinsics, key, overwrites, panics, parameters, portability,
     specialise, unwind,
@@ -91,6 +92,8 @@ fn run_passes(
         formulas,
         variants,
         unbounded_stack: has_unbounded_stack(module),
+        allocates: !Known::Heap.calls(module).is_empty(),
+        prints: !Known::Write.calls(module).is_empty(),
         code: Vec::new(),
     };
     let mut code = Vec::new();
@@ -99,6 +102,7 @@ fn run_passes(
             module,
             kernel: &kernel,
             workspace: &options.workspace,
+            library: source.library.as_deref(),
         };
         code.push((
             target,

@@ -67,6 +67,37 @@ impl<'c> Value<'c> {
         llvm!(LLVMSetSection(self.variable(), name.as_ptr()));
     }
 
+    /// A variable's section, or nothing.
+    pub fn section(self) -> String {
+        let name = llvm!(LLVMGetSection(self.variable()));
+        if name.is_null() {
+            String::new()
+        } else {
+            sys::c_text(name)
+        }
+    }
+
+    /// Whether a declaration is null if nothing defines it.
+    pub fn is_optional(self) -> bool {
+        const EXTERNAL_WEAK: i32 = 12;
+        llvm!(LLVMGetLinkage(self.global())) == EXTERNAL_WEAK
+    }
+
+    /// Lets a loader find a variable by its name, and overwrite its first contents.
+    pub fn leave_to_loader(self) {
+        const PROTECTED: i32 = 2;
+        llvm!(LLVMSetVisibility(self.variable(), PROTECTED));
+        llvm!(LLVMSetExternallyInitialized(self.variable(), 1));
+    }
+
+    /// Sets or removes the function that interprets a function's landing pads.
+    pub fn set_personality(self, personality: Option<Self>) {
+        llvm!(LLVMSetPersonalityFn(
+            self.function(),
+            personality.map_or(null_mut(), |function| function.raw)
+        ));
+    }
+
     /// A variable's first contents.
     pub fn initialiser(self) -> Option<Self> {
         Value::maybe(llvm!(LLVMGetInitializer(self.variable())))

@@ -34,7 +34,7 @@ numbered! {
         FpExt = 38, PtrToInt = 39, PtrToAddr = 69, IntToPtr = 40, BitCast = 41, AddrSpaceCast = 60,
         ICmp = 42, FCmp = 43, Phi = 44, Call = 45, Select = 46, VaArg = 49,
         ExtractElement = 50, InsertElement = 51, ShuffleVector = 52, ExtractValue = 53, InsertValue = 54,
-        Freeze = 68, Fence = 55, CompareExchange = 56, AtomicUpdate = 57,
+        Freeze = 68, Fence = 55, CompareExchange = 56, AtomicUpdate = 57, Resume = 58, LandingPad = 59,
     }
 }
 
@@ -80,7 +80,7 @@ impl FastMath {
 }
 
 impl<'c> Value<'c> {
-    /// The opcode of an instruction or a constant expression. Those of exception handling give `None`.
+    /// The opcode of an instruction or a constant expression. Those of Windows' exceptions give `None`.
     pub fn opcode(self) -> Option<Opcode> {
         match self.kind() {
             Kind::Instruction => Opcode::from_number(llvm!(LLVMGetInstructionOpcode(self.raw))),

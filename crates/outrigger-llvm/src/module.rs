@@ -191,6 +191,17 @@ impl<'c> Module<'c> {
         self.context.check()
     }
 
+    /// Adds the globals of another module, as if it had this one's target.
+    pub fn link(&self, other: Module<'c>) -> Result<(), Error> {
+        other.copy_target(self);
+        // LLVM frees the other module, and reports a failure to the context.
+        llvm!(LLVMLinkModules2(
+            self.raw,
+            std::mem::ManuallyDrop::new(other).raw
+        ));
+        self.context.check()
+    }
+
     /// Checks LLVM's invariants.
     pub fn verify(&self) -> Result<(), Error> {
         const RETURN_STATUS: i32 = 2;

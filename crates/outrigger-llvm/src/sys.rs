@@ -135,6 +135,7 @@ functions! {
     LLVMGetBitcodeModuleInContext2(Ref, Ref, *mut Ref) -> Bool;
     LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut *mut c_char) -> Bool;
     LLVMCloneModule(Ref) -> Ref;
+    LLVMLinkModules2(Ref, Ref) -> Bool;
     LLVMDisposeModule(Ref);
     LLVMWriteBitcodeToMemoryBuffer(Ref) -> Ref;
     LLVMPrintModuleToString(Ref) -> *mut c_char;
@@ -251,6 +252,9 @@ functions! {
     LLVMSetLinkage(Ref, c_int);
     LLVMSetVisibility(Ref, c_int);
     LLVMSetSection(Ref, Text);
+    LLVMGetSection(Ref) -> Text;
+    LLVMSetPersonalityFn(Ref, Ref);
+    LLVMSetExternallyInitialized(Ref, Bool);
     LLVMGetUnnamedAddress(Ref) -> c_int;
     LLVMSetUnnamedAddress(Ref, c_int);
     LLVMGetAlignment(Ref) -> c_uint;

@@ -11,7 +11,9 @@ mod memory;
 mod pool;
 mod program;
 pub mod registry;
+mod rpc;
 mod schedule;
+pub mod size;
 mod transfer;
 
 pub use device::{Device, Limits};

@@ -32,7 +32,7 @@ mod module;
 mod outputs;
 mod reduce;
 #[doc(hidden)]
-pub mod support;
+pub mod streams;
 mod view;
 
 pub use buffer::{Buffer, HasAtomic};

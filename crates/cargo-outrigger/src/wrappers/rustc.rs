@@ -111,6 +111,14 @@ impl Call {
             ][..],
             false => &["-Clinker-plugin-lto", "-Cdebuginfo=2"],
         });
+        // Its code runs where a panic could not be reported, and every profile should get it fast.
+        if self.value("--crate-name") == Some("outrigger_device") {
+            command.args([
+                "-Copt-level=3",
+                "-Cdebug-assertions=off",
+                "-Coverflow-checks=off",
+            ]);
+        }
         let mut linker = OsString::from("-Clinker=");
         linker.push(settings.wrapper(LINKER));
         // These symbols hold the generic arguments, by which the compiler reads a panic's message.

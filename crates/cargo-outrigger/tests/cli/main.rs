@@ -6,6 +6,7 @@ mod device_compilers;
 mod disasm;
 mod explore;
 mod extract;
+mod heap;
 mod inspect;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod sim;

@@ -48,3 +48,8 @@ pub fn executables(build: &mut Command) -> Vec<PathBuf> {
         .filter_map(|message| message["executable"].as_str().map(PathBuf::from))
         .collect()
 }
+
+/// A pipe that nobody reads.
+pub fn closed_pipe() -> std::io::PipeWriter {
+    std::io::pipe().unwrap().1
+}

@@ -5,12 +5,12 @@ use outrigger_llvm::{
     Builder, FastMath, Kind, Machine, Module, Opcode, Output, Place, TypeKind, Value,
 };
 
-use super::{Code, Portable};
+use super::{Code, Portable, library};
 use crate::Refusal;
 use crate::analysis::calls::{first_refusal, globals_in};
 use crate::dump::Trace;
 use crate::edit::{self, Steps};
-use crate::names::{self, Known};
+use crate::names;
 use crate::pipeline::Stop;
 
 pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
@@ -34,12 +34,14 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         .enumerate()
         .for_each(|(index, symbol)| wrap(&module, kernel, super::variant(&module, index), symbol));
     approximate_math(&module);
+    library::link(&module, portable.library)?;
     // The host sees a kernel's atomics only after it has ended.
     module
         .instructions()
         .into_iter()
         .filter(|access| access.ordering().is_some())
         .for_each(|access| access.set_scope("device"));
+    library::define_primitives(&module, include_str!("cuda.ll"))?;
 
     module.run_passes("default<O3>", Some(&machine))?;
     trace.after(ARCH, &module)?;
@@ -55,16 +57,6 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
 
 pub fn judge(instruction: Value) -> Option<Refusal> {
     const ELSEWHERE: &str = "run it on `cpu`";
-    match instruction.called_function().and_then(Known::of) {
-        Some(Known::Heap) => {
-            return Some(Refusal::new(
-                "allocates or prints, which needs a heap",
-                format!("use a local array, or {ELSEWHERE}"),
-            ));
-        }
-        Some(Known::Write) => return Some(Refusal::new("prints", ELSEWHERE)),
-        _ => {}
-    }
     let operands = instruction.operands();
     if operands
         .iter()

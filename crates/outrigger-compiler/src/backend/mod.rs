@@ -2,6 +2,7 @@
 
 mod cpu;
 pub mod cuda;
+pub mod library;
 
 use std::path::Path;
 
@@ -23,6 +24,8 @@ pub struct Portable<'a, 'c> {
     pub module: &'a Module<'c>,
     pub kernel: &'a Kernel,
     pub workspace: &'a Path,
+    /// For [`library::link`].
+    pub library: Option<&'a [u8]>,
 }
 
 /// One image.

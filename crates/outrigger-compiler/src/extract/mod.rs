@@ -11,6 +11,7 @@ use self::captures::Planner;
 pub use self::captures::{Capture, Field, Layouts, fields};
 pub use self::importer::Importer;
 pub use self::support::Support;
+use crate::backend::library;
 use crate::program::{Found, Program};
 use crate::{Error, Options, Place, Refusal, names};
 
@@ -20,6 +21,8 @@ pub struct Source {
     /// The function around the loop, and a hash of everything else here.
     pub name: String,
     pub bitcode: Vec<u8>,
+    /// The heap and the RPC client for GPUs, if the loop may need them.
+    pub library: Option<Vec<u8>>,
     pub axes: usize,
     pub fast_math: bool,
     pub layouts: Result<Layouts, Refusal>,
@@ -62,6 +65,12 @@ pub fn extract<'c>(
     let mut source = Source {
         name: String::new(),
         bitcode: module.to_bitcode(),
+        library: module
+            .functions()
+            .into_iter()
+            .any(library::is_wanted)
+            .then(|| support.library(program))
+            .transpose()?,
         axes: found.axes,
         fast_math: found.fast_math,
         layouts: Planner::plan(

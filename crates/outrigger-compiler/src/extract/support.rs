@@ -1,34 +1,68 @@
 //! The table of functions that stand in for the host's.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
-use outrigger_llvm::{Opcode, TypeKind, Value};
+use outrigger_device::Substitute;
+use outrigger_llvm::{Linkage, Opcode, TypeKind, Value};
 
+use super::Importer;
 use crate::analysis::constant::Constant;
 use crate::program::Program;
 use crate::{Error, names};
 
-/// The `outrigger` crate's [`Substitute`](outrigger_abi::Substitute)s, by name.
+/// The [`Substitute`]s of some tables, by name.
 #[derive(Default)]
-pub struct Support<'c>(HashMap<String, Value<'c>>);
+pub struct Support<'c> {
+    functions: HashMap<String, Value<'c>>,
+    library: OnceCell<Vec<u8>>,
+}
 
 impl<'c> Support<'c> {
+    /// What loops use.
     pub fn find(program: &Program<'c>) -> Result<Self, Error> {
+        Self::read(program, &["OUTRIGGER_SUPPORT", "OUTRIGGER_STREAMS"])
+    }
+
+    pub fn read(program: &Program<'c>, tables: &[&str]) -> Result<Self, Error> {
         const SLICE: u64 = 16;
-        const ENTRY: u64 = size_of::<outrigger_abi::Substitute>() as u64;
-        let root = program.search("OUTRIGGER_SUPPORT")?.ok_or(Error::Version)?;
-        let read = || {
-            let (groups, count) = Constant::at(program.module_of(root), root)?.slice(0)?;
-            let mut table = HashMap::new();
-            for group in 0..count {
-                let (entries, count) = groups.slice(group * SLICE)?;
-                for entry in (0..count).map(|index| index * ENTRY) {
-                    table.insert(entries.text(entry)?, entries.address(entry + SLICE)?);
+        const ENTRY: u64 = size_of::<Substitute>() as u64;
+        let mut support = Support::default();
+        for table in tables {
+            let root = program.search(table)?.ok_or(Error::Version)?;
+            let mut read = || {
+                let (groups, count) = Constant::at(program.module_of(root), root)?.slice(0)?;
+                for group in 0..count {
+                    let (entries, count) = groups.slice(group * SLICE)?;
+                    for entry in (0..count).map(|index| index * ENTRY) {
+                        support
+                            .functions
+                            .insert(entries.text(entry)?, entries.address(entry + SLICE)?);
+                    }
                 }
-            }
-            Some(Support(table))
-        };
-        read().ok_or(Error::Version)
+                Some(())
+            };
+            read().ok_or(Error::Version)?;
+        }
+        Ok(support)
+    }
+
+    /// A module that defines [`names::LIBRARY`].
+    pub fn library(&self, program: &Program<'c>) -> Result<Vec<u8>, Error> {
+        if let Some(bitcode) = self.library.get() {
+            return Ok(bitcode.clone());
+        }
+        let module = program.context().module("library");
+        module.copy_target(program.example_module()?);
+        let mut importer = Importer::new(program, self, &module, false);
+        for name in names::LIBRARY {
+            let copy = importer.import(self.get(name).ok_or(Error::Version)?.1)?;
+            copy.set_name(name);
+            copy.set_linkage(Linkage::External);
+        }
+        importer.finish()?;
+        module.strip_debug_info();
+        Ok(self.library.get_or_init(|| module.to_bitcode()).clone())
     }
 
     /// The substitute for a function, with the name that it is listed under.
@@ -61,8 +95,8 @@ impl<'c> Support<'c> {
         }
     }
 
-    fn get(&self, name: &str) -> Option<(&str, Value<'c>)> {
-        self.0
+    pub fn get(&self, name: &str) -> Option<(&str, Value<'c>)> {
+        self.functions
             .get_key_value(name)
             .map(|(name, &function)| (name.as_str(), function))
     }

@@ -71,6 +71,7 @@ api! {
     cuModuleLoadDataEx(*mut Handle, *const u8, c_uint, *mut c_int, *mut *mut c_void);
     cuModuleGetFunction(*mut Handle, Handle, *const c_char);
     cuModuleUnload(Handle);
+    cuModuleGetGlobal_v2(*mut u64, *mut usize, Handle, *const c_char);
     cuFuncGetAttribute(*mut c_int, c_int, Handle);
     cuFuncSetAttribute(Handle, c_int, c_int);
     cuLaunchKernel(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void);
@@ -121,6 +122,7 @@ pub enum Attribute {
     MaxGridX = 5,
     MaxGridY = 6,
     MaxGridZ = 7,
+    WarpSize = 10,
     Multiprocessors = 16,
     CapabilityMajor = 75,
     CapabilityMinor = 76,

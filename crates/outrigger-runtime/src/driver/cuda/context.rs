@@ -4,12 +4,13 @@ use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::null_mut;
 
 use super::api::{Api, Handle, call};
-use crate::Error;
 use crate::driver::DeviceMemory;
+use crate::{Error, ErrorKind};
 
 /// A card's primary context, which other libraries in the process share. It stays open until the process ends.
 pub struct Context {
     pub api: &'static Api,
+    pub device: c_int,
     context: Handle,
     /// All of our work is ordered on this stream.
     pub stream: Handle,
@@ -35,6 +36,7 @@ impl Context {
         const NON_BLOCKING: u32 = 1;
         let mut this = Context {
             api,
+            device,
             context: null_mut(),
             stream: null_mut(),
         };
@@ -101,6 +103,44 @@ impl Context {
             cuModuleGetFunction(&mut function, module, name.as_ptr())
         )?;
         Ok(function)
+    }
+
+    /// The address and the size of a module's variable, if it has one of that name.
+    pub fn variable(&self, module: Handle, name: &str) -> Result<Option<(u64, usize)>, Error> {
+        const NOT_FOUND: c_int = 500;
+        let (mut address, mut size, name) = (0, 0, CString::new(name).unwrap_or_default());
+        // SAFETY: the signature is that of `cuda.h`, and the pointers are those of locals.
+        let status = unsafe {
+            (self.api.cuModuleGetGlobal_v2)(&mut address, &mut size, module, name.as_ptr())
+        };
+        match self.api.check("cuModuleGetGlobal", status) {
+            Err(_) if status == NOT_FOUND => Ok(None),
+            result => result.map(|()| Some((address, size))),
+        }
+    }
+
+    /// Overwrites a module's variable, and says whether it has one of that name.
+    pub fn set_variable<T>(&self, module: Handle, name: &str, value: &T) -> Result<bool, Error> {
+        let Some((address, size)) = self.variable(module, name)? else {
+            return Ok(false);
+        };
+        if size != size_of::<T>() {
+            let message = format!(
+                "the image's `{name}` has {size} bytes, where {} are expected",
+                size_of::<T>()
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        // SAFETY: the value has that size.
+        unsafe { self.write(address, std::ptr::from_ref(value).cast(), size) }?;
+        Ok(true)
+    }
+
+    /// The bytes of the card's memory.
+    pub fn total_memory(&self) -> Result<usize, Error> {
+        let mut bytes = 0;
+        call!(self.api, cuDeviceTotalMem_v2(&mut bytes, self.device))?;
+        Ok(bytes)
     }
 
     /// Gives each thread at least this much stack.

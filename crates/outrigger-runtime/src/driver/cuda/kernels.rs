@@ -12,8 +12,9 @@ use outrigger_abi::fault::Record;
 use super::api::{Api, Attribute, Handle, call};
 use super::context::Context;
 use super::geometry::Geometry;
+use super::services::Services;
 use crate::driver::{DeviceMemory, Dispatch, Driver};
-use crate::{Error, ErrorKind, lock, program};
+use crate::{Error, lock, program, size};
 
 /// The stack of a thread whose kernel recurses or calls through pointers, unless `OUTRIGGER_STACK` gives another.
 const UNBOUNDED_STACK: usize = 16 << 10;
@@ -31,6 +32,7 @@ struct State {
     record_address: u64,
     /// Each kernel's variants, by its name.
     loaded: HashMap<&'static str, Vec<Function>>,
+    services: Services,
 }
 
 struct Function {
@@ -58,6 +60,7 @@ impl Cuda {
             record,
             record_address,
             loaded: HashMap::new(),
+            services: Services::default(),
         });
         Ok(Cuda {
             context,
@@ -66,15 +69,18 @@ impl Cuda {
         })
     }
 
-    fn load(&self, dispatch: &Dispatch) -> Result<Vec<Function>, Error> {
+    fn load(&self, dispatch: &Dispatch, services: &mut Services) -> Result<Vec<Function>, Error> {
         const MAX_THREADS: c_int = 0;
         if dispatch.kernel.unbounded_stack {
-            self.context.reserve_stack(stack_size()?)?;
+            self.context.reserve_stack(
+                size::from_environment("OUTRIGGER_STACK")?.unwrap_or(UNBOUNDED_STACK),
+            )?;
         }
         let image = &dispatch.images[0];
         let module = self
             .context
             .load_module(program::container(image.bytes.clone()))?;
+        services.connect(&self.context, module, dispatch.kernel)?;
         let function = |symbol: &String| {
             let (handle, mut most) = (self.context.function(module, symbol)?, 0);
             // A kernel that needs many registers allows fewer threads.
@@ -105,10 +111,11 @@ impl Driver for Cuda {
         let _current = context.enter()?;
         let functions = match state.loaded.entry(&dispatch.kernel.name) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(self.load(dispatch)?),
+            Entry::Vacant(entry) => entry.insert(self.load(dispatch, &mut state.services)?),
         };
 
         state.record.code.store(0, Relaxed);
+        let services = state.services.start(context, dispatch.kernel)?;
         let launched = dispatch.tiles.iter().try_for_each(|(tile, variant)| {
             let Function { handle, threads } = functions[*variant];
             let Geometry {
@@ -154,19 +161,6 @@ impl Driver for Cuda {
             }
         })?;
         dispatch.record.copy_from(state.record);
-        Ok(())
+        services.finish(context, dispatch.kernel, state.record)
     }
-}
-
-fn stack_size() -> Result<usize, Error> {
-    let Some(text) = std::env::var_os("OUTRIGGER_STACK") else {
-        return Ok(UNBOUNDED_STACK);
-    };
-    let bytes = text.to_string_lossy().trim().parse();
-    bytes.map_err(|_| {
-        Error::new(
-            ErrorKind::Driver,
-            format!("OUTRIGGER_STACK is {text:?}; give a number of bytes"),
-        )
-    })
 }

@@ -5,6 +5,7 @@ mod context;
 mod geometry;
 mod kernels;
 mod loaded;
+mod services;
 
 use std::ffi::{CStr, c_int, c_void};
 

@@ -1,23 +1,12 @@
-//! Code that runs on devices in place of the host's C library, instructions and streams. The compiler finds it in
-//! this crate's bitcode through one table. The host never calls it.
+//! The functions that loops and whole programs share.
 
-mod integers;
-mod math;
-mod streams;
 #[cfg(target_arch = "x86_64")]
-mod x86;
+use crate::x86;
+use crate::{heap, integers, math, rpc};
 
-use outrigger_abi::Substitute;
-
-macro_rules! substitutes {
-    ($($(#[$condition:meta])? { $($name:literal => $function:expr,)* })*) => {
-        /// An LLVM math intrinsic, such as `llvm.sin.f32`, goes by its C name.
-        pub static OUTRIGGER_SUPPORT: &[&[Substitute]] =
-            &[$($(#[$condition])? &[$(Substitute { name: $name, function: $function as *const () }),*]),*];
-    };
-}
-
-substitutes! {
+crate::substitutes! {
+    /// An LLVM math intrinsic, such as `llvm.sin.f32`, goes by its C name.
+    static OUTRIGGER_SUPPORT;
     {
         "expf" => math::expf, "exp2f" => math::exp2f, "logf" => math::logf, "log2f" => math::log2f,
         "log10f" => math::log10f, "sinf" => math::sinf, "cosf" => math::cosf, "tanhf" => math::tanhf,
@@ -46,7 +35,8 @@ substitutes! {
         "uitofp.f32.i128" => integers::u128_to_f32, "uitofp.f64.i128" => integers::u128_to_f64,
         "sitofp.f32.i128" => integers::i128_to_f32, "sitofp.f64.i128" => integers::i128_to_f64,
 
-        "std::io::stdio::_print" => streams::print, "std::io::stdio::_eprint" => streams::eprint,
+        "outrigger.alloc" => heap::allocate, "outrigger.alloc_zeroed" => heap::allocate_zeroed,
+        "outrigger.realloc" => heap::reallocate, "outrigger.dealloc" => heap::free, "outrigger.write" => rpc::print,
     }
     #[cfg(target_arch = "x86_64")]
     {

@@ -1,0 +1,89 @@
+//! Gives a GPU's module the heap and the RPC client, and defines the primitives that they are written in.
+
+use outrigger_device::rpc::{CLIENT, Client};
+use outrigger_device::{Region, heap, system};
+use outrigger_llvm::{Linkage, Module, Value};
+
+use crate::names::{self, Known};
+use crate::{Error, bind, edit};
+
+/// Where every GPU keeps what the host can reach.
+const GLOBAL_MEMORY: u32 = 1;
+const PRIMITIVE: &str = "outrigger_gpu_";
+
+/// Defines the heap and `write` for a loop. `library` is [`Source::library`](crate::extract::Source::library).
+pub fn link(module: &Module, library: Option<&[u8]>) -> Result<(), Error> {
+    let wanted = module
+        .functions()
+        .into_iter()
+        .filter(|&function| is_wanted(function));
+    let wanted: Vec<_> = wanted.map(Value::name).collect();
+    let Some(library) = library.filter(|_| !wanted.is_empty()) else {
+        return Ok(());
+    };
+    module.link(module.context().read_bitcode(library)?)?;
+    let global = |name: &str| module.global(name).ok_or(Error::Version);
+    for name in wanted {
+        let path = names::path(&name);
+        let last = path.rsplit("::").next().unwrap_or_default();
+        bind::bind(
+            global(&name)?,
+            global(&format!("outrigger.{}", last.trim_start_matches("__rust_")))?,
+        );
+    }
+    for name in names::LIBRARY {
+        global(name)?.set_linkage(Linkage::Internal);
+    }
+    Ok(module.run_passes("globaldce", None)?)
+}
+
+/// Whether a function is one that only the library can define.
+pub fn is_wanted(function: Value) -> bool {
+    function.is_declaration() && matches!(Known::of(function), Some(Known::Heap | Known::Write))
+}
+
+pub fn is_primitive(function: Value) -> bool {
+    function.name().starts_with(PRIMITIVE)
+}
+
+/// Defines what the device crate's `gpu` module declares. `own` is the IR of those that differ between GPUs.
+pub fn define_primitives(module: &Module, own: &str) -> Result<(), Error> {
+    let types = module.context();
+    for (name, symbol, size) in [
+        ("client", CLIENT, size_of::<Client>()),
+        ("heap", heap::HEAP, size_of::<Region>()),
+        ("staging", system::calls::STAGING, size_of::<Region>()),
+    ] {
+        if let Some(function) = module.global(&format!("{PRIMITIVE}{name}")) {
+            let variable = loader_variable(
+                module,
+                symbol,
+                types.integer(64).array(size as u64 / 8).zero(),
+            );
+            bind::define(function, |builder| {
+                builder.ret(Some(variable.in_address_space(types.pointer())))
+            });
+        }
+    }
+    let primitives = || {
+        module
+            .functions()
+            .into_iter()
+            .filter(|&function| is_primitive(function))
+    };
+    if primitives().any(Value::is_declaration) {
+        module.link(types.read_text(&[include_str!("mailboxes.ll"), own].concat())?)?;
+    }
+    primitives().for_each(edit::mark_inline);
+    Ok(())
+}
+
+/// A variable that the host finds by its name.
+pub fn loader_variable<'c>(module: &Module<'c>, name: &str, contents: Value<'c>) -> Value<'c> {
+    let variable = module
+        .add_variable(name, contents.ty(), GLOBAL_MEMORY)
+        .with_alignment(8);
+    variable.set_initialiser(Some(contents));
+    variable.leave_to_loader();
+    variable
+}
