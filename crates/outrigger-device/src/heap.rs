@@ -213,11 +213,7 @@ impl Heap {
                 books.splits_begun.fetch_add(1, Acquire);
                 let found = self.pop(larger, stack);
                 if let Some(block) = found {
-                    self.header(block).class.store(class as u32, Relaxed);
-                    self.donate(
-                        block + UNIT + capacity(class),
-                        block + UNIT + capacity(larger),
-                    );
+                    self.split(block, larger, class);
                 }
                 books.splits_ended.fetch_add(1, Release);
                 if found.is_some() {
@@ -230,6 +226,20 @@ impl Heap {
             }
         }
         None
+    }
+
+    /// Shrinks a block, and frees its end. Much of that becomes blocks of the same class, since more such requests are
+    /// likely, and splitting off one at a time would leave half of the memory in pieces too small for them.
+    fn split(self, block: u64, larger: usize, class: usize) {
+        const MOST_PIECES: u64 = 64;
+        let (size, end) = (UNIT + capacity(class), block + UNIT + capacity(larger));
+        self.header(block).class.store(class as u32, Relaxed);
+        let mut next = block + size;
+        while next + size <= end.min(block + MOST_PIECES * size) {
+            self.donate(next, next + size);
+            next += size;
+        }
+        self.donate(next, end);
     }
 
     /// Makes free blocks of a range that this thread owns.
@@ -352,7 +362,7 @@ mod tests {
         unsafe { heap.free(large) };
         let small =
             std::iter::repeat_with(|| heap.allocate(1024, 8)).take_while(|data| !data.is_null());
-        assert!(small.count() > 800);
+        assert!(small.count() > 950);
     }
 
     #[test]
