@@ -31,11 +31,18 @@ pub enum Target {
     Cpu,
     /// PTX.
     Cuda,
+    /// Code objects for AMD's GPUs.
+    Hip,
 }
 
 impl Target {
     /// Every target.
     pub const ALL: &[Target] = &[Target::Cpu, Target::Cuda];
+
+    /// Whether its devices can run a whole program.
+    pub fn runs_programs(self) -> bool {
+        matches!(self, Target::Cuda | Target::Hip)
+    }
 }
 
 impl fmt::Display for Target {

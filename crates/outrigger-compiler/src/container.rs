@@ -128,6 +128,7 @@ impl Writer {
         let (image_kind, producer) = match target {
             Target::Cpu => (ImageKind::Object, Producer::None),
             Target::Cuda => (ImageKind::Ptx, Producer::Cuda),
+            Target::Hip => (ImageKind::Object, Producer::Hip),
         };
         let strings = [("triple", triple.as_str()), ("arch", arch.as_str())];
         let range = offload::append(

@@ -6,6 +6,8 @@ mod error;
 pub mod foreign;
 pub mod host;
 mod launch;
+#[cfg(feature = "loader")]
+pub mod loader;
 mod log;
 mod memory;
 mod pool;

@@ -19,10 +19,11 @@ pub struct Family {
 }
 
 /// Every driver.
-pub static FAMILIES: [Family; 4] = [
+pub static FAMILIES: [Family; 5] = [
     Family::new("host", None, host::list),
     Family::new("cpu", Some(Target::Cpu), cpu::list),
     Family::new("cuda", Some(Target::Cuda), cuda::list_cards),
+    Family::new("hip", Some(Target::Hip), cuda::list_amd_cards),
     Family::new("sim", Some(Target::Cuda), cuda::list_simulator),
 ];
 

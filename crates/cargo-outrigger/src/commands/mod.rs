@@ -3,6 +3,7 @@
 mod build;
 mod devices;
 mod disasm;
+mod exec;
 mod explore;
 mod extract;
 mod inspect;
@@ -20,6 +21,8 @@ enum Command {
     #[command(flatten)]
     Cargo(build::Cargo),
     Devices(devices::Devices),
+    #[command(name = "exec")]
+    Exec(exec::Exec),
     Sim(sim::Sim),
     Inspect(inspect::Inspect),
     Extract(extract::Extract),
@@ -36,10 +39,12 @@ pub fn run(mut arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     if arguments.get(1).is_some_and(|first| first == "outrigger") {
         arguments.remove(1);
     }
+    exec::run_if_asked(&arguments);
     let for_cargo = build::take_cargo_arguments(&mut arguments);
     match Command::parse_from(arguments) {
         Command::Cargo(command) => command.run(for_cargo),
         Command::Devices(command) => command.run(),
+        Command::Exec(command) => command.run(),
         Command::Sim(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Extract(command) => command.run(),

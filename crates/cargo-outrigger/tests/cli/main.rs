@@ -4,6 +4,7 @@ mod abi;
 mod conformance;
 mod device_compilers;
 mod disasm;
+mod exec;
 mod explore;
 mod extract;
 mod heap;

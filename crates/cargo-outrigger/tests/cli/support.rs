@@ -1,7 +1,12 @@
 //! Runs the tool, and builds programs with it.
 
+use std::borrow::Cow;
+use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 pub fn outrigger() -> Command {
     Command::new(env!("CARGO_BIN_EXE_outrigger"))
@@ -52,4 +57,62 @@ pub fn executables(build: &mut Command) -> Vec<PathBuf> {
 /// A pipe that nobody reads.
 pub fn closed_pipe() -> std::io::PipeWriter {
     std::io::pipe().unwrap().1
+}
+
+/// How a process has ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Status(i32),
+    Signal(i32),
+}
+
+/// What a process has done.
+pub struct Run {
+    pub ending: Ending,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Run {
+    pub fn out(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.stdout)
+    }
+
+    pub fn err(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.stderr)
+    }
+}
+
+impl std::fmt::Debug for Run {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{:?}\n{}\n{}", self.ending, self.out(), self.err())
+    }
+}
+
+/// Runs a command on some input. One that hangs is killed, so that the test fails.
+pub fn finish(command: &mut Command, input: &[u8]) -> Run {
+    finish_with(command.stdin(Stdio::piped()).stdout(Stdio::piped()), input)
+}
+
+/// Like [`finish`], with the standard input and output that the command has been given.
+pub fn finish_with(command: &mut Command, input: &[u8]) -> Run {
+    let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+    let (id, stdin, (ended, watch)) = (child.id(), child.stdin.take(), mpsc::channel::<()>());
+    let output = std::thread::scope(|scope| {
+        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
+        scope.spawn(move || {
+            if watch.recv_timeout(Duration::from_secs(300)) == Err(RecvTimeoutError::Timeout) {
+                // SAFETY: it takes only numbers.
+                unsafe { libc::kill(id as i32, libc::SIGKILL) };
+            }
+        });
+        let _ended = ended;
+        child.wait_with_output().unwrap()
+    });
+    let signal = || Ending::Signal(output.status.signal().unwrap());
+    Run {
+        ending: output.status.code().map_or_else(signal, Ending::Status),
+        stdout: output.stdout,
+        stderr: output.stderr,
+    }
 }

@@ -142,6 +142,9 @@ pub struct Kernel {
     /// Bytes of statically allocated shared memory for each block.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared_bytes: Option<u64>,
+    /// On AMD GPUs, the size of each parameter that a launch passes.
+    #[serde(skip)]
+    pub parameter_sizes: Vec<u64>,
 }
 
 impl Kernel {

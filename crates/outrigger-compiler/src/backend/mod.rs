@@ -44,6 +44,9 @@ pub fn generate(target: Target, portable: &Portable, trace: &mut Trace) -> Resul
     match target {
         Target::Cpu => cpu::generate(portable, trace),
         Target::Cuda => cuda::generate(portable, trace),
+        Target::Hip => {
+            Err(crate::Refusal::new("has no code for AMD's GPUs", "choose another device").into())
+        }
     }
 }
 

@@ -23,6 +23,7 @@ pub mod number {
     pub const CLOSE: usize = 3;
     pub const IOCTL: usize = 16;
     pub const GETCWD: usize = 79;
+    pub const READLINK: usize = 89;
     pub const FUTEX: usize = 202;
     pub const GETDENTS: usize = 217;
     pub const CLOCK_NANOSLEEP: usize = 230;
@@ -125,8 +126,7 @@ pub fn signature(number: usize, second: usize) -> Option<Signature> {
         (80 | 84 | 87, _) => &[Path],
         // rename, link, symlink
         (82 | 86 | 88, _) => &[Path, Path],
-        // readlink
-        (89 | RESOLVE_PATH, _) => &[Path, Sink, Value],
+        (READLINK | RESOLVE_PATH, _) => &[Path, Sink, Value],
         // chown, lchown
         (92 | 94, _) => &[Path, Value, Value],
         // umask

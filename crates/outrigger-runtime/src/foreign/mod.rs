@@ -11,8 +11,8 @@ use outrigger_abi::signature::{self, Class, Slot};
 
 use self::image::Signatures;
 pub use self::image::signatures;
-use crate::driver::cuda::Loaded;
 pub use crate::driver::cuda::Shape;
+use crate::driver::cuda::{Chip, Loaded};
 use crate::{Device, Error, ErrorKind};
 
 /// A loaded image.
@@ -73,6 +73,7 @@ impl Module {
             )
         };
         let context = device.driver()?.and_then(|driver| driver.cuda_context());
+        let context = context.filter(|context| !matches!(context.chip, Chip::Amd(_)));
         let context = context.ok_or_else(|| refuse("only `cuda` and `sim` run CUDA kernels"))?;
         let signatures = signatures(image).map_err(|why| refuse(&why))?;
         Ok(Module {

@@ -13,6 +13,8 @@ use std::time::{Duration, Instant};
 use outrigger_device::rpc::{Client, Header, Slot};
 
 pub use self::port::Port;
+#[cfg(feature = "loader")]
+pub use self::port::bytes_of;
 
 /// Why a server stops before its kernel has ended.
 #[derive(Debug)]
@@ -66,6 +68,16 @@ impl Ports {
             count,
             lanes,
         }
+    }
+
+    /// Puts [filler](port::FILLER) in every slot, before any client runs.
+    #[cfg(feature = "loader")]
+    pub fn fill_slots(&self) {
+        // SAFETY: the memory has that many slots.
+        unsafe {
+            self.entry::<Slot>(SLOTS, 0)
+                .write_bytes(port::FILLER, self.count * self.lanes)
+        };
     }
 
     /// What a module's client must hold.

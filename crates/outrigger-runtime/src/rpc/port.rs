@@ -3,6 +3,7 @@
 // Only LLVM's C library talks to each lane, and gets answers.
 #![cfg_attr(not(feature = "loader"), allow(dead_code))]
 
+use std::ffi::{CStr, CString};
 use std::sync::atomic::AtomicBool;
 
 use outrigger_device::rpc::{Header, Slot};
@@ -13,6 +14,9 @@ use super::{HEADERS, Halt, Ports, SLOTS};
 const MOST_BYTES: u64 = 1 << 30;
 /// The first packet of a run of bytes starts with their number.
 const LENGTH: usize = size_of::<u64>();
+
+/// What the server leaves in the unused bytes of a slot, so that it can tell a word that the client has not set.
+pub const FILLER: u8 = 0xa5;
 
 pub struct Port<'a> {
     pub opcode: u32,
@@ -53,6 +57,19 @@ impl<'a> Port<'a> {
         }
     }
 
+    /// How many lanes take part.
+    pub fn width(&self) -> usize {
+        self.lanes.len()
+    }
+
+    pub fn unknown(&self) -> Halt {
+        Halt::Refused(format!("sent the unknown opcode {:#x}", self.opcode))
+    }
+
+    pub fn endless_string() -> Halt {
+        Halt::Refused("sent a string without a NUL".into())
+    }
+
     /// Refuses a length that only a broken client would send.
     pub fn check_length(length: u64) -> Result<usize, Halt> {
         match length {
@@ -91,15 +108,33 @@ impl<'a> Port<'a> {
         &mut self,
         packets: impl IntoIterator<Item = [u64; N]>,
     ) -> Result<(), Halt> {
-        const { assert!(size_of::<[u64; N]>() <= size_of::<Slot>()) };
         self.await_slots()?;
         for (&lane, packet) in self.lanes.iter().zip(packets) {
-            // SAFETY: the slot lies in the memory, and holds the words.
-            unsafe { self.slot(lane).cast::<[u64; N]>().write_volatile(packet) };
+            let mut slot = slot_of(&[]);
+            slot[..N].copy_from_slice(&packet);
+            // SAFETY: the slot lies in the memory.
+            unsafe { self.slot(lane).write_volatile(slot) };
         }
         self.ports.hand_over(self.index);
         self.just_received = false;
         Ok(())
+    }
+
+    /// Receives a packet, and answers each lane with one word.
+    pub fn reply(&mut self, answer: impl FnMut(&Slot) -> Result<u64, Halt>) -> Result<(), Halt> {
+        let words = self
+            .receive()?
+            .iter()
+            .map(answer)
+            .collect::<Result<Vec<_>, _>>()?;
+        self.send(words.into_iter().map(|word| [word]))
+    }
+
+    /// Runs of bytes that each end with a NUL.
+    pub fn receive_strings(&mut self) -> Result<Vec<CString>, Halt> {
+        let string = |run: &Vec<u8>| CStr::from_bytes_until_nul(run).map(CString::from).ok();
+        let strings: Option<_> = self.receive_bytes()?.iter().map(string).collect();
+        strings.ok_or_else(Self::endless_string)
     }
 
     /// LLVM's `recv_n`.
@@ -164,20 +199,18 @@ impl<'a> Port<'a> {
         self.ports
             .entry(SLOTS, self.index * self.ports.lanes + lane)
     }
-
-    /// The bytes of a packet that holds text.
-    pub fn text_of(slot: &Slot) -> Vec<u8> {
-        bytes_of(slot).into()
-    }
 }
 
-fn bytes_of(slot: &Slot) -> [u8; size_of::<Slot>()] {
+pub fn bytes_of(slot: &Slot) -> [u8; size_of::<Slot>()] {
     // SAFETY: the sizes agree, and any bits are bytes. Every GPU and every supported host is little-endian.
     unsafe { std::mem::transmute(*slot) }
 }
 
 fn slot_of(bytes: &[u8]) -> Slot {
-    let (mut padded, length) = ([0; size_of::<Slot>()], bytes.len().min(size_of::<Slot>()));
+    let (mut padded, length) = (
+        [FILLER; size_of::<Slot>()],
+        bytes.len().min(size_of::<Slot>()),
+    );
     padded[..length].copy_from_slice(&bytes[..length]);
     // SAFETY: as above.
     unsafe { std::mem::transmute(padded) }

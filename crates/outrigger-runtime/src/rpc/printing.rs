@@ -74,10 +74,7 @@ impl Drop for Printer {
 
 fn receive(port: &mut Port) -> Result<(u32, Vec<u8>), Halt> {
     if port.opcode != opcode::PRINT {
-        return Err(Halt::Refused(format!(
-            "sent the unknown opcode {:#x}",
-            port.opcode
-        )));
+        return Err(port.unknown());
     }
     let mut text = Vec::new();
     loop {

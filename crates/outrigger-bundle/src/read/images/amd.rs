@@ -28,6 +28,16 @@ struct KernelMetadata {
     registers: Option<u64>,
     #[serde(rename = ".group_segment_fixed_size")]
     shared_bytes: Option<u64>,
+    #[serde(rename = ".args", default)]
+    parameters: Vec<ParameterMetadata>,
+}
+
+#[derive(Deserialize)]
+struct ParameterMetadata {
+    #[serde(rename = ".size")]
+    size: u64,
+    #[serde(rename = ".value_kind")]
+    kind: String,
 }
 
 pub(super) fn read_code_object(data: &[u8]) -> Result<Contents> {
@@ -57,6 +67,12 @@ pub(super) fn read_code_object(data: &[u8]) -> Result<Contents> {
                         .to_owned(),
                     registers: kernel.registers,
                     shared_bytes: kernel.shared_bytes,
+                    parameter_sizes: kernel
+                        .parameters
+                        .iter()
+                        .filter(|one| !one.kind.starts_with("hidden_"))
+                        .map(|one| one.size)
+                        .collect(),
                 }
             }));
         }

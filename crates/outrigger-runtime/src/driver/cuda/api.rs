@@ -1,13 +1,24 @@
-//! The CUDA driver API, as `cuda.h` declares it, from NVIDIA's library or from the simulator.
+//! The CUDA driver API, as `cuda.h` declares it, from NVIDIA's library, the simulator, or adapters to AMD's.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
+use super::chip::Chip;
+use super::hip;
 use crate::{Error, ErrorKind};
 
 pub type Handle = *mut c_void;
 pub type Status = c_int;
 
 pub const OUT_OF_MEMORY: Status = 2;
+
+/// Whose functions they are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Vendor {
+    Nvidia,
+    #[cfg_attr(not(feature = "sim"), allow(dead_code))]
+    Simulator,
+    Amd,
+}
 
 /// Calls a driver function, and turns its status into a `Result`.
 macro_rules! call {
@@ -22,7 +33,9 @@ pub(super) use call;
 macro_rules! api {
     ($($name:ident($($parameter:ty),*);)*) => {
         #[allow(non_snake_case, clippy::type_complexity)]
+        #[cfg_attr(not(feature = "loader"), allow(dead_code))]
         pub struct Api {
+            pub vendor: Vendor,
             /// What the driver can add to the status of the call that has just failed.
             pub explain: fn() -> Vec<String>,
             $(pub $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
@@ -32,9 +45,10 @@ macro_rules! api {
             /// # Safety
             ///
             /// `symbol` must give the driver's function of that name, which must stay loaded.
-            pub unsafe fn find(symbol: impl Fn(&str) -> Option<*const c_void>, explain: fn() -> Vec<String>) -> Result<Self, String> {
-                let find = |name| symbol(name).ok_or_else(|| format!("the driver has no `{name}`; update it"));
+            pub unsafe fn find(vendor: Vendor, symbol: impl Fn(&str) -> Option<*const c_void>, explain: fn() -> Vec<String>) -> Result<Self, String> {
+                let find = |name| symbol(name).ok_or_else(|| format!("the driver has no `{}`; update it", vendor.name_of(name)));
                 Ok(Api {
+                    vendor,
                     explain,
                     // SAFETY: the caller vouches for the symbol, and the signature is that of `cuda.h`.
                     $($name: unsafe {
@@ -62,6 +76,10 @@ api! {
     cuCtxSetLimit(c_int, usize);
     cuStreamCreate(*mut Handle, c_uint);
     cuStreamSynchronize(Handle);
+    cuEventCreate(*mut Handle, c_uint);
+    cuEventRecord(Handle, Handle);
+    cuEventSynchronize(Handle);
+    cuEventDestroy_v2(Handle);
     cuMemAlloc_v2(*mut u64, usize);
     cuMemFree_v2(u64);
     cuMemHostAlloc(*mut *mut c_void, usize, c_uint);
@@ -75,6 +93,15 @@ api! {
     cuFuncGetAttribute(*mut c_int, c_int, Handle);
     cuFuncSetAttribute(Handle, c_int, c_int);
     cuLaunchKernel(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void);
+}
+
+impl Vendor {
+    fn name_of(self, function: &str) -> String {
+        match self {
+            Vendor::Amd => hip::counterpart(function),
+            _ => function.into(),
+        }
+    }
 }
 
 impl Api {
@@ -95,7 +122,8 @@ impl Api {
             }
         });
         let mut lines = vec![format!(
-            "{function} failed with {name} ({status}): {meaning}"
+            "{} failed with {name} ({status}): {meaning}",
+            self.vendor.name_of(function)
         )];
         lines.extend((self.explain)());
         let kind = if status == OUT_OF_MEMORY {
@@ -107,12 +135,29 @@ impl Api {
     }
 
     pub fn attribute(&self, device: c_int, attribute: Attribute) -> Result<u32, Error> {
+        let number = match self.vendor {
+            Vendor::Amd => hip::attribute(attribute),
+            _ => attribute as c_int,
+        };
         let mut value = 0;
-        call!(
-            self,
-            cuDeviceGetAttribute(&mut value, attribute as c_int, device)
-        )?;
-        Ok(value.cast_unsigned())
+        call!(self, cuDeviceGetAttribute(&mut value, number, device))?;
+        // HIP's limit is on threads and not on blocks, which it does not say.
+        let most = match (self.vendor, attribute) {
+            (Vendor::Amd, Attribute::MaxGridX) => u32::MAX / 1024,
+            (Vendor::Amd, Attribute::MaxGridY | Attribute::MaxGridZ) => u16::MAX.into(),
+            _ => u32::MAX,
+        };
+        Ok(value.cast_unsigned().min(most))
+    }
+
+    pub fn chip(&self, device: c_int) -> Result<Chip, Error> {
+        let capability = self.attribute(device, Attribute::CapabilityMajor)? * 10
+            + self.attribute(device, Attribute::CapabilityMinor)?;
+        match self.vendor {
+            Vendor::Nvidia => Ok(Chip::Nvidia(capability)),
+            Vendor::Simulator => Ok(Chip::Simulator(capability)),
+            Vendor::Amd => hip::chip(self, device),
+        }
     }
 }
 
@@ -123,6 +168,9 @@ pub enum Attribute {
     MaxGridY = 6,
     MaxGridZ = 7,
     WarpSize = 10,
+    /// In kHz. On AMD's GPUs, that of the clock whose rate is fixed.
+    #[cfg(feature = "loader")]
+    ClockRate = 13,
     Multiprocessors = 16,
     CapabilityMajor = 75,
     CapabilityMinor = 76,

@@ -1,9 +1,11 @@
 //! A card's context, its stream, its memory and its modules.
 
 use std::ffi::{CStr, CString, c_int, c_void};
-use std::ptr::null_mut;
+use std::ptr::{from_ref, null_mut};
 
-use super::api::{Api, Handle, call};
+use super::api::{Api, Attribute, Handle, Vendor, call};
+use super::chip::Chip;
+use super::geometry::Geometry;
 use crate::driver::DeviceMemory;
 use crate::{Error, ErrorKind};
 
@@ -11,6 +13,7 @@ use crate::{Error, ErrorKind};
 pub struct Context {
     pub api: &'static Api,
     pub device: c_int,
+    pub chip: Chip,
     context: Handle,
     /// All of our work is ordered on this stream.
     pub stream: Handle,
@@ -37,6 +40,7 @@ impl Context {
         let mut this = Context {
             api,
             device,
+            chip: api.chip(device)?,
             context: null_mut(),
             stream: null_mut(),
         };
@@ -49,6 +53,46 @@ impl Context {
     pub fn enter(&self) -> Result<Current, Error> {
         call!(self.api, cuCtxPushCurrent_v2(self.context))?;
         Ok(Current(self.api))
+    }
+
+    pub fn attribute(&self, attribute: Attribute) -> Result<u32, Error> {
+        self.api.attribute(self.device, attribute)
+    }
+
+    /// Starts a kernel. The driver reads each parameter's own size, which is the low end of its word.
+    ///
+    /// # Safety
+    ///
+    /// There must be a valid argument for each parameter.
+    pub unsafe fn launch<'a>(
+        &self,
+        kernel: Handle,
+        geometry: &Geometry,
+        shared_bytes: u32,
+        words: impl Iterator<Item = &'a u64>,
+    ) -> Result<(), Error> {
+        let Geometry {
+            grid: [x, y, z],
+            block: [width, height, depth],
+        } = *geometry;
+        let mut arguments: Vec<Handle> =
+            words.map(|word| from_ref(word).cast_mut().cast()).collect();
+        call!(
+            self.api,
+            cuLaunchKernel(
+                kernel,
+                x,
+                y,
+                z,
+                width,
+                height,
+                depth,
+                shared_bytes,
+                self.stream,
+                arguments.as_mut_ptr(),
+                null_mut()
+            )
+        )
     }
 
     pub fn synchronise(&self) -> Result<(), Error> {
@@ -66,7 +110,7 @@ impl Context {
         Ok((host, device))
     }
 
-    /// Loads PTX, a cubin or a fatbin. An error carries the JIT's log.
+    /// Loads PTX, a cubin, a fatbin or an hsaco. An error carries the JIT's log.
     pub fn load_module(&self, image: &[u8]) -> Result<Handle, Error> {
         const ERROR_LOG: c_int = 5;
         const ERROR_LOG_SIZE: c_int = 6;
@@ -88,11 +132,19 @@ impl Context {
             )
         )
         .map_err(|error| {
-            let log = CStr::from_bytes_until_nul(&log)
-                .unwrap_or_default()
-                .to_string_lossy();
-            Error::new(error.kind(), format!("{error}\n{log}").trim_end())
+            let log = match self.api.vendor {
+                Vendor::Amd => c"Outrigger's own code needs ROCm 6.4 or later",
+                _ => CStr::from_bytes_until_nul(&log).unwrap_or_default(),
+            };
+            Error::new(
+                error.kind(),
+                format!("{error}\n{}", log.to_string_lossy()).trim_end(),
+            )
         })?;
+        // HIP does not promise to copy an image.
+        if self.api.vendor == Vendor::Amd {
+            terminated.leak();
+        }
         Ok(module)
     }
 
@@ -132,7 +184,7 @@ impl Context {
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         // SAFETY: the value has that size.
-        unsafe { self.write(address, std::ptr::from_ref(value).cast(), size) }?;
+        unsafe { self.write(address, from_ref(value).cast(), size) }?;
         Ok(true)
     }
 

@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ffi::c_int;
-use std::ptr::{from_ref, null_mut};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
 use outrigger_abi::fault::Record;
 
 use super::api::{Api, Attribute, Handle, call};
+use super::chip::Chip;
 use super::context::Context;
 use super::geometry::Geometry;
 use super::services::Services;
 use crate::driver::{DeviceMemory, Dispatch, Driver};
-use crate::{Error, lock, program, size};
+use crate::{Error, ErrorKind, lock, program, size};
 
 /// The stack of a thread whose kernel recurses or calls through pointers, unless `OUTRIGGER_STACK` gives another.
 const UNBOUNDED_STACK: usize = 16 << 10;
@@ -76,7 +76,27 @@ impl Cuda {
                 size::from_environment("OUTRIGGER_STACK")?.unwrap_or(UNBOUNDED_STACK),
             )?;
         }
-        let image = &dispatch.images[0];
+        let chip = &self.context.chip;
+        let kind = if matches!(chip, Chip::Amd(_)) {
+            "hsaco"
+        } else {
+            "ptx"
+        };
+        let image = chip
+            .choose(dispatch.images, |image| (kind, &image.arch))
+            .ok_or_else(|| {
+                let way_out = match chip {
+                    Chip::Amd(name) => format!(
+                        "build it with `--amd-chips {}`",
+                        name.split(':').next().unwrap_or(name)
+                    ),
+                    _ => "choose another device".into(),
+                };
+                Error::new(
+                    ErrorKind::Unsupported,
+                    format!("the program has no code for {chip}; {way_out}"),
+                )
+            })?;
         let module = self
             .context
             .load_module(program::container(image.bytes.clone()))?;
@@ -118,37 +138,16 @@ impl Driver for Cuda {
         let services = state.services.start(context, dispatch.kernel)?;
         let launched = dispatch.tiles.iter().try_for_each(|(tile, variant)| {
             let Function { handle, threads } = functions[*variant];
-            let Geometry {
-                grid: [x, y, z],
-                block: [width, height, depth],
-            } = Geometry::cover(tile.size(), threads, self.max_grid);
+            let geometry = Geometry::cover(tile.size(), threads, self.max_grid);
             let bounds =
                 (0..dispatch.kernel.axes).flat_map(|axis| [&tile.start[axis], &tile.end[axis]]);
-            // The driver reads each parameter's own size, which is the low end of its word.
             let words = dispatch
                 .arguments
                 .iter()
                 .chain([&state.record_address])
                 .chain(bounds);
-            let mut arguments: Vec<Handle> =
-                words.map(|word| from_ref(word).cast_mut().cast()).collect();
-            let arguments = arguments.as_mut_ptr();
-            call!(
-                context.api,
-                cuLaunchKernel(
-                    handle,
-                    x,
-                    y,
-                    z,
-                    width,
-                    height,
-                    depth,
-                    0,
-                    context.stream,
-                    arguments,
-                    null_mut()
-                )
-            )
+            // SAFETY: the caller vouches for the arguments, and the rest are as `outrigger_abi::kernel` says.
+            unsafe { context.launch(handle, &geometry, 0, words) }
         });
         // Earlier tiles are still running if a later one could not be launched.
         launched.and(context.synchronise()).map_err(|error| {

@@ -1,20 +1,28 @@
-//! The `cuda` and `sim` devices. They differ only in where the driver's functions come from.
+//! The `cuda`, `hip` and `sim` devices. They differ only in their code, and in where the driver's functions come from.
 
 mod api;
+mod chip;
 mod context;
 mod geometry;
+mod hip;
 mod kernels;
 mod loaded;
+#[cfg(feature = "loader")]
+mod programs;
 mod services;
 
 use std::ffi::{CStr, c_int, c_void};
 
 use outrigger_abi::manifest::Target;
 
-use self::api::{Api, Attribute, call};
+pub use self::api::Attribute;
+use self::api::{Api, Vendor, call};
+pub use self::chip::Chip;
 pub use self::context::Context;
 use self::kernels::Cuda;
 pub use self::loaded::{Loaded, Shape};
+#[cfg(feature = "loader")]
+pub use self::{api::Handle, geometry::Geometry, services::Heap};
 use super::Driver;
 use crate::device::{Adapter, Rank};
 use crate::{Error, Limits};
@@ -25,28 +33,35 @@ pub fn list_cards() -> Result<Vec<Adapter>, String> {
     } else {
         "libcuda.so.1"
     };
-    // SAFETY: loading NVIDIA's driver has no preconditions.
-    let library = unsafe { libloading::Library::new(name) }
+    let symbol = open_library(name)
         .map_err(|error| format!("NVIDIA's driver is not installed ({error})"))?;
-    let library = &*Box::leak(Box::new(library));
-    let symbol = |name: &str| {
+    // SAFETY: the library is the driver, and is never unloaded.
+    list(unsafe { Api::find(Vendor::Nvidia, symbol, Vec::new) }?)
+}
+
+pub fn list_amd_cards() -> Result<Vec<Adapter>, String> {
+    list(hip::open()?)
+}
+
+/// Loads a driver for good, and gives a way to find its symbols.
+fn open_library(
+    name: &str,
+) -> Result<impl Fn(&str) -> Option<*const c_void> + use<>, libloading::Error> {
+    // SAFETY: loading a GPU's driver has no preconditions.
+    let library = &*Box::leak(Box::new(unsafe { libloading::Library::new(name) }?));
+    Ok(|name: &str| {
         // SAFETY: the symbol is only used as an address.
         unsafe { library.get::<*const c_void>(name.as_bytes()) }
             .ok()
             .map(|symbol| *symbol)
-    };
-    // SAFETY: the library is the driver, and is never unloaded.
-    list(unsafe { Api::find(symbol, Vec::new) }?, Rank::NativeGpu)
+    })
 }
 
 #[cfg(feature = "sim")]
 pub fn list_simulator() -> Result<Vec<Adapter>, String> {
     use outrigger_sim::driver;
     // SAFETY: the simulator implements the driver API, and is linked in.
-    list(
-        unsafe { Api::find(driver::symbol, driver::take_reports) }?,
-        Rank::Emulated,
-    )
+    list(unsafe { Api::find(Vendor::Simulator, driver::symbol, driver::take_reports) }?)
 }
 
 #[cfg(not(feature = "sim"))]
@@ -54,20 +69,26 @@ pub fn list_simulator() -> Result<Vec<Adapter>, String> {
     Err("this program was built without the `sim` feature of the `outrigger` crate".into())
 }
 
-fn list(api: Api, rank: Rank) -> Result<Vec<Adapter>, String> {
+fn list(api: Api) -> Result<Vec<Adapter>, String> {
+    /// HIP before ROCm 6 gives the second.
+    const NO_DEVICE: [api::Status; 2] = [100, 101];
     let api = &*Box::leak(Box::new(api));
     let adapters = || {
         let mut count = 0;
-        call!(api, cuInit(0))?;
+        // SAFETY: it takes only flags.
+        match unsafe { (api.cuInit)(0) } {
+            status if NO_DEVICE.contains(&status) => return Ok(Vec::new()),
+            status => api.check("cuInit", status)?,
+        }
         call!(api, cuDeviceGetCount(&mut count))?;
         (0..count)
-            .map(|ordinal| describe(api, ordinal, rank))
+            .map(|ordinal| describe(api, ordinal))
             .collect::<Result<Vec<_>, Error>>()
     };
     adapters().map_err(|error| error.to_string())
 }
 
-fn describe(api: &'static Api, ordinal: c_int, rank: Rank) -> Result<Adapter, Error> {
+fn describe(api: &'static Api, ordinal: c_int) -> Result<Adapter, Error> {
     /// The oldest architecture that our PTX runs on. Older cards are listed, but only used by name.
     const OLDEST: u32 = 70;
     let (mut device, mut name, mut memory) = (0, [0u8; 256], 0);
@@ -77,8 +98,12 @@ fn describe(api: &'static Api, ordinal: c_int, rank: Rank) -> Result<Adapter, Er
         cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int - 1, device)
     )?;
     call!(api, cuDeviceTotalMem_v2(&mut memory, device))?;
-    let capability = api.attribute(device, Attribute::CapabilityMajor)? * 10
-        + api.attribute(device, Attribute::CapabilityMinor)?;
+    let chip = api.chip(device)?;
+    let (target, rank) = match chip {
+        Chip::Nvidia(OLDEST..) => (Target::Cuda, Rank::NativeGpu),
+        Chip::Nvidia(_) | Chip::Simulator(_) => (Target::Cuda, Rank::Emulated),
+        Chip::Amd(_) => (Target::Hip, Rank::NativeGpu),
+    };
     let name = CStr::from_bytes_until_nul(&name)
         .unwrap_or_default()
         .to_string_lossy();
@@ -91,13 +116,9 @@ fn describe(api: &'static Api, ordinal: c_int, rank: Rank) -> Result<Adapter, Er
     };
     let open = move || Ok(Box::new(Cuda::open(api, device)?) as Box<dyn Driver>);
     Ok(Adapter {
-        description: format!("{name} (sm_{capability})"),
+        description: format!("{name} ({chip})"),
         limits,
-        rank: if capability < OLDEST {
-            Rank::Emulated
-        } else {
-            rank
-        },
-        driver: Some((Target::Cuda, Box::new(open))),
+        rank,
+        driver: Some((target, Box::new(open))),
     })
 }

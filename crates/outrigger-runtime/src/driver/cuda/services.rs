@@ -52,8 +52,7 @@ impl Services {
             let ports = match self.ports {
                 Some(ports) => ports,
                 None => {
-                    let lanes =
-                        context.api.attribute(context.device, Attribute::WarpSize)? as usize;
+                    let lanes = context.attribute(Attribute::WarpSize)? as usize;
                     let memory = context.map_host_memory(Ports::size(PORTS, lanes))?;
                     // SAFETY: the memory is zeroed and never freed, and launches take turns.
                     *self
@@ -104,13 +103,18 @@ impl Heap {
             .saturating_add(size_of::<Books>() as u64)
             .min(heap::MAX_SIZE)
             & !15;
-        let start = context.allocate(size as usize).map_err(|error| {
-            Error::new(
-                error.kind(),
-                format!("{error}\nthis is the heap; set {setting} to fewer bytes"),
-            )
-        })?;
+        let start = context
+            .allocate(size as usize)
+            .map_err(|error| Self::blame(&error, setting))?;
         Ok(Heap(Region { start, size }))
+    }
+
+    /// Says that the memory which could not be had was for a heap.
+    pub fn blame(error: &Error, setting: &str) -> Error {
+        Error::new(
+            error.kind(),
+            format!("{error}\nthis is the heap; set {setting} to fewer bytes"),
+        )
     }
 
     pub fn clear(&self, context: &Context) -> Result<(), Error> {
