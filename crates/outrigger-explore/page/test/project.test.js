@@ -23,6 +23,10 @@ const PROJECT = {
   "Cargo.toml": `[package]
 name = "my-app"
 edition = "2024"
+metadata.outrigger.devices = ["cpu", "cuda"]
+# As in the repository, so that the dependencies are built once.
+[profile.dev]
+debug = "line-tables-only"
 [dependencies]
 outrigger = { path = ${JSON.stringify(join(repository, "crates/outrigger"))}, default-features = false }
 `,
