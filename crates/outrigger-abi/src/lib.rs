@@ -16,6 +16,9 @@ pub mod signature;
 /// The version of everything in this crate, the manifest's JSON included.
 pub const VERSION: u32 = 1;
 
+/// A hash of this crate's code. The tool builds only programs whose copy has the same one.
+pub const REVISION: &str = env!("OUTRIGGER_ABI_REVISION");
+
 /// The compiler finds descriptors by their references to this.
 pub static OUTRIGGER_LOOP_MARK: u8 = 0;
 

@@ -3,18 +3,19 @@
 
 mod arguments;
 mod project;
+mod toolchain;
+mod wrap;
 
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::time::SystemTime;
 
-use anyhow::Context;
 use clap::Subcommand;
 
 use self::arguments::CargoArguments;
 use self::project::Project;
+pub use self::wrap::Wrap;
 use crate::wrappers::{self, Settings};
 
 #[derive(Subcommand)]
@@ -51,6 +52,23 @@ pub struct Flags {
     export: Option<PathBuf>,
 }
 
+impl Flags {
+    fn settings(self, verb: &str, arguments: &mut CargoArguments) -> anyhow::Result<Settings> {
+        let project = Project::find(verb, arguments)?;
+        let stamp = |folder| std::path::absolute(folder).map(|folder| (folder, SystemTime::now()));
+        Ok(Settings {
+            targets: project.targets(self.devices)?,
+            dump: self.dump.map(stamp).transpose()?,
+            export: self.export.map(stamp).transpose()?,
+            tool: wrappers::identity()?,
+            folder: project.folder,
+            intermediates: project.intermediates,
+            workspace: project.workspace,
+            toolchain: project.toolchain,
+        })
+    }
+}
+
 /// If the command is one of cargo's, leaves our own flags in `arguments` and gives all others.
 pub fn take_cargo_arguments(arguments: &mut Vec<OsString>) -> CargoArguments {
     let is_cargo = arguments
@@ -84,25 +102,20 @@ impl Cargo {
             Cargo::Bench(flags) => ("bench", flags),
             Cargo::Install(flags) => ("install", flags),
         };
-        let project = Project::find(verb, &mut arguments)?;
-        let stamp = |folder| std::path::absolute(folder).map(|folder| (folder, SystemTime::now()));
-        let settings = Settings {
-            targets: project.targets(flags.devices)?,
-            dump: flags.dump.map(stamp).transpose()?,
-            export: flags.export.map(stamp).transpose()?,
-            tool: wrappers::identity()?,
-            folder: project.folder,
-            workspace: project.workspace,
-            toolchain: project.toolchain,
-        };
+        let settings = flags.settings(verb, &mut arguments)?;
         let mut cargo = project::cargo();
         cargo
             .args([verb, "--target", &settings.toolchain.host, "--target-dir"])
             .arg(&settings.folder);
         wrappers::install(&settings, &mut cargo)?;
-        if settings.export.is_some() {
-            return wrappers::export::run(&settings, cargo.args(arguments.0));
-        }
-        Err(cargo.args(arguments.0).exec()).context("cannot run cargo")
+        hand_over(&settings, cargo.args(arguments.0))
     }
+}
+
+/// Becomes the build's command, unless there is work to do after it.
+fn hand_over(settings: &Settings, build: &mut Command) -> anyhow::Result<ExitCode> {
+    if settings.export.is_some() {
+        return wrappers::export::run(settings, build);
+    }
+    wrappers::replace_process(build)
 }

@@ -12,7 +12,7 @@ use super::disasm::harmless;
 /// See source, host code and device code side by side in a browser
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  outrigger explore -- --release --example mandelbrot
+  outrigger explore -- --release --example photo
   outrigger explore saxpy.cu -- -arch=sm_90
   outrigger explore build/libkernels.so --sources .")]
 pub struct Explore {

@@ -1,6 +1,7 @@
 //! The commands, one file each.
 
 mod build;
+mod completions;
 mod devices;
 mod disasm;
 mod exec;
@@ -12,14 +13,18 @@ mod sim;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Runs ordinary Rust closures on GPUs and SIMD CPUs.
 #[derive(Parser)]
 #[command(name = "outrigger", version)]
+#[command(after_help = "Examples:
+  cargo outrigger run --release
+  outrigger inspect libkernels.so")]
 enum Command {
     #[command(flatten)]
     Cargo(build::Cargo),
+    Wrap(build::Wrap),
     Devices(devices::Devices),
     #[command(name = "exec")]
     Exec(exec::Exec),
@@ -28,6 +33,7 @@ enum Command {
     Extract(extract::Extract),
     Disasm(disasm::Disasm),
     Explore(explore::Explore),
+    Completions(completions::Completions),
     #[command(name = outrigger_explore::WORKER_COMMAND, hide = true)]
     Read {
         folder: std::path::PathBuf,
@@ -43,6 +49,7 @@ pub fn run(mut arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     let for_cargo = build::take_cargo_arguments(&mut arguments);
     match Command::parse_from(arguments) {
         Command::Cargo(command) => command.run(for_cargo),
+        Command::Wrap(command) => command.run(),
         Command::Devices(command) => command.run(),
         Command::Exec(command) => command.run(),
         Command::Sim(command) => command.run(),
@@ -50,6 +57,7 @@ pub fn run(mut arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
         Command::Extract(command) => command.run(),
         Command::Disasm(command) => command.run(),
         Command::Explore(command) => command.run(),
+        Command::Completions(command) => command.run(Command::command()),
         Command::Read { folder } => disasm::work(&folder),
     }
 }

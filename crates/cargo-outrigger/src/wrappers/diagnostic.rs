@@ -16,6 +16,7 @@ const MOST_STEPS: usize = 8;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Diagnostic {
+    is_warning: bool,
     message: String,
     /// Places with their labels, the main one first.
     labels: Vec<(Place, String)>,
@@ -43,6 +44,13 @@ impl Diagnostic {
         Diagnostic {
             message,
             ..Default::default()
+        }
+    }
+
+    pub fn warning(message: String) -> Self {
+        Diagnostic {
+            is_warning: true,
+            ..Self::plain(message)
         }
     }
 
@@ -77,6 +85,7 @@ impl Diagnostic {
             .into_iter()
             .collect();
         Diagnostic {
+            is_warning: false,
             message: format!("this loop {}", refusal.cause),
             labels,
             notes,
@@ -111,16 +120,21 @@ impl Diagnostic {
             .map(|note| ("note", note))
             .chain(self.help.iter().map(|help| ("help", help)));
         let children = children.map(|(level, message)| json!({ "message": message, "code": null, "level": level, "spans": [], "children": [], "rendered": null }));
+        let level = if self.is_warning { "warning" } else { "error" };
         json!({
-            "$message_type": "diagnostic", "message": self.message, "code": null, "level": "error",
+            "$message_type": "diagnostic", "message": self.message, "code": null, "level": level,
             "spans": spans.collect::<Vec<_>>(), "children": children.collect::<Vec<_>>(),
             "rendered": self.render(renderer, workspace) + "\n\n",
         })
     }
 
     fn render(&self, renderer: &Renderer, workspace: &Path) -> String {
-        let mut group =
-            annotate_snippets::Group::with_title(Level::ERROR.primary_title(&self.message));
+        let level = if self.is_warning {
+            Level::WARNING
+        } else {
+            Level::ERROR
+        };
+        let mut group = annotate_snippets::Group::with_title(level.primary_title(&self.message));
         for (index, (place, label)) in self.labels.iter().enumerate() {
             let (path, kind) = (
                 place.file.to_string_lossy(),

@@ -20,9 +20,11 @@ fn receipt(settings: &Settings, time: SystemTime) -> PathBuf {
     settings.folder.join(format!("exported-{nanoseconds}"))
 }
 
-/// Runs cargo, and fails if that exported nothing.
-pub fn run(settings: &Settings, cargo: &mut Command) -> anyhow::Result<ExitCode> {
-    let status = cargo.status().context("cannot run cargo")?;
+/// Runs a build, and fails if that exported nothing.
+pub fn run(settings: &Settings, build: &mut Command) -> anyhow::Result<ExitCode> {
+    let status = build
+        .status()
+        .with_context(|| format!("cannot run `{}`", build.get_program().display()))?;
     let has_exported = settings
         .export
         .iter()

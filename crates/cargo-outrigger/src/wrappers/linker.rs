@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use anyhow::Context;
@@ -68,7 +69,9 @@ fn add_device_code(
         .filter(|word| is_input(word))
         .map(PathBuf::from)
         .collect();
+    let start = Instant::now();
     let output = compile(settings, &inputs)?;
+    write_report(settings, &output, start.elapsed())?;
 
     let mut files = 0..;
     let mut write = |bytes: &[u8]| {
@@ -133,6 +136,17 @@ fn compile(settings: &Settings, inputs: &[PathBuf]) -> anyhow::Result<Output> {
         ),
         other => other.into(),
     })
+}
+
+/// Leaves a line on what the program's device code cost. Cargo would show a message again at each later build.
+fn write_report(settings: &Settings, output: &Output, time: Duration) -> anyhow::Result<()> {
+    let folder = settings.folder.join("reports");
+    let name = env::var("CARGO_CRATE_NAME").unwrap_or("program".into());
+    let (loops, compiled, seconds) = (output.loops, output.compiled, time.as_secs_f64());
+    let line = format!("{loops} loops, {compiled} compiled, {seconds:.2} s\n");
+    fs::create_dir_all(&folder)
+        .and_then(|()| fs::write(folder.join(name + ".txt"), line))
+        .with_context(|| format!("cannot write to {}", folder.display()))
 }
 
 /// Only the toolchain's own lld is sure to read its bitcode. Its cache keeps the machine code of unchanged modules.

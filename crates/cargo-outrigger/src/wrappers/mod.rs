@@ -7,16 +7,18 @@ mod crash;
 mod diagnostic;
 pub mod export;
 mod linker;
+mod release;
 mod rustc;
 
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::SystemTime;
 use std::{env, fs, io};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use outrigger_abi::manifest::Target;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +40,8 @@ pub struct Settings {
     pub tool: String,
     /// The build's target folder.
     pub folder: PathBuf,
+    /// Where cargo keeps its intermediate files. It is the target folder, unless the user has set `build.build-dir`.
+    pub intermediates: PathBuf,
     pub workspace: PathBuf,
     pub toolchain: Toolchain,
 }
@@ -73,9 +77,46 @@ pub fn identity() -> anyhow::Result<String> {
     Ok(format!("{:016x}", hasher.finish()))
 }
 
+/// Whether a program is one of the wrappers, as in a build that another one has started.
+pub fn is_wrapper(program: &Path) -> bool {
+    program.ends_with(RUSTC) || program.ends_with(RUSTDOC)
+}
+
 /// Has a cargo command use the wrappers. They go into its configuration, which the programs that it runs do not
 /// inherit.
 pub fn install(settings: &Settings, cargo: &mut Command) -> anyhow::Result<()> {
+    prepare(settings, cargo)?;
+    let mut values = vec![
+        ("rustc-wrapper", settings.wrapper(RUSTC)),
+        ("rustdoc", settings.wrapper(RUSTDOC)),
+    ];
+    if settings.intermediates != settings.folder {
+        values.push(("build-dir", settings.intermediates.clone()));
+    }
+    for (key, path) in values {
+        // A JSON string is a TOML string too.
+        let path = serde_json::to_string(&path)?;
+        cargo.arg("--config").arg(format!("build.{key}={path}"));
+    }
+    cargo.env_remove("RUSTC_WRAPPER").env_remove("RUSTDOC");
+    Ok(())
+}
+
+/// Has each cargo that a command runs use the wrappers.
+pub fn install_in_environment(settings: &Settings, command: &mut Command) -> anyhow::Result<()> {
+    prepare(settings, command)?;
+    command
+        .env("RUSTC_WRAPPER", settings.wrapper(RUSTC))
+        .env("RUSTDOC", settings.wrapper(RUSTDOC))
+        .env("CARGO_BUILD_TARGET", &settings.toolchain.host)
+        .env("CARGO_TARGET_DIR", &settings.folder)
+        // Cargo would take a plain build's crates for ours if the command chose a target folder that holds some.
+        .env("CARGO_BUILD_BUILD_DIR", &settings.intermediates);
+    Ok(())
+}
+
+/// Creates the wrappers, and tells them what they need to know.
+fn prepare(settings: &Settings, build: &mut Command) -> anyhow::Result<()> {
     for role in [RUSTC, RUSTDOC, LINKER] {
         let link = settings.wrapper(role);
         let made = fs::create_dir_all(link.parent().expect("it lies in a folder"))
@@ -89,25 +130,31 @@ pub fn install(settings: &Settings, cargo: &mut Command) -> anyhow::Result<()> {
         })
         .with_context(|| format!("cannot create {}", link.display()))?;
     }
-    for (key, variable, role) in [
-        ("rustc-wrapper", "RUSTC_WRAPPER", RUSTC),
-        ("rustdoc", "RUSTDOC", RUSTDOC),
-    ] {
-        // A JSON string is a TOML string too.
-        let path = serde_json::to_string(&settings.wrapper(role))?;
-        cargo
-            .env_remove(variable)
-            .arg("--config")
-            .arg(format!("build.{key}={path}"));
-    }
-    cargo.env(SETTINGS, serde_json::to_string(settings)?);
+    release::announce(build);
+    build.env(SETTINGS, serde_json::to_string(settings)?);
     Ok(())
+}
+
+impl Toolchain {
+    /// Fails unless device code can be built for a target of rustc's.
+    pub fn check_target(&self, target: &str) -> anyhow::Result<()> {
+        let host = &self.host;
+        ensure!(
+            target == host || target == "host-tuple",
+            "cannot build device code for `{target}` on `{host}`; build on that machine, or with plain cargo for the `host` device alone"
+        );
+        Ok(())
+    }
 }
 
 impl Settings {
     fn wrapper(&self, role: &str) -> PathBuf {
         self.folder.join("wrappers").join(&self.tool).join(role)
     }
+}
+
+pub fn replace_process(command: &mut Command) -> anyhow::Result<ExitCode> {
+    Err(command.exec()).with_context(|| format!("cannot run `{}`", command.get_program().display()))
 }
 
 fn exit_code(status: std::process::ExitStatus) -> ExitCode {

@@ -3,7 +3,6 @@
 
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs};
@@ -11,11 +10,14 @@ use std::{env, fs};
 use anyhow::Context;
 
 use super::diagnostic::{self, Diagnostic};
-use super::{LINKER, SETTINGS, Settings, linker};
+use super::{LINKER, SETTINGS, Settings, linker, release, replace_process};
 
 /// Crates of ours that no loop calls. They become optimised machine code in every profile, which spares each link the
 /// work. They keep their bitcode in a section, since rustc lets other crates use their instances of generics.
 const HOST_ONLY: &[&str] = &["outrigger_runtime", "outrigger_sim"];
+
+/// The crate on which the program and this tool must agree.
+const CONTRACT: &str = "outrigger_abi";
 
 /// The first argument is rustc, or a workspace wrapper followed by rustc.
 pub fn wrap_rustc(settings: &Settings, arguments: &[OsString]) -> anyhow::Result<ExitCode> {
@@ -28,31 +30,19 @@ pub fn wrap_rustc(settings: &Settings, arguments: &[OsString]) -> anyhow::Result
     let mut command = Command::new(words.next().context("no rustc to run")?);
     let call = Call(words.collect());
     // Cargo asks about the target with this crate name.
-    if !call.is_for_program() || call.value("--crate-name") == Some("___") {
+    if call.value("--target").is_none() || call.value("--crate-name") == Some("___") {
         return replace_process(command.args(call.0));
     }
-    let kinds: Vec<_> = call
-        .values("--crate-type")
-        .flat_map(|list| list.split(','))
-        .collect();
-    if let Some(kind) = kinds
-        .iter()
-        .find(|kind| ["staticlib", "dylib"].contains(kind))
-    {
-        let message = format!(
-            "a `{kind}` cannot carry device code, which is made when the whole program is linked"
-        );
-        call.report(&[Diagnostic::plain(message).with_help("use `crate-type = [\"cdylib\"]`, or build it with plain cargo for the `host` device alone")], settings);
+    if let Some(objection) = call.objection(settings) {
+        call.report(&[objection], settings);
         return Ok(ExitCode::FAILURE);
     }
-    call.adapt(settings, &mut command);
-    let links = call.0.iter().any(|word| word == "--test")
-        || kinds.iter().any(|kind| ["bin", "cdylib"].contains(kind));
-    if links {
-        call.run_with_link(settings, command)
-    } else {
-        replace_process(&mut command)
+    // A build script may build something of its own for another machine.
+    if !call.is_for_program(settings) {
+        return replace_process(command.args(call.0));
     }
+    call.adapt(settings, &mut command);
+    call.run(settings, command)
 }
 
 /// Doctests are compiled by rustdoc, which passes its `-C` flags on.
@@ -61,7 +51,7 @@ pub fn wrap_rustdoc(settings: &Settings, arguments: &[OsString]) -> anyhow::Resu
         Command::new(&settings.toolchain.rustdoc),
         Call(arguments.into()),
     );
-    if call.is_for_program() {
+    if call.is_for_program(settings) {
         call.adapt(settings, &mut command);
     } else {
         command.args(arguments);
@@ -69,33 +59,67 @@ pub fn wrap_rustdoc(settings: &Settings, arguments: &[OsString]) -> anyhow::Resu
     replace_process(&mut command)
 }
 
-fn replace_process(command: &mut Command) -> anyhow::Result<ExitCode> {
-    Err(command.exec()).with_context(|| format!("cannot run `{}`", command.get_program().display()))
-}
-
 /// The arguments of one run of rustc.
 struct Call(Vec<OsString>);
 
 impl Call {
-    fn is_for_program(&self) -> bool {
-        self.value("--target").is_some()
+    fn is_for_program(&self, settings: &Settings) -> bool {
+        self.value("--target") == Some(&settings.toolchain.host)
+    }
+
+    /// The first of these kinds of crate that rustc is to make.
+    fn makes(&self, kinds: &[&str]) -> Option<&str> {
+        let is_test = self.0.iter().any(|word| word == "--test");
+        self.values("--crate-type")
+            .flat_map(|list| list.split(','))
+            .chain(is_test.then_some("bin"))
+            .find(|kind| kinds.contains(kind))
+    }
+
+    /// Why the build must stop at this crate.
+    fn objection(&self, settings: &Settings) -> Option<Diagnostic> {
+        if self.value("--crate-name") == Some(CONTRACT) {
+            let foreign = settings.toolchain.check_target(self.value("--target")?);
+            let foreign = foreign
+                .err()
+                .map(|error| Diagnostic::plain(error.to_string()));
+            return foreign.or_else(release::mismatch);
+        }
+        // Cargo makes every kind that a dependency lists, also those that nothing uses.
+        let is_usable = self.makes(&["lib", "rlib", "bin", "cdylib"]).is_some();
+        self.unusable_output(Diagnostic::plain)
+            .filter(|_| !is_usable && self.is_for_program(settings))
+    }
+
+    fn unusable_output(&self, level: fn(String) -> Diagnostic) -> Option<Diagnostic> {
+        let kind = self.makes(&["staticlib", "dylib"])?;
+        let message = format!(
+            "`cargo outrigger` cannot make a usable `{kind}`, since device code is made when the whole program is linked"
+        );
+        Some(level(message).with_help(
+            "use `crate-type = [\"cdylib\"]`, or build it with plain cargo for the `host` device alone",
+        ))
     }
 
     fn adapt(&self, settings: &Settings, command: &mut Command) {
         let mut words = self.0.iter();
         while let Some(word) = words.next() {
             let mut flag = word.clone();
-            if word == "-C" {
+            if word == "-C" || word == "--codegen" {
+                flag = "-C".into();
                 flag.extend(words.next().map(OsString::as_os_str));
             }
             let option = flag
                 .to_str()
-                .and_then(|flag| flag.strip_prefix("-C"))
+                .and_then(|flag| flag.strip_prefix("-C").or(flag.strip_prefix("--codegen=")))
                 .unwrap_or_default();
-            match option.split_once('=').unwrap_or((option, "")) {
-                ("linker", own) => command.env(linker::DRIVER, own),
+            let (name, value) = option.split_once('=').unwrap_or((option, ""));
+            match name.replace('_', "-").as_str() {
+                "linker" => command.env(linker::DRIVER, value),
                 // rustc's own LTO would merge closures and vectorise them before the compiler sees them.
-                ("lto" | "linker-plugin-lto" | "embed-bitcode" | "debuginfo", _) => continue,
+                "lto" | "linker-plugin-lto" | "embed-bitcode" | "debuginfo" => continue,
+                // A loop's calls into a shared `std` could not be followed.
+                "prefer-dynamic" => continue,
                 _ => command.arg(flag),
             };
         }
@@ -128,7 +152,7 @@ impl Call {
     }
 
     /// Runs rustc, and shows the linker wrapper's diagnostics in place of rustc's report of a failed link.
-    fn run_with_link(&self, settings: &Settings, mut command: Command) -> anyhow::Result<ExitCode> {
+    fn run(&self, settings: &Settings, mut command: Command) -> anyhow::Result<ExitCode> {
         let mailbox = tempfile::NamedTempFile::new_in(&settings.folder)?;
         let mut rustc = command
             .env(diagnostic::MAILBOX, mailbox.path())
@@ -149,13 +173,16 @@ impl Call {
         }
         let status = rustc.wait()?;
         if status.success() {
-            self.depend_on_settings()?;
+            self.add_dependencies()?;
+            let warning = self.unusable_output(Diagnostic::warning);
+            let is_wanted = env::var_os("CARGO_PRIMARY_PACKAGE").is_some();
+            self.report(warning.filter(|_| is_wanted).as_slice(), settings);
         }
         Ok(super::exit_code(status))
     }
 
-    /// Adds the settings to rustc's list of what the crate depends on, as `env!` would.
-    fn depend_on_settings(&self) -> anyhow::Result<()> {
+    /// Adds our variables to rustc's list of what the crate depends on, as `env!` would.
+    fn add_dependencies(&self) -> anyhow::Result<()> {
         let (Some(folder), Some(name)) = (self.value("--out-dir"), self.value("--crate-name"))
         else {
             return Ok(());
@@ -165,12 +192,18 @@ impl Call {
             .find_map(|option| option.strip_prefix("extra-filename="))
             .unwrap_or_default();
         let path = Path::new(folder).join(format!("{name}{suffix}.d"));
-        if path.exists() {
-            let value = env::var(SETTINGS)?.replace('\\', "\\\\");
-            writeln!(
-                fs::File::options().append(true).open(path)?,
-                "\n# env-dep:{SETTINGS}={value}"
-            )?;
+        if !path.exists() {
+            return Ok(());
+        }
+        let variables = [
+            Some(release::VERSION_VARIABLE),
+            (name == CONTRACT).then_some(release::REVISION_VARIABLE),
+            self.makes(&["bin", "cdylib"]).and(Some(SETTINGS)),
+        ];
+        let mut list = fs::File::options().append(true).open(path)?;
+        for variable in variables.into_iter().flatten() {
+            let value = env::var(variable)?.replace('\\', "\\\\");
+            writeln!(list, "\n# env-dep:{variable}={value}")?;
         }
         Ok(())
     }

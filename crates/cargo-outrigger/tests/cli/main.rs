@@ -1,6 +1,7 @@
 //! The commands, run as a user runs them.
 
 mod abi;
+mod building;
 mod conformance;
 mod device_compilers;
 mod disasm;
@@ -8,6 +9,7 @@ mod exec;
 mod explore;
 mod extract;
 mod heap;
+mod help;
 mod inspect;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod sim;

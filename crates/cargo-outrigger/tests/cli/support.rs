@@ -25,10 +25,12 @@ pub fn workspace() -> &'static Path {
 pub fn succeeds(command: &mut Command) -> String {
     let output = command.output().unwrap();
     let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    let is_for_people = |line: &&str| !line.starts_with(r#"{"reason":"#);
     assert!(
         output.status.success(),
-        "{command:?}: {}\n{out}\n{err}",
-        output.status
+        "{command:?}: {}\n{}\n{err}",
+        output.status,
+        Vec::from_iter(out.lines().filter(is_for_people)).join("\n"),
     );
     out.into_owned()
 }
@@ -45,7 +47,13 @@ pub fn build_in_workspace(arguments: &[&str]) -> Vec<PathBuf> {
 
 /// Runs a build, and gives the executables.
 pub fn executables(build: &mut Command) -> Vec<PathBuf> {
-    let messages = succeeds(build.arg("--message-format=json-render-diagnostics"));
+    executables_in(&succeeds(
+        build.arg("--message-format=json-render-diagnostics"),
+    ))
+}
+
+/// The executables that cargo's JSON messages name.
+pub fn executables_in(messages: &str) -> Vec<PathBuf> {
     let messages = messages
         .lines()
         .map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());

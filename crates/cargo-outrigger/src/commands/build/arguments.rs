@@ -29,6 +29,14 @@ impl CargoArguments {
             .or_else(|| self.0.get(index + 1).cloned())
     }
 
+    /// Whether any argument of cargo's own holds a text.
+    pub fn mention(&self, text: &str) -> bool {
+        self.0
+            .iter()
+            .take_while(|word| *word != "--")
+            .any(|word| word.to_string_lossy().contains(text))
+    }
+
     /// Removes a flag, and gives its value.
     pub fn take_value(&mut self, flag: &str) -> Option<OsString> {
         let value = self.value(flag)?;

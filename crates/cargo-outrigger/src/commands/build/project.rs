@@ -9,13 +9,15 @@ use outrigger_runtime::registry::FAMILIES;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::CargoArguments;
+use super::{CargoArguments, toolchain};
 use crate::wrappers::Toolchain;
 
 pub struct Project {
     pub workspace: PathBuf,
     /// Our own target folder inside cargo's, so that neither build disturbs the other.
     pub folder: PathBuf,
+    /// The same, inside cargo's folder for intermediate files.
+    pub intermediates: PathBuf,
     pub toolchain: Toolchain,
     /// What the manifests' `metadata.outrigger.devices` ask for.
     devices: Option<Vec<String>>,
@@ -26,6 +28,7 @@ pub struct Project {
 struct Metadata {
     workspace_root: PathBuf,
     target_directory: PathBuf,
+    build_directory: Option<PathBuf>,
     metadata: Value,
     packages: Vec<Package>,
 }
@@ -43,17 +46,17 @@ impl Project {
     /// Takes `--target` and `--target-dir` out of the arguments, since the build passes its own.
     pub fn find(verb: &str, arguments: &mut CargoArguments) -> anyhow::Result<Self> {
         let config = cargo_config2::Config::load().context("cannot read cargo's configuration")?;
-        let toolchain = toolchain(&config)?;
+        let toolchain = toolchain::find(&config)?;
         let wanted = arguments
             .take_value("--target")
             .map(|target| target.to_string_lossy().into_owned());
         for target in config.build_target_for_cli(wanted)? {
-            let host = &toolchain.host;
-            ensure!(
-                target == *host || target == "host-tuple",
-                "cannot build device code for `{target}` on `{host}`; build on that machine, or with plain cargo for the `host` device alone"
-            );
+            toolchain.check_target(&target)?;
         }
+        ensure!(
+            !arguments.mention("build.rustc-wrapper"),
+            "`--config build.rustc-wrapper` would replace Outrigger's own wrapper; set RUSTC_WRAPPER instead"
+        );
 
         let metadata = match (verb, arguments.value("--path")) {
             ("install", Some(path)) => metadata(Some(&Path::new(&path).join("Cargo.toml")))?,
@@ -65,6 +68,7 @@ impl Project {
                 Metadata {
                     workspace_root: home.join("outrigger"),
                     target_directory: home,
+                    build_directory: None,
                     metadata: Value::Null,
                     packages: Vec::new(),
                 }
@@ -74,8 +78,11 @@ impl Project {
         let target = arguments
             .take_value("--target-dir")
             .map_or(Ok(metadata.target_directory.clone()), std::path::absolute)?;
+        let elsewhere = metadata.build_directory.as_ref();
+        let elsewhere = elsewhere.filter(|&folder| *folder != metadata.target_directory);
         Ok(Project {
             devices: metadata.devices()?,
+            intermediates: elsewhere.unwrap_or(&target).join("outrigger"),
             folder: target.join("outrigger"),
             workspace: metadata.workspace_root,
             toolchain,
@@ -134,31 +141,7 @@ fn metadata(manifest: Option<&Path>) -> anyhow::Result<Metadata> {
     Ok(serde_json::from_str(&output(command)?)?)
 }
 
-fn toolchain(config: &cargo_config2::Config) -> anyhow::Result<Toolchain> {
-    let mut rustc = Command::new(config.build.rustc.as_deref().unwrap_or("rustc".as_ref()));
-    rustc.args(["--print=host-tuple", "--print=sysroot"]);
-    let facts = output(rustc)?;
-    let (host, sysroot) = facts
-        .trim_end()
-        .split_once('\n')
-        .context("rustc names no sysroot")?;
-    ensure!(
-        host.starts_with("x86_64-") && host.contains("-linux-"),
-        "Outrigger builds device code on x86-64 Linux only, and this is `{host}`; plain cargo builds for the `host` device"
-    );
-    // Better now than after the dependencies have been built.
-    let llvm = outrigger_llvm::toolchain_library(sysroot.as_ref())?;
-    outrigger_llvm::load(&llvm)?;
-    Ok(Toolchain {
-        host: host.into(),
-        sysroot: sysroot.into(),
-        llvm,
-        rustc_wrapper: config.build.rustc_wrapper.clone(),
-        rustdoc: config.build.rustdoc.clone().unwrap_or("rustdoc".into()),
-    })
-}
-
-fn output(mut command: Command) -> anyhow::Result<String> {
+pub fn output(mut command: Command) -> anyhow::Result<String> {
     let name = command.get_program().display().to_string();
     let output = command
         .stderr(Stdio::inherit())

@@ -1,0 +1,55 @@
+//! Finds the user's Rust toolchain, and checks it before any dependency is built.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, ensure};
+use outrigger_llvm::MAJOR_VERSION;
+
+use super::project::output;
+use crate::wrappers::{self, Toolchain};
+
+/// The oldest Rust whose LLVM this release reads.
+const RUST: &str = env!("CARGO_PKG_RUST_VERSION");
+
+pub fn find(config: &cargo_config2::Config) -> anyhow::Result<Toolchain> {
+    let ask = |question| {
+        let mut rustc = Command::new(config.build.rustc.as_deref().unwrap_or("rustc".as_ref()));
+        rustc.arg(question);
+        output(rustc)
+    };
+    let facts = ask("-vV")?;
+    let fact = |name: &str| {
+        let mut lines = facts.lines();
+        let value = lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+        value.with_context(|| {
+            format!("`rustc -vV` names no {name}; use Rust {RUST} from https://rustup.rs")
+        })
+    };
+    let (host, release, llvm_version) = (fact("host")?, fact("release")?, fact("LLVM version")?);
+    ensure!(
+        host.starts_with("x86_64-") && host.contains("-linux-"),
+        "Outrigger builds device code on x86-64 Linux only, and this is `{host}`; plain cargo builds for the `host` device"
+    );
+    ensure!(
+        llvm_version.starts_with(&format!("{MAJOR_VERSION}.")),
+        "Rust {release} uses LLVM {llvm_version}, but this Outrigger reads only LLVM {MAJOR_VERSION}; \
+         run `rustup toolchain install {RUST}` and build with `cargo +{RUST} outrigger`, \
+         or with plain cargo for the `host` device alone"
+    );
+
+    let sysroot = ask("--print=sysroot")?;
+    let sysroot = Path::new(sysroot.trim_end_matches('\n'));
+    let llvm = outrigger_llvm::toolchain_library(sysroot)?;
+    outrigger_llvm::load(&llvm)?;
+    let own = |program: &Option<std::path::PathBuf>| {
+        program.clone().filter(|path| !wrappers::is_wrapper(path))
+    };
+    Ok(Toolchain {
+        host: host.into(),
+        sysroot: sysroot.into(),
+        llvm,
+        rustc_wrapper: own(&config.build.rustc_wrapper),
+        rustdoc: own(&config.build.rustdoc).unwrap_or("rustdoc".into()),
+    })
+}

@@ -1,0 +1,125 @@
+//! Profiles, flags and tools of the user's own.
+
+use std::process::Command;
+
+use outrigger_testkit::tool;
+
+use super::{PROBE, Project, assert_says, check_probe, fails};
+use crate::support::{executables, succeeds};
+
+/// Between them, these have each value of `opt-level`, `debug`, `split-debuginfo` and `strip`.
+const PROFILES: [&str; 6] = [
+    "opt-level = 0, debug = 'none', strip = 'symbols', codegen-units = 1",
+    "opt-level = 1, debug = 'line-directives-only', strip = 'debuginfo'",
+    "opt-level = 2, debug = 'line-tables-only', strip = 'none', incremental = false",
+    "opt-level = 3, debug = 'limited', split-debuginfo = 'unpacked', debug-assertions = false",
+    "opt-level = 's', debug = 'full', split-debuginfo = 'packed'",
+    "opt-level = 'z', debug = false, split-debuginfo = 'off', overflow-checks = false",
+];
+
+#[test]
+fn each_level_of_optimisation_debug_information_and_stripping_works() {
+    let project = Project::package("levels", "main.rs", PROBE);
+    let manifest = project.read("Cargo.toml");
+    for settings in PROFILES {
+        let profile = format!("[profile.dev.package]\nlevels = {{ {settings} }}");
+        project.write("Cargo.toml", &format!("{manifest}{profile}"));
+        check_probe(&project.build(""));
+    }
+}
+
+/// In a profile, each of these would have all dependencies built again, as in the last test here.
+#[test]
+fn each_kind_of_lto_works_and_std_is_never_shared() {
+    let project = Project::package("whole", "main.rs", PROBE);
+    for flags in [
+        "-Clto=off -Cembed-bitcode=no",
+        "--codegen lto=thin -C prefer_dynamic",
+    ] {
+        let mut build =
+            project.tool("wrap -- cargo rustc --message-format=json-render-diagnostics --");
+        let messages = succeeds(build.args(flags.split(' ')));
+        check_probe(&crate::support::executables_in(&messages)[0]);
+    }
+}
+
+#[test]
+fn the_users_flags_linker_wrapper_and_build_folder_are_kept_with_fat_lto_and_abort() {
+    let Some(clang) = tool("clang-22") else {
+        return;
+    };
+    let source = format!("{PROBE}const _: () = assert!(cfg!(mine) && cfg!(panic = \"abort\"));");
+    let project = Project::package("unusual", "main.rs", &source);
+    let spy = |log: &str, program: &str| {
+        let log = project.path(log);
+        format!("#!/bin/sh\necho \"$@\" >>{log:?}\nexec {program} \"$@\"\n")
+    };
+    project.write("wrapper", &spy("wrapper.log", ""));
+    project.write("linker", &spy("linker.log", clang.to_str().unwrap()));
+    project.append(
+        ".cargo/config.toml",
+        "build.build-dir = 'intermediates'
+profile.dev.lto = 'fat'
+profile.dev.panic = 'abort'
+[target.x86_64-unknown-linux-gnu]
+linker = './linker'
+rustflags = ['--cfg=mine', '-Ctarget-cpu=native', '-Clink-arg=-Wl,-rpath,/mine']",
+    );
+    let program = executables(
+        project
+            .tool("build")
+            .env("RUSTC_WRAPPER", project.path("wrapper")),
+    )
+    .remove(0);
+
+    check_probe(&program);
+    assert_says(
+        &project.read("wrapper.log"),
+        &["--crate-name rayon ", "--crate-name unusual "],
+    );
+    assert_says(
+        &project.read("linker.log"),
+        &["deps/unusual-", "-rpath,/mine"],
+    );
+    assert!(project.path("intermediates/outrigger").is_dir());
+    assert!(!project.path("intermediates/debug").exists());
+    let on_host = Command::new(program)
+        .env("OUTRIGGER_DEVICE", "host")
+        .output();
+    assert_eq!(
+        on_host.unwrap().status.code(),
+        None,
+        "a panic on `host` aborts"
+    );
+
+    // This is how a crate loses its portable path.
+    let tuned = "
+        #[cfg(target_feature = \"sse4.2\")]
+        fn mix(i: usize) -> u32 { unsafe { std::arch::x86_64::_mm_crc32_u32(1, i as u32) } }
+        fn main() { println!(\"{:?}\", outrigger::Device::open().unwrap().map(0..9, mix)) }";
+    project.write("src/main.rs", tuned);
+    assert_says(
+        &fails(&mut project.tool("build")),
+        &["crc32", "`-C target-cpu=native`", "build without"],
+    );
+}
+
+#[test]
+#[ignore = "builds all dependencies six times"]
+fn each_setting_works_for_the_dependencies_too() {
+    let project = Project::package("everywhere", "main.rs", PROBE);
+    let manifest = project.read("Cargo.toml");
+    let lto = ["'off'", "false", "'thin'", "true", "'fat'", "'thin'"];
+    for ((settings, lto), panic) in PROFILES
+        .iter()
+        .zip(lto)
+        .zip(["unwind", "abort"].iter().cycle())
+    {
+        let profile = format!("inherits = 'release', lto = {lto}, panic = '{panic}', {settings}");
+        project.write(
+            "Cargo.toml",
+            &format!("{manifest}[profile]\nown = {{ {profile} }}"),
+        );
+        check_probe(&project.build("--profile own --target-dir target"));
+    }
+}
