@@ -6,10 +6,14 @@ use crate::{Error, edit, names};
 
 /// Gives the key, and removes its function.
 pub fn take(module: &Module) -> Result<u64, Error> {
+    // Optimised code with debug assertions has `std`'s checks of pointers on the way to its one return.
     let constant = |module: &Module| {
-        let last = *module.global(names::KEY)?.instructions().last()?;
-        (last.is(Opcode::Return) && last.block().predecessors().is_empty())
-            .then(|| last.operand(0).as_unsigned())?
+        let mut returns = module.global(names::KEY)?.instructions();
+        returns.retain(|instruction| instruction.is(Opcode::Return));
+        match returns[..] {
+            [only] => only.operand(0).as_unsigned(),
+            _ => None,
+        }
     };
     let key = match constant(module) {
         Some(key) => key,
