@@ -35,6 +35,7 @@ mod dynamic_dispatch;
 mod extracted_code;
 mod float_functions;
 mod generics;
+mod groups;
 mod heap;
 mod host_threads;
 mod integer_arithmetic;
@@ -75,6 +76,7 @@ cases! {
     extracted_code,
     float_functions,
     generics,
+    groups,
     heap(Heap),
     host_threads,
     integer_arithmetic,

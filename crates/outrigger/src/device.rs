@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::panic::Location;
 
 use outrigger_runtime::{self as runtime, registry};
 
@@ -20,6 +21,8 @@ use crate::{Error, Limits};
 #[derive(Clone)]
 pub struct Device<M: Math = Exact> {
     pub(crate) inner: &'static runtime::Device,
+    /// Where the user called the loop, if another thread launches it.
+    pub(crate) site: Option<&'static Location<'static>>,
     math: PhantomData<M>,
 }
 
@@ -78,7 +81,15 @@ impl<M: Math> Device<M> {
     fn new(inner: &'static runtime::Device) -> Self {
         Device {
             inner,
+            site: None,
             math: PhantomData,
+        }
+    }
+
+    pub(crate) fn called_from(&self, site: &'static Location<'static>) -> Self {
+        Device {
+            site: Some(site),
+            ..self.clone()
         }
     }
 

@@ -71,7 +71,10 @@ impl<M: Math> Device<M> {
         if size.contains(&0) {
             return Ok(());
         }
-        let (site, size) = (Location::caller(), size.map(|length| length as u64));
+        let (site, size) = (
+            self.site.unwrap_or(Location::caller()),
+            size.map(|length| length as u64),
+        );
         if self.inner.number() == runtime::Device::HOST {
             // SAFETY: the tiles are disjoint parts of the space.
             return runtime::host::run(site, size, &|tile, item| unsafe {

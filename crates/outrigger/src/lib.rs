@@ -26,6 +26,7 @@
 mod buffer;
 mod device;
 mod export;
+mod group;
 mod job;
 mod loops;
 mod module;
@@ -37,6 +38,7 @@ mod view;
 
 pub use buffer::{Buffer, HasAtomic};
 pub use device::{Device, Exact, FastMath, Math};
+pub use group::Group;
 pub use module::{Call, Module};
 pub use outputs::{Lend, Output, Outputs};
 pub use outrigger_abi::export::Thread;

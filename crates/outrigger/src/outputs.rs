@@ -1,6 +1,7 @@
 //! What a loop can write to.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use outrigger_abi::captures::Place;
 use outrigger_runtime as runtime;
@@ -49,6 +50,13 @@ pub(crate) mod sealed {
 
         /// The targets and their common length.
         fn into_targets(self, device: &runtime::Device) -> Result<(Self::Targets, usize), Error>;
+
+        /// A range of their elements, if the device may write to them.
+        fn part(
+            targets: &Self::Targets,
+            device: &runtime::Device,
+            range: Range<usize>,
+        ) -> Result<Self::Targets, Error>;
 
         /// # Safety
         ///
@@ -174,6 +182,18 @@ impl<O: Output> sealed::Outputs for O {
         target.length_on(device).map(|length| (target, length))
     }
 
+    fn part(
+        target: &Self::Targets,
+        device: &runtime::Device,
+        range: Range<usize>,
+    ) -> Result<Self::Targets, Error> {
+        target.length_on(device)?;
+        Ok(Target::new(crate::view::part::<O::Item>(
+            target.place,
+            range,
+        )))
+    }
+
     #[inline]
     unsafe fn lend<'i>(
         target: &Self::Targets,
@@ -199,6 +219,10 @@ macro_rules! tuple {
             fn into_targets(self, device: &runtime::Device) -> Result<(Self::Targets, usize), Error> {
                 let targets = ($(self.$index.into_target(),)*);
                 common_length(&[$(targets.$index.length_on(device)?),*]).map(|length| (targets, length))
+            }
+
+            fn part(targets: &Self::Targets, device: &runtime::Device, range: Range<usize>) -> Result<Self::Targets, Error> {
+                Ok(($(<$output as sealed::Outputs>::part(&targets.$index, device, range.clone())?,)*))
             }
 
             #[inline]
