@@ -13,4 +13,5 @@ mod help;
 mod inspect;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod sim;
+mod simulations;
 mod support;
