@@ -22,6 +22,8 @@ pub enum Need {
 }
 
 mod atomics;
+mod block_effects;
+mod block_tiles;
 mod buffers;
 mod capture_collections;
 mod capture_nested;
@@ -40,6 +42,7 @@ mod heap;
 mod host_threads;
 mod integer_arithmetic;
 mod job_option_pricing;
+mod job_particles;
 mod job_ray_tracer;
 mod job_sparse_matrix;
 mod launch_shapes;
@@ -48,6 +51,7 @@ mod layout_records;
 mod loop_forms;
 mod panic_reports;
 mod panics;
+mod primitives;
 pub mod printing;
 mod recursion;
 mod reductions;
@@ -63,6 +67,8 @@ macro_rules! cases {
 
 cases! {
     atomics,
+    block_effects,
+    block_tiles,
     buffers,
     capture_collections,
     capture_nested,
@@ -81,6 +87,7 @@ cases! {
     host_threads,
     integer_arithmetic,
     job_option_pricing,
+    job_particles,
     job_ray_tracer,
     job_sparse_matrix(F64),
     launch_shapes,
@@ -89,6 +96,7 @@ cases! {
     loop_forms,
     panic_reports,
     panics,
+    primitives,
     printing(Printing),
     recursion(Recursion),
     reductions,

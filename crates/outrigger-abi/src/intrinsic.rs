@@ -32,3 +32,69 @@ pub fn write(stream: u32, text: &str) -> bool {
     })
     .is_ok()
 }
+
+/// Calls `body(context, x, y, z)` for each index of a box, on a block's threads.
+///
+/// # Safety
+///
+/// Those calls must be sound in any order, and at the same time.
+#[inline(never)]
+pub unsafe fn thread_loop(
+    context: *const (),
+    body: unsafe fn(*const (), usize, usize, usize),
+    width: usize,
+    height: usize,
+    depth: usize,
+) {
+    for (z, y) in (0..depth).flat_map(|z| (0..height).map(move |y| (z, y))) {
+        // SAFETY: the caller vouches for the calls.
+        (0..width).for_each(|x| unsafe { body(context, x, y, z) });
+    }
+}
+
+/// A new array in the block's shared memory, not initialised. The host has none.
+#[inline(never)]
+pub fn shared(
+    _width: usize,
+    _height: usize,
+    _depth: usize,
+    _item_size: usize,
+    _align: usize,
+) -> *mut u8 {
+    std::ptr::null_mut()
+}
+
+/// The address of the thread's own element of a [`shared`] array that has the size of the running thread loop.
+#[inline(never)]
+pub fn own_slot(array: *mut u8, offset: usize) -> *mut u8 {
+    array.wrapping_add(offset)
+}
+
+/// Says that the next thread loop writes to this memory, which may be a local of the block.
+#[inline(never)]
+pub fn lend(_memory: *mut u8) {}
+
+/// How many threads [`shuffle_down`] works among, or 0 if the device cannot shuffle.
+#[inline(never)]
+pub fn warp_size() -> usize {
+    0
+}
+
+/// Gives each element of `to` the element of `from` that lies `distance` further on in the same warp. Both are
+/// [`shared`] arrays of [`MOST_THREADS`](crate::blocks::MOST_THREADS) elements, reached only by [`own_slot`].
+#[inline(never)]
+pub fn shuffle_down(_to: *mut u8, _from: *const u8, _distance: usize) {}
+
+macro_rules! add_float {
+    ($($name:ident $float:ident $atomic:ident),*) => {$(
+        /// Adds to the float whose bits an atomic holds, with relaxed ordering, and gives the old one. A GPU may take a
+        /// subnormal operand or sum as zero.
+        #[inline(never)]
+        pub fn $name(bits: &std::sync::atomic::$atomic, addend: $float) -> $float {
+            use std::sync::atomic::Ordering::Relaxed;
+            $float::from_bits(bits.update(Relaxed, Relaxed, |old| ($float::from_bits(old) + addend).to_bits()))
+        }
+    )*};
+}
+
+add_float!(add_f32 f32 AtomicU32, add_f64 f64 AtomicU64);

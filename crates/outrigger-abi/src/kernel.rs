@@ -2,7 +2,8 @@
 //!
 //! A kernel runs a [`Tile`] of the loop's index space. On a GPU its parameters are, in this order: the loop's
 //! [`Parameter`]s, each at its exact size; the address of the [`Record`](crate::fault::Record); and the tile's start
-//! and end for each of the loop's axes. On the CPU it is a [`CpuKernel`].
+//! and end for each of the loop's axes. On the CPU it is a [`CpuKernel`]. On a GPU, each item of a loop
+//! over [`blocks`](crate::blocks) is one workgroup, and the grid must be the tile.
 
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +37,9 @@ pub enum Parameter {
     },
     /// The address of the job itself.
     Job,
+    /// Where this one of a block's [arrays](crate::blocks::Blocks::arrays) lies: on the CPU its address, and on a GPU
+    /// its offset in shared memory, in 4 bytes.
+    Array(usize),
     /// The address of a writable static.
     Static {
         /// The name that the linker wrapper gave it.

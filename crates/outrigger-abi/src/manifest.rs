@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::blocks::Blocks;
 use crate::bounds::{Formulas, Guard};
 use crate::captures::Plan;
 use crate::fault::Faults;
@@ -85,8 +86,20 @@ pub struct Kernel {
     pub allocates: bool,
     /// Whether it writes to the standard streams.
     pub prints: bool,
+    /// What its blocks need on each target. A loop without threads has none.
+    pub blocks: Vec<(Target, Blocks)>,
     /// Its images for each target, or why that target cannot run it.
     pub code: Vec<(Target, Result<Vec<Image>, String>)>,
+}
+
+impl Kernel {
+    /// What its blocks need on a target.
+    pub fn blocks_on(&self, target: Target) -> Option<&Blocks> {
+        self.blocks
+            .iter()
+            .find(|one| one.0 == target)
+            .map(|one| &one.1)
+    }
 }
 
 /// A kernel's code for one architecture.

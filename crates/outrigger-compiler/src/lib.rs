@@ -13,6 +13,7 @@ mod dump;
 mod edit;
 mod export;
 mod extract;
+mod markers;
 mod names;
 mod passes;
 mod pipeline;

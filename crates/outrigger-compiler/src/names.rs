@@ -2,6 +2,8 @@
 
 use outrigger_llvm::{Module, Value};
 
+use crate::markers::Marker;
+
 /// The function that runs one item, until `specialise` makes its variants.
 pub const ITEM: &str = "outrigger.item";
 /// The function that gives the loop's key.
@@ -27,6 +29,11 @@ pub fn variant(index: usize) -> String {
     format!("{ITEM}.{index}")
 }
 
+/// The name of the body of one of a variant's thread loops.
+pub fn body(variant: usize, index: usize) -> String {
+    format!("outrigger.body.{variant}.{index}")
+}
+
 /// A Rust symbol's path, without hashes. Any other symbol stays as it is.
 pub fn path(symbol: &str) -> String {
     format!("{:#}", rustc_demangle::demangle(symbol))
@@ -47,6 +54,9 @@ pub enum Known {
     BeginItem,
     OwnElement,
     Write,
+    AddFloat,
+    /// One of the functions that blocks are made of, which becomes this marker.
+    Block(Marker),
     /// One of the global allocator's four functions.
     Heap,
     /// `(template, arguments, .., location)`.
@@ -70,6 +80,15 @@ impl Known {
             "outrigger_abi::intrinsic::begin_item" => Known::BeginItem,
             "outrigger_abi::intrinsic::own_element" => Known::OwnElement,
             "outrigger_abi::intrinsic::write" => Known::Write,
+            "outrigger_abi::intrinsic::add_f32" | "outrigger_abi::intrinsic::add_f64" => {
+                Known::AddFloat
+            }
+            "outrigger_abi::intrinsic::thread_loop" => Known::Block(Marker::ClosedLoop),
+            "outrigger_abi::intrinsic::shared" => Known::Block(Marker::Array),
+            "outrigger_abi::intrinsic::own_slot" => Known::Block(Marker::OwnSlot),
+            "outrigger_abi::intrinsic::lend" => Known::Block(Marker::Lend),
+            "outrigger_abi::intrinsic::warp_size" => Known::Block(Marker::WarpSize),
+            "outrigger_abi::intrinsic::shuffle_down" => Known::Block(Marker::ShuffleDown),
             "__rustc::__rust_alloc"
             | "__rustc::__rust_alloc_zeroed"
             | "__rustc::__rust_realloc"

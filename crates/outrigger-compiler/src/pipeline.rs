@@ -10,8 +10,8 @@ use crate::dump::Trace;
 use crate::extract::Source;
 use crate::names::Known;
 use crate::passes::{
-    fast_math, features, inline, intrinsics, key, overwrites, panics, parameters, portability,
-    specialise, unwind,
+    blocks, fast_math, features, inline, intrinsics, key, overwrites, panics, parameters,
+    portability, specialise, unwind,
 };
 use crate::{Error, Options, Place, Refusal};
 
@@ -66,6 +66,7 @@ fn run_passes(
         pass!("fast-math", fast_math::allow(module));
     }
     pass!("inline", inline::flatten(module)?);
+    pass!("open", blocks::open::open(module, &options.workspace)?);
     pass!("features", features::answer_absent(module)?);
     let faults = pass!("panics", panics::lower(module)?);
     portability::check(module, layouts, &options.workspace)?;
@@ -74,16 +75,26 @@ fn run_passes(
         "overwrites",
         overwrites::find(module, layouts, &mut parameters)
     );
+    let plan = pass!(
+        "arrays",
+        blocks::arrays::plan(module, &mut parameters, &options.workspace)?
+    );
     let (formulas, variants) = pass!(
         "specialise",
         specialise::make_variants(module, &parameters)?
     );
+    if plan.is_some() {
+        pass!(
+            "outline",
+            blocks::outline::outline(module, variants.len(), &parameters)?
+        );
+    }
     pass!(
         "unwind",
         unwind::lower(module, variants.len(), &parameters)?
     );
 
-    let kernel = Kernel {
+    let mut kernel = Kernel {
         name: source.name.clone(),
         axes: source.axes,
         plan: layouts.plan.clone(),
@@ -94,20 +105,31 @@ fn run_passes(
         unbounded_stack: has_unbounded_stack(module),
         allocates: !Known::Heap.calls(module).is_empty(),
         prints: !Known::Write.calls(module).is_empty(),
+        blocks: Vec::new(),
         code: Vec::new(),
     };
     let mut code = Vec::new();
     for &target in &options.targets {
-        let portable = Portable {
-            module,
-            kernel: &kernel,
-            workspace: &options.workspace,
-            library: source.library.as_deref(),
+        let generate = || {
+            let fitted = plan.as_ref().map(|plan| (plan, module.clone()));
+            if let Some((plan, module)) = &fitted {
+                let blocks = backend::blocks::lower(module, &kernel, plan, target)?;
+                kernel.blocks.push((target, blocks));
+                trace.after(&format!("blocks-{target}"), module)?;
+            }
+            let module = fitted.as_ref().map_or(module, |fitted| &fitted.1);
+            backend::generate(
+                target,
+                &Portable {
+                    module,
+                    kernel: &kernel,
+                    workspace: &options.workspace,
+                    library: source.library.as_deref(),
+                },
+                trace,
+            )
         };
-        code.push((
-            target,
-            Stop::sort(backend::generate(target, &portable, trace))?,
-        ));
+        code.push((target, Stop::sort({ generate }())?));
     }
     Ok(Compiled { kernel, code })
 }

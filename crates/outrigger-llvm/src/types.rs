@@ -127,6 +127,16 @@ impl<'c> Type<'c> {
         )))
     }
 
+    /// A function that returns this, and takes any further arguments after its parameters.
+    pub fn variadic_function(self, parameters: &[Self]) -> Self {
+        Type::new(llvm!(LLVMFunctionType(
+            self.raw,
+            parameters.as_ptr().cast(),
+            parameters.len() as u32,
+            1
+        )))
+    }
+
     /// The items of an array or vector, or else the type itself.
     pub fn item(self) -> Self {
         match self.kind() {

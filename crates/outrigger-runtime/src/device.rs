@@ -18,6 +18,8 @@ pub struct Limits {
     pub memory: Option<u64>,
     /// Its cores or multiprocessors.
     pub processors: usize,
+    /// The bytes of shared memory that one block may use.
+    pub shared_memory: u32,
     /// Whether it has `f64`.
     pub f64: bool,
     /// Whether it has 64-bit atomics.
@@ -32,6 +34,7 @@ impl Limits {
         Limits {
             memory: None,
             processors,
+            shared_memory: 1 << 30,
             f64: true,
             atomics_64: true,
             exact_rounding: true,

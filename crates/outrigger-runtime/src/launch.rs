@@ -9,7 +9,7 @@ use outrigger_abi::kernel::Tile;
 
 use crate::driver::Dispatch;
 use crate::transfer::{Captures, Transfer};
-use crate::{Device, Error, ErrorKind, log, program};
+use crate::{Device, Error, ErrorKind, blocks, log, program};
 
 /// One call of a loop.
 pub struct Launch<'a> {
@@ -34,29 +34,38 @@ pub unsafe fn launch(device: &Device, launch: &Launch) -> Result<(), Error> {
         .target()
         .zip(device.driver()?)
         .expect("`host` runs no kernels");
-    let (compiled, images) = program::find(launch.key, target).map_err(|why| {
+    let unsupported = |why| {
         let message = format!(
             "`{}` cannot run the loop at {}: {why}",
             device.name(),
             launch.site
         );
         Error::new(ErrorKind::Unsupported, message)
-    })?;
-    let kernel = &compiled.kernel;
+    };
+    let (compiled, images) = program::find(launch.key, target).map_err(unsupported)?;
+    let (kernel, whole) = (&compiled.kernel, Tile::of_size(launch.size));
 
     // SAFETY: the plan was made from the job's type.
     let mut captures = unsafe { Captures::gather(device, compiled, launch.job) }?;
+    let (threads, shared_bytes) = blocks::prepare(
+        kernel,
+        target,
+        device.limits(),
+        &mut captures.arguments,
+        &whole,
+    )
+    .map_err(unsupported)?;
     // SAFETY: the job borrows all that was gathered until this function returns.
     let transfer = driver
         .memory()
         .map(|memory| unsafe { Transfer::send(device, memory, &mut captures) })
         .transpose()?;
-    let whole = Tile::of_size(launch.size);
     let tiles = partition(
         &kernel.formulas,
         &kernel.variants,
         &captures.arguments,
         whole,
+        threads.max(1).into(),
     );
     let copy_in = stopwatch.lap();
 
@@ -67,6 +76,8 @@ pub unsafe fn launch(device: &Device, launch: &Launch) -> Result<(), Error> {
         arguments: &captures.arguments,
         tiles: &tiles,
         record: &record,
+        threads,
+        shared_bytes,
     };
     // SAFETY: the arguments are the kernel's, and each variant's guard is proved for its tile.
     unsafe { driver.run(&dispatch) }?;

@@ -1,5 +1,6 @@
 //! Outrigger's drivers, transfers and launches. Internal to Outrigger.
 
+mod blocks;
 mod device;
 mod driver;
 mod error;
@@ -22,6 +23,7 @@ pub use device::{Device, Limits};
 pub use error::{Error, ErrorKind};
 pub use launch::{Launch, launch};
 pub use memory::Memory;
+pub use transfer::Kept;
 
 /// Locks a mutex whose data no panic can leave half changed.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -243,5 +243,6 @@ has_atomic! {
     bool => atomic::AtomicBool,
     u8 => atomic::AtomicU8, u16 => atomic::AtomicU16, u32 => atomic::AtomicU32, u64 => atomic::AtomicU64,
     i8 => atomic::AtomicI8, i16 => atomic::AtomicI16, i32 => atomic::AtomicI32, i64 => atomic::AtomicI64,
-    usize => atomic::AtomicUsize, isize => atomic::AtomicIsize
+    usize => atomic::AtomicUsize, isize => atomic::AtomicIsize,
+    f32 => crate::AtomicF32, f64 => crate::AtomicF64
 }

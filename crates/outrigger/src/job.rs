@@ -1,5 +1,6 @@
 //! The one form that all loops take: a value that can run any item of an index space.
 
+use std::cell::Cell;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::panic::Location;
@@ -26,18 +27,18 @@ pub trait Job: Sync {
 /// What a job tells the device that runs it.
 pub trait Cursor {
     /// Names the item that any later panic belongs to.
-    fn begin(&mut self, item: usize);
+    fn begin(&self, item: usize);
 
     /// Passes through the address of the item's own element of an output.
     fn own<T>(&self, element: *mut T) -> *mut T;
 }
 
-struct OnHost<'a>(&'a mut usize);
+struct OnHost<'a>(&'a Cell<usize>);
 
 impl Cursor for OnHost<'_> {
     #[inline]
-    fn begin(&mut self, item: usize) {
-        *self.0 = item;
+    fn begin(&self, item: usize) {
+        self.0.set(item);
     }
 
     #[inline]
@@ -50,7 +51,7 @@ struct InKernel;
 
 impl Cursor for InKernel {
     #[inline]
-    fn begin(&mut self, item: usize) {
+    fn begin(&self, item: usize) {
         intrinsic::begin_item(item);
     }
 
@@ -71,16 +72,20 @@ impl<M: Math> Device<M> {
         if size.contains(&0) {
             return Ok(());
         }
-        let (site, size) = (
-            self.site.unwrap_or(Location::caller()),
-            size.map(|length| length as u64),
-        );
+        let launch = self.describe(job, size);
         if self.inner.number() == runtime::Device::HOST {
             // SAFETY: the tiles are disjoint parts of the space.
-            return runtime::host::run(site, size, &|tile, item| unsafe {
+            return runtime::host::run(launch.site, launch.size, &|tile, item| unsafe {
                 run_tile(job, tile, item)
             });
         }
+        // SAFETY: the key is this job's, and the caller vouches for the space.
+        unsafe { runtime::launch(self.inner, &launch) }
+    }
+
+    /// Also tells the compiler of the job's type.
+    #[track_caller]
+    pub(crate) fn describe<J: Job>(&self, job: &J, size: [usize; 3]) -> Launch<'static> {
         if cfg!(outrigger_offload) {
             std::hint::black_box(
                 const {
@@ -95,14 +100,12 @@ impl<M: Math> Device<M> {
                 },
             );
         }
-        let launch = Launch {
+        Launch {
             key: key::<Keyed<J, M>>(),
-            site,
+            site: self.site.unwrap_or(Location::caller()),
             job: std::ptr::from_ref(job).cast(),
-            size,
-        };
-        // SAFETY: the key is this job's, and the caller vouches for the space.
-        unsafe { runtime::launch(self.inner, &launch) }
+            size: size.map(|length| length as u64),
+        }
     }
 }
 
@@ -120,7 +123,7 @@ unsafe fn run_tile<J: Job>(job: &J, tile: &Tile, item: &mut usize) {
         for y in ys.clone() {
             for x in xs.clone() {
                 // SAFETY: the caller vouches for the tile.
-                unsafe { job.run([x, y, z], &mut OnHost(&mut current.0)) };
+                unsafe { job.run([x, y, z], &mut OnHost(Cell::from_mut(&mut current.0))) };
             }
         }
     }

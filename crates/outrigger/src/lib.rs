@@ -23,6 +23,8 @@
 //! - On `host`, the line comes from a panic hook that is chained to the program's own when the first loop runs. With
 //!   `panic = "abort"`, a panic on `host` aborts.
 
+mod atomic;
+pub mod block;
 mod buffer;
 mod device;
 mod export;
@@ -31,11 +33,14 @@ mod job;
 mod loops;
 mod module;
 mod outputs;
+mod primitives;
 mod reduce;
+mod resident;
 #[doc(hidden)]
 pub mod streams;
 mod view;
 
+pub use atomic::{AtomicF32, AtomicF64};
 pub use buffer::{Buffer, HasAtomic};
 pub use device::{Device, Exact, FastMath, Math};
 pub use group::Group;
@@ -43,6 +48,8 @@ pub use module::{Call, Module};
 pub use outputs::{Lend, Output, Outputs};
 pub use outrigger_abi::export::Thread;
 pub use outrigger_runtime::{Error, ErrorKind, Limits};
+pub use primitives::SortKey;
+pub use resident::Resident;
 pub use view::{View, ViewMut};
 
 /// Whether this code is running in an extracted kernel, which includes the `cpu` device, and not as host code.

@@ -9,6 +9,7 @@ use std::ops::Range;
 use outrigger_abi::captures::Place;
 use outrigger_runtime::Memory;
 
+use crate::block::{self, Grid};
 use crate::job::{Cursor, Job};
 use crate::outputs::{Fresh, Target};
 use crate::{Device, Error, Math, View};
@@ -98,11 +99,14 @@ impl<M: Math> Device<M> {
     }
 }
 
+/// The largest values that a block's threads reduce together. An item reduces larger ones alone.
+const LARGEST_SHARED: usize = 32;
+
 /// How many values one item reduces: a power of two that keeps its stack small.
 const fn group<T>() -> usize {
     match size_of::<T>() {
-        ..=8 => 256,
-        9..=64 => 32,
+        ..=LARGEST_SHARED => block::reduce::group::<T>(),
+        size if size <= 64 => 32,
         _ => 4,
     }
 }
@@ -169,10 +173,12 @@ impl<T: Send, S: Source<T>, C: Fn(T, T) -> T + Sync> Job for Groups<'_, T, S, C>
     unsafe fn run(&self, [index, ..]: [usize; 3], cursor: &mut impl Cursor) {
         // SAFETY: the caller vouches for the index, and each array is as long as its group.
         unsafe {
-            let value = match const { group::<T>() } {
-                256 => self.reduce_group::<256>(index, cursor),
-                32 => self.reduce_group::<32>(index, cursor),
-                _ => self.reduce_group::<4>(index, cursor),
+            let value = if const { size_of::<T>() <= LARGEST_SHARED } {
+                self.reduce_as_block(index, cursor)
+            } else if const { group::<T>() == 32 } {
+                self.reduce_group::<32>(index, cursor)
+            } else {
+                self.reduce_group::<4>(index, cursor)
             };
             cursor.own(self.results.0.element(index)).write(value);
         }
@@ -180,6 +186,25 @@ impl<T: Send, S: Source<T>, C: Fn(T, T) -> T + Sync> Job for Groups<'_, T, S, C>
 }
 
 impl<T, S: Source<T>, C: Fn(T, T) -> T> Groups<'_, T, S, C> {
+    #[inline]
+    unsafe fn reduce_as_block(&self, index: usize, cursor: &impl Cursor) -> T {
+        let block = Grid {
+            whole: [self.length],
+            tile: [const { group::<T>() }],
+        }
+        .block([index]);
+        let ([first], [count]) = (block.origin(), block.size());
+        cursor.begin(self.source.item(first));
+        // SAFETY: the group is not empty, and each of its values is taken once.
+        unsafe {
+            let leaf = |offset| {
+                cursor.begin(self.source.item(first.wrapping_add(offset)));
+                self.source.take(first.wrapping_add(offset))
+            };
+            block.reduce_group(count, leaf, self.combine)
+        }
+    }
+
     #[inline]
     unsafe fn reduce_group<const N: usize>(&self, index: usize, cursor: &mut impl Cursor) -> T {
         let first = index.wrapping_mul(N);

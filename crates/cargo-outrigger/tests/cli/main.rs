@@ -5,12 +5,14 @@ mod building;
 mod conformance;
 mod device_compilers;
 mod disasm;
+mod examples;
 mod exec;
 mod explore;
 mod extract;
 mod heap;
 mod help;
 mod inspect;
+mod refusals;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod sim;
 mod simulations;

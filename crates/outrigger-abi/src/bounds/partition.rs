@@ -6,13 +6,18 @@ use crate::kernel::Tile;
 /// Below this many items, the search for an interior costs more than the interior saves.
 const WORTH_SPLITTING: u64 = 1 << 13;
 
-/// Covers a tile with disjoint tiles, and gives each the fastest variant that is proved for it.
+/// Covers a tile with disjoint tiles, and gives each the fastest variant that is proved for it. Each item counts as
+/// `weight` items, such as the threads of a block.
 pub fn partition(
     formulas: &Formulas,
     guards: &[Guard],
     arguments: &[u64],
     whole: Tile,
+    weight: u64,
 ) -> Vec<(Tile, usize)> {
+    if whole.count().saturating_mul(weight) < WORTH_SPLITTING {
+        return vec![(whole, formulas.best_variant(guards, arguments, &whole))];
+    }
     let mut tiles = Vec::new();
     cover(
         &|tile| formulas.best_variant(guards, arguments, tile),
@@ -30,7 +35,7 @@ fn cover(
     tiles: &mut Vec<(Tile, usize)>,
 ) {
     let everywhere = best(&whole);
-    if everywhere >= wanted || whole.count() < WORTH_SPLITTING {
+    if everywhere >= wanted || (whole.count() < WORTH_SPLITTING && !tiles.is_empty()) {
         return tiles.push((whole, everywhere));
     }
     let Some(interior) = grow(|tile| best(tile) >= wanted, whole) else {

@@ -6,6 +6,7 @@ use std::path::Path;
 use outrigger_llvm::{Kind, Module, Value};
 
 use super::flow::postorder;
+use crate::markers::ThreadLoop;
 use crate::{Place, Refusal, Step, names};
 
 /// The functions with bodies that a function calls directly, once for each call.
@@ -34,11 +35,12 @@ pub fn is_indirect(instruction: Value) -> bool {
         .is_some_and(|callee| !matches!(callee.kind(), Kind::Function | Kind::Assembly))
 }
 
-/// Whether a function is used other than by calling it.
+/// Whether a function is used other than by calling it, or as the body of a thread loop.
 pub fn is_address_taken(function: Value) -> bool {
     function
         .users()
         .into_iter()
+        .filter(|&user| ThreadLoop::of(user).is_none_or(|threads| threads.body != function))
         .any(|user| user.callee() != Some(function) || user.arguments().contains(&function))
 }
 

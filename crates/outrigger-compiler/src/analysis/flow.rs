@@ -32,6 +32,13 @@ pub fn reverse_postorder<'c>(
     order
 }
 
+/// Whether a block can run again after it has run.
+pub fn is_in_cycle(block: Block) -> bool {
+    postorder(block, Block::successors)
+        .into_iter()
+        .any(|reached| reached.successors().contains(&block))
+}
+
 /// The dominator tree, by the algorithm of Cooper, Harvey and Kennedy.
 pub struct Dominators<'c> {
     order: Vec<Block<'c>>,

@@ -3,4 +3,5 @@
 pub mod address;
 pub mod calls;
 pub mod constant;
+pub mod derived;
 pub mod flow;

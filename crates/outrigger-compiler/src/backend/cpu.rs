@@ -36,6 +36,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
                 None => variant.erase(),
             }
         }
+        super::blocks::nest_thread_loops(&module);
         super::inline_math(&module);
         describe_functions(&module);
 

@@ -1,11 +1,11 @@
 //! The `cuda` back end: grid-stride kernels in PTX, from LLVM's NVPTX target.
 
-use outrigger_abi::manifest::Kernel;
+use outrigger_abi::manifest::{Kernel, Target};
 use outrigger_llvm::{
     Builder, FastMath, Kind, Machine, Module, Opcode, Output, Place, TypeKind, Value,
 };
 
-use super::{Code, Portable, library};
+use super::{Code, Portable, cuda_blocks, library};
 use crate::Refusal;
 use crate::analysis::calls::{first_refusal, globals_in};
 use crate::dump::Trace;
@@ -33,6 +33,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         .iter()
         .enumerate()
         .for_each(|(index, symbol)| wrap(&module, kernel, super::variant(&module, index), symbol));
+    cuda_blocks::bind_markers(&module);
     approximate_math(&module);
     library::link(&module, portable.library)?;
     // The host sees a kernel's atomics only after it has ended.
@@ -103,6 +104,26 @@ fn wrap<'c>(module: &Module<'c>, kernel: &Kernel, variant: Value<'c>, symbol: &s
 
     let (builder, parameters) = (Builder::at_end(entry.add_block("")), entry.parameters());
     let (arguments, bounds) = parameters.split_at(captured + 1);
+    if let Some(blocks) = kernel.blocks_on(Target::Cuda) {
+        let index = |(axis, name)| match bounds.get(2 * axis) {
+            Some(&start) => {
+                let block = builder.call(
+                    module.intrinsic(&format!("llvm.nvvm.read.ptx.sreg.ctaid.{name}"), &[]),
+                    &[],
+                );
+                builder.binary(Opcode::Add, start, builder.resize(block, word))
+            }
+            None => word.zero(),
+        };
+        let indices = ["x", "y", "z"].into_iter().enumerate().map(index);
+        builder.call(
+            variant,
+            &arguments.iter().copied().chain(indices).collect::<Vec<_>>(),
+        );
+        builder.ret(None);
+        edit::mark_inline(variant);
+        return cuda_blocks::bound_threads(module, entry, blocks);
+    }
     let steps = bounds.chunks(2).zip(["x", "y", "z"]).map(|(bounds, axis)| {
         let register = |name: &str| {
             builder.resize(

@@ -1,7 +1,9 @@
 //! The back ends. Each wraps the variants of the portable module in its own kind of loop, and makes images of them.
 
+pub mod blocks;
 mod cpu;
 pub mod cuda;
+mod cuda_blocks;
 pub mod library;
 
 use std::path::Path;
@@ -19,7 +21,8 @@ use crate::pipeline::Stop;
 ///
 /// The module has the host's triple and data layout. It defines each [variant](names::variant) as
 /// `i1 (parameters.., ptr record, i64 x, i64 y, i64 z)`, which runs one item and says whether it faulted. All its
-/// variables are constant, and it calls nothing but itself, portable LLVM intrinsics, the heap and `write`.
+/// variables are constant, and it calls nothing but itself, portable LLVM intrinsics, the heap and `write`. A loop
+/// over [`blocks`] has been fitted to the target, and also calls the markers that are described there.
 pub struct Portable<'a, 'c> {
     pub module: &'a Module<'c>,
     pub kernel: &'a Kernel,

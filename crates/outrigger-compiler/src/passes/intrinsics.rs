@@ -1,6 +1,6 @@
 //! Gives a device's meaning to the calls and the assembly that have one.
 
-use outrigger_llvm::{Builder, Module, Place, Value};
+use outrigger_llvm::{Builder, Module, Place, Update, Value};
 
 use crate::edit::{self, memory};
 use crate::names::Known;
@@ -14,6 +14,22 @@ pub fn resolve(module: &Module) {
         .calls(module)
         .into_iter()
         .for_each(Value::erase);
+
+    for call in Known::AddFloat.calls(module) {
+        call.replace(Builder::before(call).update(Update::FAdd, call.operand(0), call.operand(1)));
+    }
+    // A fresh declaration has nothing that LLVM may have inferred from the host's body.
+    for function in module
+        .functions()
+        .into_iter()
+        .filter(|function| function.is_declaration())
+    {
+        if let Some(Known::Block(marker)) = Known::of(function) {
+            function.calls().into_iter().for_each(|call| {
+                call.replace(marker.call(module, &Builder::before(call), &call.arguments()))
+            });
+        }
+    }
 
     // These stay until later passes, and must not keep LLVM from optimising around them.
     for function in module

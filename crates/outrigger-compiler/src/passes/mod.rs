@@ -1,5 +1,6 @@
 //! The passes, one file each. `pipeline.rs` gives their order.
 
+pub mod blocks;
 pub mod fast_math;
 pub mod features;
 pub mod inline;

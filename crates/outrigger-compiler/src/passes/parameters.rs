@@ -248,7 +248,7 @@ fn describe<'c>(
             PartKind::Pointer { item, extent } => (*item, extent),
             _ => return,
         },
-        Parameter::Scalar { .. } | Parameter::Static { .. } => return,
+        Parameter::Scalar { .. } | Parameter::Array(_) | Parameter::Static { .. } => return,
     };
     let add = |name, number| {
         function.add_attribute(

@@ -7,6 +7,7 @@ use outrigger_llvm::{Kind, Module, Opcode, Value};
 use crate::Refusal;
 use crate::analysis::calls::{first_refusal, globals_in};
 use crate::extract::Layouts;
+use crate::markers::Marker;
 use crate::names::{self, Known};
 
 /// The families of LLVM's intrinsics that every back end can compile.
@@ -120,7 +121,11 @@ fn judge(instruction: Value, layouts: &Layouts) -> Option<Refusal> {
 
 fn judge_function(function: Value) -> Option<Refusal> {
     let name = function.name();
-    if !function.is_declaration() || Known::of(function).is_some() || name == names::FAULT {
+    if !function.is_declaration()
+        || Known::of(function).is_some()
+        || Marker::named(&name).is_some()
+        || name == names::FAULT
+    {
         return None;
     }
     let Some(intrinsic) = name.strip_prefix("llvm.") else {

@@ -12,6 +12,7 @@ use outrigger_abi::kernel::Parameter;
 use outrigger_llvm::{Block, Builder, Module, Opcode, Ordering, Place, Predicate, TypeKind, Value};
 
 use crate::analysis::calls::{is_address_taken, is_indirect};
+use crate::markers::{Marker, ThreadLoop};
 use crate::names::{self, Known};
 use crate::{Error, edit};
 
@@ -27,7 +28,11 @@ pub fn lower(module: &Module, variants: usize, parameters: &[Parameter]) -> Resu
         .rev()
         .take_while(|parameter| matches!(parameter, Parameter::Static { .. }))
         .count();
-    let variants: Vec<String> = (0..variants).map(names::variant).collect();
+    // The body of a thread loop reports its faults as a variant does.
+    let bodies = ThreadLoop::all(module)
+        .into_iter()
+        .map(|threads| threads.body.name());
+    let variants: Vec<String> = (0..variants).map(names::variant).chain(bodies).collect();
     let (needy, through_pointers) = needing_context(module);
     let mut changed = HashSet::new();
     for function in module
@@ -190,6 +195,15 @@ fn open_variant<'c>(
     builder.branch(leave);
     builder.move_to(leave);
     builder.ret(Some(flag.constant(1)));
+    for call in Marker::ThreadLoop.calls_in(variant) {
+        let arguments = [call.arguments(), vec![record]].concat();
+        leave_if(
+            Marker::ThreadLoop.call(module, &Builder::before(call), &arguments),
+            call,
+            leave,
+        );
+        call.erase();
+    }
     (variant, context, exit)
 }
 

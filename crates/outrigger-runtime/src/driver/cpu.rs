@@ -6,6 +6,7 @@ use outrigger_abi::kernel::CpuKernel;
 use outrigger_abi::manifest::Target;
 
 use super::{DeviceMemory, Dispatch, Driver};
+use crate::blocks::Scratch;
 use crate::device::{Adapter, Rank};
 use crate::{Error, Limits, program, schedule};
 
@@ -97,6 +98,8 @@ impl Driver for Cpu {
             let kernel =
                 unsafe { std::mem::transmute::<*const (), CpuKernel>(program::address(symbol)) };
             schedule::spread(tile, &|piece| {
+                let scratch = Scratch::new(dispatch);
+                let arguments = scratch.as_ref().map_or(arguments, Scratch::arguments);
                 // SAFETY: the caller vouches for the arguments, and the pieces are disjoint parts of the tile.
                 unsafe { kernel(arguments.as_ptr(), record, piece) };
                 if record.is_set() {

@@ -57,4 +57,8 @@ pub struct Dispatch<'a> {
     /// The index space in pieces, each with the variant that runs it.
     pub tiles: &'a [(Tile, usize)],
     pub record: &'a Record,
+    /// The threads of each item, if the items are blocks, or else 0.
+    pub threads: u32,
+    /// The memory that each block needs.
+    pub shared_bytes: u32,
 }

@@ -1,14 +1,19 @@
 //! Gets a loop's captures to its device, and its results back.
 
 mod atomics;
+mod kept;
 mod regions;
 mod walk;
+
+use std::sync::Arc;
 
 use outrigger_abi::captures::{Extent, PartKind, Plan, ShapeId};
 use outrigger_abi::fault::Record;
 use outrigger_abi::kernel::{Parameter, Path};
 
 use self::atomics::Snapshot;
+pub use self::kept::Kept;
+use self::kept::Mirror;
 use self::regions::Regions;
 use self::walk::{Reach, Role, Walk};
 use crate::driver::DeviceMemory;
@@ -74,6 +79,8 @@ pub struct Captures {
     /// The arguments that point at host memory, each with the span that it belongs to.
     pointers: Vec<(usize, usize)>,
     reach: Reach,
+    /// The kept copies that the arguments may point into.
+    _mirrors: Vec<Arc<Mirror>>,
 }
 
 impl Captures {
@@ -94,8 +101,13 @@ impl Captures {
         } else {
             &compiled.routes.sharing
         };
+        let mirrors = if copies {
+            kept::mirrors_on(device)
+        } else {
+            Vec::new()
+        };
         // SAFETY: the walk is only led to the job and to statics, with the shapes of their types.
-        let mut walk = unsafe { Walk::new(&kernel.plan, route, device) };
+        let mut walk = unsafe { Walk::new(&kernel.plan, route, device, &mirrors) };
         let (mut arguments, mut pointers) =
             (Vec::with_capacity(kernel.parameters.len()), Vec::new());
         for parameter in &kernel.parameters {
@@ -124,6 +136,7 @@ impl Captures {
                     }
                     (walk.word(slot), span)
                 }
+                Parameter::Array(_) => (0, None),
                 Parameter::Job => (job, walk.items(job, Plan::JOB, 1)),
                 Parameter::Static { ref symbol, shape } => {
                     let address = program::address(symbol).expose_provenance();
@@ -137,6 +150,7 @@ impl Captures {
             arguments,
             pointers,
             reach: walk.finish()?,
+            _mirrors: mirrors,
         })
     }
 }

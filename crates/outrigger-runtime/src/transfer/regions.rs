@@ -31,6 +31,8 @@ pub struct Regions<'d> {
     inputs: usize,
     /// The region of each span. An empty span outside all regions has none.
     homes: Vec<Option<usize>>,
+    /// For each span that the device keeps, what makes a host address into its own.
+    kept: Vec<Option<u64>>,
     leases: Vec<Lease<'d>>,
     pub bytes_sent: usize,
 }
@@ -99,7 +101,7 @@ impl<'d> Regions<'d> {
 
     fn merge(memory: &'d dyn DeviceMemory, reach: &Reach) -> Self {
         let mut order: Vec<usize> = (0..reach.spans.len())
-            .filter(|&index| reach.spans[index].bytes != 0)
+            .filter(|&index| reach.spans[index].bytes != 0 && reach.spans[index].kept.is_none())
             .collect();
         order.sort_unstable_by_key(|&index| {
             (
@@ -149,6 +151,11 @@ impl<'d> Regions<'d> {
             regions,
             inputs,
             homes,
+            kept: reach
+                .spans
+                .iter()
+                .map(|span| Some(span.kept?.wrapping_sub(span.start as u64)))
+                .collect(),
             leases: Vec::new(),
             bytes_sent: 0,
         };
@@ -210,7 +217,19 @@ impl<'d> Regions<'d> {
                 .device
                 .wrapping_add(pointer.wrapping_sub(region.start) as u64)
         };
-        self.homes[span].map_or(pointer as u64, |region| moved(&self.regions[region]))
+        let unsent = (pointer as u64).wrapping_add(self.kept[span].unwrap_or(0));
+        self.homes[span].map_or(unsent, |region| moved(&self.regions[region]))
+    }
+
+    /// Each input's host addresses and its start on the device, and the memory that holds them.
+    pub fn into_inputs(self) -> (Vec<(std::ops::Range<usize>, u64)>, Vec<Lease<'d>>) {
+        (
+            self.regions[..self.inputs]
+                .iter()
+                .map(|region| (region.start..region.end, region.device))
+                .collect(),
+            self.leases,
+        )
     }
 
     /// The device address of a byte of an input.

@@ -1,10 +1,12 @@
 //! Follows a capture plan through host memory.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use outrigger_abi::captures::{Extent, List, Part, PartKind, Place, Plan, Relative, ShapeId, Tree};
 
 use super::atomics::Cells;
+use super::kept::{self, Mirror};
 use crate::{Device, Error};
 
 const WORD: usize = size_of::<usize>();
@@ -15,6 +17,8 @@ pub struct Span {
     pub bytes: usize,
     pub align: usize,
     pub role: Role,
+    /// Where the device has it already, if it does.
+    pub kept: Option<u64>,
 }
 
 /// Which ways a [`Span`] is copied.
@@ -45,6 +49,7 @@ pub struct Walk<'a> {
     plan: &'a Plan,
     route: &'a [bool],
     device: &'a Device,
+    mirrors: &'a [Arc<Mirror>],
     pending: Vec<Run>,
     /// Shared and cyclic data is looked into once.
     seen: HashSet<Run>,
@@ -57,11 +62,17 @@ impl<'a> Walk<'a> {
     /// # Safety
     ///
     /// Every address that the walk is given must hold a live value of the shape or part that is given with it.
-    pub unsafe fn new(plan: &'a Plan, route: &'a [bool], device: &'a Device) -> Self {
+    pub unsafe fn new(
+        plan: &'a Plan,
+        route: &'a [bool],
+        device: &'a Device,
+        mirrors: &'a [Arc<Mirror>],
+    ) -> Self {
         Walk {
             plan,
             route,
             device,
+            mirrors,
             pending: Vec::new(),
             seen: HashSet::new(),
             reach: Reach::default(),
@@ -98,6 +109,9 @@ impl<'a> Walk<'a> {
                 }
             }
         }
+        self.reach
+            .slots
+            .retain(|slot| kept::find(self.mirrors, slot.0, WORD).is_none());
         Ok(self.reach)
     }
 
@@ -359,12 +373,22 @@ impl<'a> Walk<'a> {
             bytes,
             align,
             role: Role::Input,
+            kept: kept::find(self.mirrors, start, bytes).filter(|&copy| {
+                copy.abs_diff(start as u64)
+                    .is_multiple_of(align.max(1) as u64)
+            }),
         });
         Some(self.reach.spans.len() - 1)
     }
 
     fn look_into(&mut self, start: usize, shape: ShapeId, count: usize) {
-        if count != 0 && self.route[shape.index()] && self.seen.insert((start, shape, count)) {
+        let is_kept =
+            || kept::find(self.mirrors, start, count * self.plan[shape].size as usize).is_some();
+        if count != 0
+            && self.route[shape.index()]
+            && !is_kept()
+            && self.seen.insert((start, shape, count))
+        {
             self.pending.push((start, shape, count));
         }
     }

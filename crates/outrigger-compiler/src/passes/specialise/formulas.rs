@@ -7,6 +7,7 @@ use outrigger_llvm::{Kind, Opcode, Predicate, Value};
 
 use super::Assumption;
 use crate::analysis::flow::Dominators;
+use crate::markers::Marker;
 use crate::names;
 
 /// A longer chain of operations counts as unknown, which bounds both the recursion here and the work of each launch.
@@ -20,7 +21,7 @@ pub struct Translated {
     pub bounded: bool,
     /// It depends on the item's index.
     pub varies: bool,
-    /// It is an index plus something that does not vary, perhaps clamped.
+    /// It is an index, scaled and shifted by what does not vary, and perhaps clamped.
     pub shifted_index: bool,
     /// It is made with nothing that hashes use, so it is probably small.
     pub tame: bool,
@@ -65,7 +66,7 @@ impl<'c> Translator<'c> {
     }
 
     /// What must be proved for an assumption to hold.
-    pub fn require(&mut self, value: Value<'c>, assumption: Assumption) -> Guard {
+    pub(super) fn require(&mut self, value: Value<'c>, assumption: Assumption) -> Guard {
         match assumption {
             Assumption::Truth(truth) => vec![(self.translate(value).id, truth)],
             Assumption::Unclamped(operand) => {
@@ -187,6 +188,9 @@ impl<'c> Translator<'c> {
                 })
             }
             Opcode::ExtractValue => self.with_overflow(value),
+            Opcode::Call if Marker::of(value) == Some(Marker::ThreadIndex) => {
+                Some(self.thread_index(value.operand(0)))
+            }
             Opcode::Phi => self.counter(value).or_else(|| self.merge(value)),
             _ => None,
         }
@@ -208,8 +212,8 @@ impl<'c> Translator<'c> {
         };
         let shifts = |moved: Translated, by: Translated| moved.shifted_index && !by.varies;
         let shifted_index = match operator {
-            Add | Min | Max => shifts(left, right) || shifts(right, left),
-            Subtract | SaturatingSubtract => shifts(left, right),
+            Add | Multiply | Min | Max => shifts(left, right) || shifts(right, left),
+            Subtract | SaturatingSubtract | ShiftLeft => shifts(left, right),
             _ => false,
         };
         let is_large = instruction
@@ -278,6 +282,27 @@ impl<'c> Translator<'c> {
             Term::Overflows(operator, sign, left.id, right.id),
             &[left, right],
         ))
+    }
+
+    /// Any index below a thread loop's extent. Like a counter, it is the same for every item.
+    fn thread_index(&mut self, extent: Value<'c>) -> Translated {
+        let (extent, one, any) = (
+            self.translate(extent),
+            self.add(64, Term::Constant(1)),
+            self.add(64, Term::Unknown),
+        );
+        let last = self.add(
+            64,
+            Term::Binary(Operator::SaturatingSubtract, Sign::Unsigned, extent.id, one),
+        );
+        Translated {
+            varies: false,
+            ..self.combine(
+                64,
+                Term::Binary(Operator::Min, Sign::Unsigned, any, last),
+                &[extent],
+            )
+        }
     }
 
     /// Any of a phi's values.

@@ -18,7 +18,7 @@ use outrigger_abi::bounds::{Formulas, Guard};
 use outrigger_abi::kernel::Parameter;
 use outrigger_llvm::{Builder, Module, Opcode, Predicate, Value};
 
-use self::formulas::Translator;
+pub use self::formulas::Translator;
 use crate::{Error, edit, names};
 
 /// Something that a variant takes for granted of an instruction.

@@ -174,4 +174,5 @@ pub enum Attribute {
     Multiprocessors = 16,
     CapabilityMajor = 75,
     CapabilityMinor = 76,
+    MaxSharedMemory = 97,
 }

@@ -71,6 +71,19 @@ impl Context {
         shared_bytes: u32,
         words: impl Iterator<Item = &'a u64>,
     ) -> Result<(), Error> {
+        /// A kernel must ask for more shared memory than this, with the attribute below.
+        const SHARED_UNASKED: u32 = 48 << 10;
+        const MAX_DYNAMIC_SHARED: c_int = 8;
+        if shared_bytes > SHARED_UNASKED {
+            call!(
+                self.api,
+                cuFuncSetAttribute(
+                    kernel,
+                    MAX_DYNAMIC_SHARED,
+                    shared_bytes.try_into().unwrap_or(c_int::MAX)
+                )
+            )?;
+        }
         let Geometry {
             grid: [x, y, z],
             block: [width, height, depth],

@@ -1,4 +1,6 @@
-//! Chooses the grid of a launch. Kernels stride over their tile, so any grid covers it.
+//! Chooses the grid of a launch.
+
+use outrigger_abi::kernel::Tile;
 
 /// The sizes of a launch on each axis.
 #[derive(Debug, PartialEq, Eq)]
@@ -8,8 +10,46 @@ pub struct Geometry {
 }
 
 impl Geometry {
+    /// The launches that run a tile. Where its items are blocks of `block_threads`, each needs a place in a grid. Where
+    /// that is 0, the kernel strides over the tile, so any grid covers it.
+    pub fn plan(
+        tile: Tile,
+        block_threads: u32,
+        most_threads: u32,
+        max_grid: [u32; 3],
+    ) -> impl Iterator<Item = (Tile, Self)> {
+        let most = max_grid.map(|most| {
+            if block_threads == 0 {
+                u64::MAX
+            } else {
+                most.into()
+            }
+        });
+        let cuts =
+            move |axis: usize| (tile.start[axis]..tile.end[axis]).step_by(most[axis] as usize);
+        let starts =
+            cuts(2).flat_map(move |z| cuts(1).flat_map(move |y| cuts(0).map(move |x| [x, y, z])));
+        starts.map(move |start| {
+            let piece = Tile {
+                start,
+                end: [0, 1, 2]
+                    .map(|axis| tile.end[axis].min(start[axis].saturating_add(most[axis]))),
+            };
+            match block_threads {
+                0 => (piece, Self::cover(piece.size(), most_threads, max_grid)),
+                _ => (
+                    piece,
+                    Geometry {
+                        grid: piece.size().map(|length| length as u32),
+                        block: [block_threads, 1, 1],
+                    },
+                ),
+            }
+        })
+    }
+
     /// Blocks of at most `threads`, a power of two. They are a warp wide in a grid, and otherwise as wide as they can be.
-    pub fn cover(size: [u64; 3], threads: u32, max_grid: [u32; 3]) -> Self {
+    fn cover(size: [u64; 3], threads: u32, max_grid: [u32; 3]) -> Self {
         const MAX_BLOCK_Z: u32 = 64;
         let fit = |length: u64, most: u32| length.min(most.into()).next_power_of_two() as u32;
         let narrow = fit(size[0], threads.min(32));
@@ -28,6 +68,14 @@ impl Geometry {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn blocks_beyond_the_grid_take_more_launches() {
+        let launches: Vec<_> = Geometry::plan(Tile::of_size([3, 9, 1]), 64, 256, [8, 5, 5])
+            .map(|one| (one.0.start, one.1.grid))
+            .collect();
+        assert_eq!(launches, [([0, 0, 0], [3, 5, 1]), ([0, 5, 0], [3, 4, 1])]);
+    }
 
     #[test]
     fn blocks_follow_the_shape_and_grids_keep_to_the_limits() {

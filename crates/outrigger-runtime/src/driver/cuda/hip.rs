@@ -49,6 +49,7 @@ pub fn attribute(attribute: Attribute) -> c_int {
         Attribute::Multiprocessors => 63,
         Attribute::CapabilityMajor => 23,
         Attribute::CapabilityMinor => 61,
+        Attribute::MaxSharedMemory => 74,
         #[cfg(feature = "loader")]
         Attribute::ClockRate => 10_017,
     }

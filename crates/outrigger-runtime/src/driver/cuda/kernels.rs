@@ -136,9 +136,12 @@ impl Driver for Cuda {
 
         state.record.code.store(0, Relaxed);
         let services = state.services.start(context, dispatch.kernel)?;
-        let launched = dispatch.tiles.iter().try_for_each(|(tile, variant)| {
-            let Function { handle, threads } = functions[*variant];
-            let geometry = Geometry::cover(tile.size(), threads, self.max_grid);
+        let pieces = dispatch.tiles.iter().flat_map(|&(tile, variant)| {
+            let function = &functions[variant];
+            Geometry::plan(tile, dispatch.threads, function.threads, self.max_grid)
+                .map(move |piece| (piece, function.handle))
+        });
+        let launched = { pieces }.try_for_each(|((tile, geometry), handle)| {
             let bounds =
                 (0..dispatch.kernel.axes).flat_map(|axis| [&tile.start[axis], &tile.end[axis]]);
             let words = dispatch
@@ -147,7 +150,7 @@ impl Driver for Cuda {
                 .chain([&state.record_address])
                 .chain(bounds);
             // SAFETY: the caller vouches for the arguments, and the rest are as `outrigger_abi::kernel` says.
-            unsafe { context.launch(handle, &geometry, 0, words) }
+            unsafe { context.launch(handle, &geometry, dispatch.shared_bytes, words) }
         });
         // Earlier tiles are still running if a later one could not be launched.
         launched.and(context.synchronise()).map_err(|error| {

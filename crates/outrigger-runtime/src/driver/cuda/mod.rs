@@ -110,6 +110,7 @@ fn describe(api: &'static Api, ordinal: c_int) -> Result<Adapter, Error> {
     let limits = Limits {
         memory: Some(memory as u64),
         processors: api.attribute(device, Attribute::Multiprocessors)? as usize,
+        shared_memory: api.attribute(device, Attribute::MaxSharedMemory)?,
         f64: true,
         atomics_64: true,
         exact_rounding: true,

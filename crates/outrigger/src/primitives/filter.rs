@@ -1,0 +1,72 @@
+//! Keeping some items: they are judged, each tile's are counted, and then they move to their ranks.
+
+use super::Scatter;
+use crate::loops::position;
+use crate::{Buffer, Device, Error, Math, View};
+
+const TILE: usize = super::scan::tile::<u32>();
+
+impl<M: Math> Device<M> {
+    /// The items that `keep` accepts, in their order. It is called once for each.
+    ///
+    /// ```
+    /// let even = outrigger::Device::open()?.filter(&[4, 7, 2, 9], |item| item % 2 == 0)?;
+    /// assert_eq!(even.to_vec()?, [4, 2]);
+    /// # Ok::<(), outrigger::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn filter<'a, T: Copy + Send + Sync + 'a>(
+        &self,
+        items: impl Into<View<'a, T>>,
+        keep: impl Fn(&T) -> bool + Sync,
+    ) -> Result<Buffer<T>, Error> {
+        let items = items.into();
+        let copy = self.copy_of(items)?;
+        let items = copy.as_ref().map_or(items, View::from);
+        // SAFETY: the loop writes each.
+        let mut verdicts = unsafe { self.uninitialised(items.len()) }?;
+        self.for_each(&mut verdicts, |i, verdict| *verdict = keep(&items[i]))?;
+        self.compact(items, &verdicts)
+    }
+
+    #[track_caller]
+    fn compact<T: Copy + Send + Sync>(
+        &self,
+        items: View<T>,
+        verdicts: &Buffer<bool>,
+    ) -> Result<Buffer<T>, Error> {
+        let (tiles, mut total) = (items.len().div_ceil(TILE), [0]);
+        let mut starts = self.buffer(tiles + 1, 0)?;
+        self.for_each_tile_1d(starts.view_mut(..tiles), 1, |block, mut count| {
+            let [tile] = block.index();
+            let is_kept = |i| u32::from(verdicts.get(position(i, tile, TILE)) == Some(&true));
+            count[0] = block.reduce(0..TILE, 0, is_kept, u32::wrapping_add) as usize;
+        })?;
+        self.offsets(starts.view_mut(..))?;
+        starts.read_into(tiles, &mut total)?;
+
+        // SAFETY: each kept item has its own rank below the total, and each rank has an item.
+        unsafe {
+            let mut kept = self.uninitialised(total[0])?;
+            let target = Scatter::new(kept.view_mut(..));
+            self.for_each_block([items.len()], [TILE], |block| {
+                let (first, count, start) = (
+                    block.origin()[0],
+                    block.size()[0].min(TILE),
+                    starts[block.index()[0]],
+                );
+                let mut ranks = block.shared_from([count], |[i]| u32::from(verdicts[first + i]));
+                block.scan(&mut ranks, u32::wrapping_add);
+                block.for_range(0..count, |i| {
+                    if verdicts[first + i] {
+                        target.put(
+                            start.wrapping_add(ranks[i] as usize).wrapping_sub(1),
+                            items[first + i],
+                        );
+                    }
+                });
+            })?;
+            Ok(kept)
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Device-wide primitives, written as loops over blocks.
+
+mod filter;
+mod scan;
+mod sort;
+
+use outrigger_abi::captures::Place;
+
+pub use self::sort::SortKey;
+use crate::outputs::Target;
+use crate::{Buffer, Device, Error, Math, Output, View, ViewMut};
+
+impl<M: Math> Device<M> {
+    fn stage<O: Output<Item: Copy>>(&self, output: O) -> Result<Staged<O>, Error> {
+        let target = output.into_target();
+        target.length_on(self.inner)?;
+        Ok(Staged {
+            place: target.place,
+            copy: self.copy_of(View::of(target.place))?,
+        })
+    }
+
+    /// A buffer of the items, if each loop would otherwise copy them.
+    fn copy_of<T: Copy>(&self, items: View<T>) -> Result<Option<Buffer<T>>, Error> {
+        let is_afar = items.place.device == Place::BORROWED && self.limits().memory.is_some();
+        is_afar.then(|| self.upload(&items)).transpose()
+    }
+}
+
+/// An output for several loops, which is copied to the device and back at most once.
+struct Staged<O: Output> {
+    place: Place,
+    copy: Option<Buffer<O::Item>>,
+}
+
+impl<O: Output<Item: Copy>> Staged<O> {
+    fn view(&mut self) -> ViewMut<'_, O::Item> {
+        self.copy
+            .as_mut()
+            .map_or(ViewMut::of(self.place), |copy| copy.view_mut(..))
+    }
+
+    fn finish(self) -> Result<(), Error> {
+        let Some(copy) = self.copy else { return Ok(()) };
+        // SAFETY: only host memory has a copy, and the output borrows it exclusively.
+        let items =
+            unsafe { std::slice::from_raw_parts_mut(self.place.address.cast(), copy.len()) };
+        copy.read_into(0, items)
+    }
+}
+
+/// An output whose items any thread may write.
+struct Scatter<T>(Target<T>);
+
+impl<T> Scatter<T> {
+    fn new(items: ViewMut<T>) -> Self {
+        Scatter(Target::new(items.place))
+    }
+
+    /// # Safety
+    ///
+    /// The items must still be borrowed, the index must be below their number, and no other thread may use it.
+    #[inline]
+    unsafe fn put(&self, index: usize, value: T) {
+        // SAFETY: the caller vouches for the index.
+        unsafe { self.0.element(index).write(value) }
+    }
+}
