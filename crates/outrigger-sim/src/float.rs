@@ -145,11 +145,15 @@ impl Format {
         2 - (1 << (exponent - 1)) - fraction as i32
     }
 
+    /// The bits of the least number that is not subnormal.
+    pub fn least_normal(self) -> u64 {
+        let (_, fraction, padding) = self.fields();
+        1 << (fraction + padding)
+    }
+
     /// A subnormal becomes zero, with its sign.
     pub fn flush(self, bits: u64) -> u64 {
-        let (_, fraction, padding) = self.fields();
-        let magnitude = bits & (self.sign_bit() - 1);
-        if magnitude >> (fraction + padding) == 0 {
+        if bits & (self.sign_bit() - 1) < self.least_normal() {
             bits & self.sign_bit()
         } else {
             bits

@@ -18,8 +18,17 @@ pub fn count(value: u64, mode: Mode) -> u32 {
     }
 }
 
+/// A field's position or length. The manual allows up to 255. Beyond that, ptxas wraps it only for 32-bit types.
+fn field_bound(value: u64, ty: Type) -> u8 {
+    if ty.bits == 64 {
+        (value as u32).min(255) as u8
+    } else {
+        value as u8
+    }
+}
+
 fn extract_field(a: u64, position: u64, length: u64, ty: Type) -> u64 {
-    let (position, length) = (position as u8, length as u8);
+    let (position, length) = (field_bound(position, ty), field_bound(length, ty));
     match (ty.integer(a) >> position.min(64)) as u64 {
         _ if length == 0 => 0,
         shifted => Type { bits: length, ..ty }.extend(shifted),
@@ -244,16 +253,16 @@ impl Decoder<'_, '_> {
                     self.source(length, Type::U32)?,
                 ];
                 let field = self.temporary();
-                self.join(field, halves, 8);
-                let formula = formula!(|a, b, field, _| {
-                    let position = (field as u8).into();
-                    let mask = low_bits((field >> 8) as u8).unbounded_shl(position);
+                self.join(field, halves, 32);
+                let formula = formula!(|a, b, field, m| {
+                    let position = field_bound(field, m.ty).into();
+                    let mask = low_bits(field_bound(field >> 32, m.ty)).unbounded_shl(position);
                     b & !mask | a.unbounded_shl(position) & mask
                 });
                 let sources = [
                     (self.source(a, ty)?, ty.bits),
                     (self.source(b, ty)?, ty.bits),
-                    (Source::Register(field), 16),
+                    (Source::Register(field), 64),
                 ];
                 let result = self.target(f, ty)?;
                 self.compute(result, (formula, Flow::Moves(2)), Mode::of(ty), &sources);

@@ -1,7 +1,7 @@
 //! Moves and conversions, of values and of addresses.
 
 use super::Decoder;
-use super::float::{ROUNDINGS, input, output, single, single_bits};
+use super::float::{ROUNDINGS, inexact_output, input, output, single, single_bits};
 use crate::float::{Format, Rounding};
 use crate::memory::window;
 use crate::program::op::{Clamp, Flow, Mode, Source, formula};
@@ -15,23 +15,35 @@ const CONVERTIBLE: &str =
 const TO_INTEGRAL: u8 = 1;
 const STAYS_FINITE: u8 = 2;
 
-/// In a conversion, `.ftz` applies only to the side that is `.f32`.
+/// In a conversion, `.ftz` applies only to the side that is `.f32`. ptxas drops it on the way to `.f16`.
 fn flushing(ty: Type, mode: Mode) -> Mode {
     Mode {
-        flush: mode.flush && ty == Type::F32,
+        flush: mode.flush && ty == Type::F32 && mode.to.format() != Format::F16,
         ..mode
     }
 }
 
 fn between_floats(a: u64, _: u64, _: u64, mode: Mode) -> u64 {
     let (format, mut value) = (mode.to.format(), input(a, flushing(mode.ty, mode)));
+    if value.is_nan() && mode.clamp == Clamp::None {
+        // A NaN keeps its payload between `.f32` and `.f64`, unless an earlier step has made it the canonical one.
+        match (mode.ty, mode.to) {
+            (Type::F64, Type::F32) => return (value as f32).to_bits().into(),
+            (ty, Type::F64) if ty.bits == 16 || mode.flush => {
+                return f64::from(single(Format::F32.nan())).to_bits();
+            }
+            _ => {}
+        }
+    }
     if mode.variant & TO_INTEGRAL != 0 {
         value = mode.rounding.to_integer(value);
     }
     if mode.variant & STAYS_FINITE != 0 {
         value = value.clamp(-format.max(), format.max());
     }
-    output(format.encode(value, mode.rounding), flushing(mode.to, mode))
+    inexact_output(flushing(mode.to, mode), |format, scale| {
+        format.encode(scale * value, mode.rounding)
+    })
 }
 
 fn float_to_integer(a: u64, _: u64, _: u64, mode: Mode) -> u64 {
@@ -46,9 +58,7 @@ fn float_to_integer(a: u64, _: u64, _: u64, mode: Mode) -> u64 {
 impl Decoder<'_, '_> {
     pub fn copy(&mut self) -> Result<()> {
         let count = self.one_of(&["v2", "v4"]).map_or(1, |index| 2 << index);
-        let ty = self.ty(
-            "pred b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 bf16 bf16x2 f32 f64",
-        )?;
+        let ty = self.ty("pred b16 b32 b64 b128 u16 u32 u64 s16 s32 s64 f32 f64")?;
         let [d, a] = self.operands()?;
         let (unpacked, packed) = (self.element_count(d), self.element_count(a));
         if count > 1 || (unpacked, packed) == (1, 1) {
@@ -114,10 +124,8 @@ impl Decoder<'_, '_> {
         }
         let (to, ty) = (self.ty(CONVERTIBLE)?, self.ty(CONVERTIBLE)?);
         let mode = self.conversion_mode(ty, to)?;
-        let nearest = mode.rounding == Rounding::NearestEven
-            && mode.clamp == Clamp::None
-            && !mode.flush
-            && mode.variant == 0;
+        let is_plain = mode.clamp == Clamp::None && !mode.flush && mode.variant == 0;
+        let nearest = is_plain && mode.rounding == Rounding::NearestEven;
         let formula = match (ty.is_float(), to.is_float()) {
             (false, false) if mode.clamp == Clamp::None => {
                 return self.plain(
@@ -142,7 +150,21 @@ impl Decoder<'_, '_> {
             }
             (true, false) => formula!(float_to_integer),
             (true, true) if nearest && (ty, to) == (Type::F64, Type::F32) => {
-                formula!(hot | a, _, _, _ | single_bits(f64::from_bits(a) as f32))
+                formula!(
+                    hot | a,
+                    _,
+                    _,
+                    _ | (f64::from_bits(a) as f32).to_bits().into()
+                )
+            }
+            (true, true) if nearest && (ty, to) == (Type::F32, Type::F64) => {
+                formula!(hot | a, _, _, _ | f64::from(single(a)).to_bits())
+            }
+            // These only move bits, even those of a NaN.
+            (true, true)
+                if is_plain && (ty == to || (ty.format(), to) == (Format::BF16, Type::F32)) =>
+            {
+                formula!(|a, _, _, m| a << (m.to.bits - m.ty.bits))
             }
             (true, true) => formula!(between_floats),
         };
@@ -176,14 +198,18 @@ impl Decoder<'_, '_> {
             flush: (ty == Type::F32 || to == Type::F32) && self.flag("ftz"),
             ..Mode::of(ty)
         };
-        let integral = if ty.is_float() {
+        let has = |format| ty != to && [ty.format(), to.format()].contains(&format);
+        let narrows = to.is_float() && (!ty.is_float() || to.bits < ty.bits);
+        let may_round =
+            narrows || (to.is_float() && (ty.bits == 8 || has(Format::BF16) || has(Format::TF32)));
+        let integral = if ty.is_float() && (!to.is_float() || to == ty) {
             self.rounding(["rni", "rzi", "rmi", "rpi"])
         } else {
             None
         };
         let rounding = match integral {
             None if to.format() == Format::TF32 && self.flag("rna") => Some(Rounding::NearestAway),
-            None if to.is_float() => self.rounding(ROUNDINGS),
+            None if may_round => self.rounding(ROUNDINGS),
             _ => integral,
         };
         match rounding {
@@ -191,12 +217,16 @@ impl Decoder<'_, '_> {
             None if ty.is_float() && !to.is_float() => {
                 return self.error("needs an integer rounding modifier such as .rzi");
             }
-            None if to.is_float() && (!ty.is_float() || to.bits < ty.bits) => {
+            None if narrows => {
                 return self.error("needs a rounding modifier such as .rn");
             }
             None => {}
         }
-        if self.flag("sat") {
+        let always_fits = !ty.is_float()
+            && !to.is_float()
+            && to.bits - u8::from(to.is_signed()) >= ty.bits - u8::from(ty.is_signed())
+            && (to.is_signed() || !ty.is_signed());
+        if !always_fits && self.flag("sat") {
             mode.clamp = Clamp::Saturate;
         }
         if ty.is_float() && to.is_float() {

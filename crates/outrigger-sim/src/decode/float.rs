@@ -40,6 +40,18 @@ pub fn output(bits: u64, mode: Mode) -> u64 {
     }
 }
 
+/// As [`output`], for an operation that can round up to the least normal number. `scaled` rounds a multiple of its result.
+///
+/// `.ftz` flushes what is below that number after rounding to full precision, which rounding twice the result shows.
+pub fn inexact_output(mode: Mode, scaled: impl Fn(Format, f64) -> u64) -> u64 {
+    let format = mode.to.format();
+    let (bits, least) = (scaled(format, 1.0), format.least_normal());
+    let magnitude = |bits: u64| bits & (format.sign_bit() - 1);
+    let is_tiny =
+        mode.flush && magnitude(bits) == least && magnitude(scaled(format, 2.0)) < 2 * least;
+    output(if is_tiny { bits ^ least } else { bits }, mode)
+}
+
 /// Rounds a value that was worked out in double precision.
 fn rounded(value: f64, mode: Mode) -> u64 {
     output(mode.to.format().encode(value, Rounding::NearestEven), mode)
@@ -74,6 +86,7 @@ fn extreme(a: u64, b: u64, _: u64, mode: Mode) -> u64 {
         (false, false) => b,
         (false, true) if !has(KEEPS_NAN) => a,
         (true, false) if !has(KEEPS_NAN) => b,
+        _ if format == Format::F64 => b | 1 << 51,
         _ => return format.nan(),
     };
     output(chosen & !sign | (a ^ b) & sign, mode)
@@ -120,23 +133,34 @@ fn software(opcode: &str) -> Formula {
             m.to.format().add(input(a, m), -input(b, m), m.rounding),
             m
         )),
-        "mul" => formula!(|a, b, _, m| output(
-            m.to.format().multiply(input(a, m), input(b, m), m.rounding),
-            m
-        )),
-        "div" => formula!(|a, b, _, m| output(
-            m.to.format().divide(input(a, m), input(b, m), m.rounding),
-            m
-        )),
-        "rcp" => {
-            formula!(|a, _, _, m| output(m.to.format().divide(1.0, input(a, m), m.rounding), m))
-        }
+        "mul" => formula!(
+            |a, b, _, m| inexact_output(m, |format, scale| format.multiply(
+                scale * input(a, m),
+                input(b, m),
+                m.rounding
+            ))
+        ),
+        "div" => formula!(
+            |a, b, _, m| inexact_output(m, |format, scale| format.divide(
+                scale * input(a, m),
+                input(b, m),
+                m.rounding
+            ))
+        ),
+        "rcp" => formula!(
+            |a, _, _, m| inexact_output(m, |format, scale| format.divide(
+                scale,
+                input(a, m),
+                m.rounding
+            ))
+        ),
         "sqrt" => formula!(|a, _, _, m| output(m.to.format().sqrt(input(a, m), m.rounding), m)),
-        _ => formula!(|a, b, c, m| output(
-            m.to.format()
-                .fma(input(a, m), input(b, m), input(c, m), m.rounding),
-            m
-        )),
+        _ => formula!(|a, b, c, m| inexact_output(m, |format, scale| format.fma(
+            scale * input(a, m),
+            input(b, m),
+            scale * input(c, m),
+            m.rounding
+        ))),
     }
 }
 

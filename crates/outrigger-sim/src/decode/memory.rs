@@ -14,8 +14,7 @@ use crate::ptx::Result;
 use crate::ptx::syntax::{Form, Operand};
 use crate::ptx::types::{Space, Type};
 
-const STORABLE: &str =
-    "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 bf16 bf16x2 f32 f64";
+const STORABLE: &str = "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64";
 
 impl Access {
     /// A plain access to the start of a slot in the frame.
@@ -91,8 +90,8 @@ impl<'a> Decoder<'a, '_> {
             .one_of(&["v2", "v4", "v8"])
             .map_or(1, |index| 2 << index);
         let ty = self.ty(allowed)?;
-        if ty.size() * count as u64 > 32 {
-            return self.error("moves at most 32 bytes at once");
+        if ty.size() * count as u64 > 16 {
+            return self.error("moves at most 16 bytes at once");
         }
         let space = self.take(Space::named).unwrap_or(Space::Generic);
         let mut access = self.address(address, space)?;
@@ -119,7 +118,9 @@ impl<'a> Decoder<'a, '_> {
         let at = operand.at;
         let (name, offset) = match operand.form {
             Form::Address(name, offset) => (name, offset),
-            Form::Element(name, index) => (Some(name), self.element_offset(at, name, index)?),
+            Form::Element(name, _, index) => {
+                (Some(name), index.wrapping_mul(self.stride(at, name)?))
+            }
             _ => return at.error("expected an address in brackets"),
         };
         let mut access = Access {
@@ -154,6 +155,9 @@ impl<'a> Decoder<'a, '_> {
             }
             space = declared;
             access.offset = offset.wrapping_add_unsigned(start);
+        }
+        if let Form::Element(name, Some(index), _) = operand.form {
+            access.base = self.indexed(at, access.base, name, index)?;
         }
         access.space = if space == Space::Parameter && in_frame {
             Space::Local

@@ -8,6 +8,7 @@ mod compare;
 mod control;
 mod convert;
 mod float;
+mod illegal;
 mod integer;
 mod layout;
 mod mbarrier;
@@ -33,25 +34,36 @@ use crate::ptx::{Position, Result};
 use names::Scope;
 pub use names::Symbol;
 
-/// What the functions of one module share.
+/// A name outside any function, with the module of the link that keeps it to itself, if one does.
+pub type GlobalName<'a> = (Option<usize>, &'a str);
+
+/// What the functions of one program share.
 pub struct Linker<'a> {
     pub program: Program,
-    pub globals: HashMap<&'a str, Symbol>,
+    pub globals: HashMap<GlobalName<'a>, Symbol>,
+    /// The module whose names are being looked up.
+    pub module: usize,
     /// How many results and parameters each function has.
     pub signatures: Vec<(usize, usize)>,
     constants: HashMap<u64, u32>,
 }
 
-impl Linker<'_> {
+impl<'a> Linker<'a> {
     pub fn new(program: Program) -> Self {
         let mut linker = Self {
             program,
             globals: HashMap::new(),
+            module: 0,
             signatures: Vec::new(),
             constants: HashMap::new(),
         };
         linker.constant(0);
         linker
+    }
+
+    pub fn global(&self, name: &'a str) -> Option<Symbol> {
+        let find = |owner| self.globals.get(&(owner, name)).copied();
+        find(Some(self.module)).or_else(|| find(None))
     }
 
     pub fn take_address(&mut self, at: Position, function: usize) -> Result<u64> {
@@ -213,7 +225,7 @@ impl<'a> Decoder<'a, '_> {
     fn source_line(&mut self, point: SourcePoint, inlined_at: Option<u32>) -> u32 {
         let lines = &mut self.linker.program.source_lines;
         lines.push(SourceLine {
-            file: point[0],
+            file: (self.linker.module, point[0]),
             line: point[1],
             inlined_at,
         });
@@ -245,6 +257,9 @@ impl<'a> Decoder<'a, '_> {
         self.dispatch()?;
         if let Some(modifier) = self.modifiers.first() {
             return self.error(&format!("does not take `.{modifier}` here"));
+        }
+        if let Some(complaint) = illegal::complaint(instruction) {
+            return self.error(&complaint);
         }
         self.protect_guard(first);
         Ok(())

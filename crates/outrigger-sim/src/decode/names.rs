@@ -75,7 +75,7 @@ impl<'a> Decoder<'a, '_> {
                 return Some(symbol);
             }
         }
-        self.linker.globals.get(name).copied()
+        self.linker.global(name)
     }
 
     pub fn symbol(&mut self, at: Position, name: &'a str) -> Result<Symbol> {

@@ -158,7 +158,17 @@ impl<'a> Decoder<'a, '_> {
                 Some(_) => (name, 0),
             },
             Form::Offset(name, offset) => (name, offset),
-            Form::Element(name, index) => (name, self.element_offset(at, name, index)?),
+            Form::Element(name, None, index) => (name, index.wrapping_mul(self.stride(at, name)?)),
+            Form::Element(name, Some(register), index) => {
+                let base = self.source(
+                    &Operand {
+                        at,
+                        form: Form::Element(name, None, index),
+                    },
+                    ty,
+                )?;
+                return self.indexed(at, base, name, register);
+            }
             _ => return at.error("expected a register or a constant"),
         };
         let (base, offset) = match self.symbol(at, name)? {
@@ -188,13 +198,44 @@ impl<'a> Decoder<'a, '_> {
         )
     }
 
-    pub fn element_offset(&mut self, at: Position, name: &'a str, index: i64) -> Result<i64> {
+    /// The size of an array's elements.
+    pub fn stride(&mut self, at: Position, name: &'a str) -> Result<i64> {
         match self.symbol(at, name)? {
-            Symbol::Static { stride, .. } | Symbol::Frame { stride, .. } => {
-                Ok(index.wrapping_mul(stride as i64))
-            }
+            Symbol::Static { stride, .. } | Symbol::Frame { stride, .. } => Ok(stride as i64),
             _ => at.error(format!("`{name}` is not an array")),
         }
+    }
+
+    /// Moves `base` on by as many of an array's elements as the register `index` says.
+    pub fn indexed(
+        &mut self,
+        at: Position,
+        base: Source,
+        array: &'a str,
+        index: &'a str,
+    ) -> Result<Source> {
+        let ty = match self.symbol(at, index)? {
+            Symbol::Register { ty, .. } if ty.bits == 64 => Type::B64,
+            _ => Type::S32,
+        };
+        let (index, stride) = (self.register(at, index, None, ty)?, self.stride(at, array)?);
+        let sources = [
+            (Source::Register(index), ty.bits),
+            (self.constant(stride as u64), 64),
+            (base, 64),
+        ];
+        let rule = (
+            formula!(|a, b, c, m| m.ty.extend(a).wrapping_mul(b).wrapping_add(c)),
+            Flow::Mixes,
+        );
+        Ok(self.intermediate(
+            rule,
+            Mode {
+                to: Type::B64,
+                ..Mode::of(ty)
+            },
+            &sources,
+        ))
     }
 
     pub fn immediate(&self, operand: &Operand<'a>) -> Result<u64> {
@@ -208,6 +249,7 @@ impl<'a> Decoder<'a, '_> {
     pub fn element_count(&mut self, operand: &Operand<'a>) -> usize {
         match operand.form {
             Form::Vector(ref elements) => elements.len(),
+            Form::Name("%tid" | "%ntid" | "%ctaid" | "%nctaid", None) => 4,
             Form::Name(name, None)
                 if let Some(Symbol::Register { vector, .. }) = self.lookup(name) =>
             {

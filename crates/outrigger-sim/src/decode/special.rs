@@ -22,6 +22,7 @@ pub fn lacking(instruction: &Instruction<'_>) -> Option<String> {
         "barrier" if has("cluster") => "thread block clusters",
 
         "st" | "red" if has("async") => "thread block clusters",
+        "fma" if has("oob") => "bulk and tensor copies",
         "tensormap" => "bulk and tensor copies",
         "cp" | "st" if has("bulk") => "bulk and tensor copies",
 
@@ -51,7 +52,9 @@ impl Decoder<'_, '_> {
             ("%ntid", Some(axis)) => Special::BlockSize(axis),
             ("%ctaid", Some(axis)) => Special::Block(axis),
             ("%nctaid", Some(axis)) => Special::GridSize(axis),
-            ("%tid" | "%ntid" | "%ctaid" | "%nctaid", _) if component == Some("w") => {
+            ("%tid" | "%ntid" | "%ctaid" | "%nctaid", _)
+                if matches!(component, Some("w" | "a")) =>
+            {
                 return Ok(Source::ZERO);
             }
             ("%tid" | "%ntid" | "%ctaid" | "%nctaid", _) => {

@@ -11,12 +11,16 @@ use crate::ptx::types::Type;
 
 impl<'a> Decoder<'a, '_> {
     pub fn fence(&mut self) -> Result<()> {
-        self.operand_count(0)?;
         // There is only one way to reach memory here, so nothing needs ordering between proxies.
         if self.flag("proxy") || self.flag("mbarrier_init") {
             self.modifiers.clear();
             return Ok(());
         }
+        self.operand_count(0)?;
+        self.one_of(&[
+            "sync_restrict::shared::cta",
+            "sync_restrict::shared::cluster",
+        ]);
         let op = if self.opcode == "membar" {
             Op::Fence(
                 if self.required(&["cta", "gl", "sys"])? == 0 {

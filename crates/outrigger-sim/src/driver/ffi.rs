@@ -57,6 +57,15 @@ impl<T> Out<T> {
         Ok(())
     }
 
+    /// The array must have an item at `index`.
+    pub unsafe fn at(&self, index: usize) -> Self {
+        Self(if self.0.is_null() {
+            self.0
+        } else {
+            self.0.wrapping_add(index)
+        })
+    }
+
     /// For a result that the caller need not want.
     pub fn offer(&self, value: T) {
         if !self.0.is_null() {

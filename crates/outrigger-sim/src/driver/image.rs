@@ -4,7 +4,6 @@ use std::ffi::CStr;
 
 use super::ffi::invalid;
 use super::{Result, host};
-use crate::card;
 use crate::program::{self, LoadError, Program};
 use crate::status::{Failure, Status};
 
@@ -38,10 +37,14 @@ pub unsafe fn measure<'a>(image: *const u8) -> Result<&'a [u8]> {
     }
 }
 
-pub fn load(image: &[u8], checked: bool) -> Result<Program> {
-    let unusable = |text: String| Failure::new(Status::NO_BINARY_FOR_GPU, text);
-    if image.starts_with(&ELF) {
-        return Err(unusable("this is a cubin, and the simulator runs only PTX; compile with nvcc -ptx, or -fatbin with PTX in it".into()));
+fn unusable(text: String) -> Failure {
+    Failure::new(Status::NO_BINARY_FOR_GPU, text)
+}
+
+/// The PTX that an image is, or holds.
+pub fn text(image: &[u8]) -> Result<String> {
+    if image.starts_with(&ELF) || image.starts_with(b"!<arch>") {
+        return Err(unusable("this is a cubin or other machine code, and the simulator runs only PTX; compile with nvcc -ptx, or -fatbin with PTX in it".into()));
     }
     let unpacked = image
         .starts_with(&FATBIN)
@@ -49,10 +52,13 @@ pub fn load(image: &[u8], checked: bool) -> Result<Program> {
         .transpose()
         .map_err(unusable)?;
     let text = String::from_utf8_lossy(unpacked.as_deref().unwrap_or(image));
-    match program::load(text.trim_end_matches('\0'), checked) {
-        Ok(program) if program.target > card::ARCHITECTURE => Err(unusable(format!(
-            "the PTX is for sm_{}; compile for sm_90 or older",
-            program.target
+    Ok(text.split('\0').next().unwrap_or_default().into())
+}
+
+pub fn load(image: &[u8], checked: bool) -> Result<Program> {
+    match program::load(&text(image)?, checked) {
+        Err(LoadError::Target(target)) => Err(unusable(format!(
+            "the PTX is for sm_{target}; compile for sm_90 or older"
         ))),
         Ok(program) => Ok(program),
         Err(LoadError::Invalid(error)) => Err(Failure::new(Status::INVALID_PTX, error.to_string())),

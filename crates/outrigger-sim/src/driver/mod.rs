@@ -51,6 +51,8 @@ mod ffi;
 mod handles;
 mod image;
 mod launch;
+mod link;
+mod logs;
 mod memory;
 #[cfg(libcuda)]
 mod missing;
@@ -84,6 +86,7 @@ pub fn symbol(name: &str) -> Option<*const c_void> {
         device::symbol,
         context::symbol,
         module::symbol,
+        link::symbol,
         memory::symbol,
         copy::symbol,
         stream::symbol,

@@ -8,14 +8,11 @@ use std::sync::{Arc, Mutex};
 use super::device::{require_device, require_initialised};
 use super::ffi::{In, Out, Text, invalid};
 use super::handles::{self, Handle};
+use super::logs::Logs;
 use super::{Result, context, image};
 use crate::program::{Body, Kernel, Program};
 use crate::status::{Failure, Status};
 use crate::{card, lock};
-
-/// The `CUjit_option`s of the two logs. The option after each is its size.
-const INFO_LOG: i32 = 3;
-const ERROR_LOG: i32 = 5;
 
 struct Module {
     program: Arc<Program>,
@@ -44,7 +41,7 @@ fn load(module: &Out<Handle>, image: &[u8], owner: Option<&context::Context>) ->
     ))
 }
 
-fn read(path: &Text) -> Result<Vec<u8>> {
+pub fn read(path: &Text) -> Result<Vec<u8>> {
     let path = path.get()?;
     std::fs::read(path).map_err(|error| {
         Failure::new(
@@ -54,37 +51,13 @@ fn read(path: &Text) -> Result<Vec<u8>> {
     })
 }
 
-/// Fills the logs among `count` options, and passes `outcome` on. Both arrays must be that long.
-unsafe fn log(outcome: Result, count: u32, options: &In<i32>, values: *mut usize) -> Result {
-    if values.is_null() {
-        return outcome;
-    }
-    let position = |wanted| {
-        // SAFETY: the caller's promise.
-        (0..count as usize)
-            .find(|&index| unsafe { options.at(index) }.is_ok_and(|option| option == wanted))
-    };
-    for (log, text) in [
-        (INFO_LOG, ""),
-        (
-            ERROR_LOG,
-            outcome
-                .as_ref()
-                .map_or_else(|failure| failure.text.as_str(), |()| ""),
-        ),
-    ] {
-        if let (Some(buffer), Some(size)) = (position(log), position(log + 1)) {
-            // SAFETY: both indices are below `count`, and the value of a log's option is its buffer.
-            unsafe {
-                *values.add(size) = values
-                    .add(buffer)
-                    .cast::<Out<u8>>()
-                    .read()
-                    .put_text(text, *values.add(size) as u32 as usize)
-            };
-        }
-    }
-    outcome
+/// The names of a module's kernels.
+fn kernels(module: Handle) -> Result<Vec<String>> {
+    let module = handles::get::<Module>(module)?;
+    let functions = module.program.functions.iter();
+    let kernels =
+        functions.filter(|function| function.is_kernel && matches!(function.body, Body::Code(_)));
+    Ok(kernels.map(|kernel| kernel.name.clone()).collect())
 }
 
 fn function(handle: Handle, name: &str) -> Result<Handle> {
@@ -183,12 +156,11 @@ api!(
         let context = context::current()?;
         // SAFETY: the API's caller passes an image, and `count` options and values.
         unsafe {
-            log(
-                load(&module, image::measure(image)?, Some(&context)),
-                count,
-                &options,
-                values,
-            )
+            Logs::find(count, &options, values).fill(load(
+                &module,
+                image::measure(image)?,
+                Some(&context),
+            ))
         }
     }
 
@@ -202,12 +174,7 @@ api!(
         require_initialised()?;
         // SAFETY: the API's caller passes an image, and `count` options and values.
         unsafe {
-            log(
-                load(&library, image::measure(image)?, None),
-                count,
-                &options,
-                values,
-            )
+            Logs::find(count, &options, values).fill(load(&library, image::measure(image)?, None))
         }
     }
 
@@ -220,7 +187,7 @@ api!(
     ) -> Result {
         require_initialised()?;
         // SAFETY: the API's caller passes `count` options and values.
-        unsafe { log(load(&library, &read(&path)?, None), count, &options, values) }
+        unsafe { Logs::find(count, &options, values).fill(load(&library, &read(&path)?, None)) }
     }
 
     #[also(cuLibraryUnload)]
@@ -243,6 +210,21 @@ api!(
     #[also(cuLibraryGetKernel)]
     fn cuModuleGetFunction(result: Out<Handle>, module: Handle, name: Text) -> Result {
         result.put(function(module, name.get()?)?)
+    }
+
+    #[also(cuLibraryGetKernelCount)]
+    fn cuModuleGetFunctionCount(count: Out<u32>, module: Handle) -> Result {
+        count.put(kernels(module)?.len() as u32)
+    }
+
+    #[also(cuLibraryEnumerateKernels)]
+    fn cuModuleEnumerateFunctions(functions: Out<Handle>, capacity: u32, module: Handle) -> Result {
+        let names = kernels(module)?;
+        let mut wanted = names.iter().take(capacity as usize).enumerate();
+        wanted.try_for_each(|(index, name)| {
+            // SAFETY: the API's caller passes an array of that capacity.
+            unsafe { functions.at(index) }.put(function(module, name)?)
+        })
     }
 
     fn cuKernelGetFunction(function: Out<Handle>, kernel: Handle) -> Result {
@@ -292,6 +274,7 @@ api!(
         handles::get::<Function>(function).map(drop)
     }
 
+    #[also(cuKernelGetLibrary)]
     fn cuFuncGetModule(module: Out<Handle>, function: Handle) -> Result {
         handles::get::<Function>(function)
             .and_then(|_| module.put(handles::owner(function).unwrap_or(0)))

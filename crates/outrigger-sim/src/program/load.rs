@@ -1,10 +1,10 @@
 //! From PTX text to a [`Program`]: parse, give every name an address, decode, initialise.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Body, Builtin, Function, Program};
 use crate::card;
-use crate::decode::{self, Linker, Symbol};
+use crate::decode::{self, GlobalName, Linker, Symbol};
 use crate::memory::{self, Kind, window};
 use crate::ptx::syntax::{self, Initial, Linkage, Statement, Variable};
 use crate::ptx::types::Space;
@@ -13,73 +13,92 @@ use crate::ptx::{self, Position};
 pub enum LoadError {
     Invalid(ptx::Error),
     TooNew(String),
+    /// The architecture, which is later than the card's.
+    Target(u32),
 }
 
 pub fn load(text: &str, checked: bool) -> Result<Program, LoadError> {
-    let module = ptx::parse(text).map_err(LoadError::Invalid)?;
-    if module.version.0 > card::NEWEST_PTX_MAJOR {
-        let (major, minor) = module.version;
-        let newest = card::NEWEST_PTX_MAJOR;
-        return Err(LoadError::TooNew(format!(
-            "PTX {major}.{minor} is too new; emit version {newest}.0 or older"
-        )));
+    let (modules, mut program) = (
+        ptx::parse(text).map_err(LoadError::Invalid)?,
+        Program::default(),
+    );
+    for (index, module) in modules.iter().enumerate() {
+        program.version = program.version.max(module.version);
+        program.target = program.target.max(module.target);
+        program.debug |= module.debug;
+        program.files.extend(
+            module
+                .files
+                .iter()
+                .map(|&(number, name)| ((index, number), name.into())),
+        );
     }
-    link(&module, checked).map_err(LoadError::Invalid)
+    match (program.version, card::NEWEST_PTX_MAJOR) {
+        ((major, minor), newest) if major > newest => Err(LoadError::TooNew(format!(
+            "PTX {major}.{minor} is too new; emit version {newest}.0 or older"
+        ))),
+        _ if program.target > card::ARCHITECTURE => Err(LoadError::Target(program.target)),
+        _ => link(&modules, program, checked).map_err(LoadError::Invalid),
+    }
 }
 
-fn link(module: &syntax::Module<'_>, checked: bool) -> ptx::Result<Program> {
-    let mut program = Program::default();
-    (program.version, program.target, program.debug) =
-        (module.version, module.target, module.debug);
-    program.files = module
-        .files
-        .iter()
-        .map(|&(number, name)| (number, name.into()))
-        .collect();
+fn link(
+    modules: &[syntax::Module<'_>],
+    mut program: Program,
+    checked: bool,
+) -> ptx::Result<Program> {
     program.shared = vec![
         ("dynamic shared memory".into(), 0),
         ("reserved shared memory".into(), card::RESERVED_SHARED),
     ];
     let mut linker = Linker::new(program);
 
-    let functions = definitions(&module.functions, |function| {
-        let linkage = if function.body.is_some() {
-            function.linkage
-        } else {
-            Linkage::External
-        };
-        (function.at, function.name, linkage)
-    })?;
-    for (index, function) in functions.iter().enumerate() {
-        linker
-            .globals
-            .insert(function.name, Symbol::Function(index));
+    let functions = definitions(
+        modules,
+        |module| &module.functions,
+        |function| {
+            let linkage = if function.body.is_some() {
+                function.linkage
+            } else {
+                Linkage::External
+            };
+            (function.at, function.name, linkage)
+        },
+    )?;
+    for (index, &(_, name, function)) in functions.iter().enumerate() {
+        linker.globals.insert(name, Symbol::Function(index));
         linker
             .signatures
             .push((function.results.len(), function.parameters.len()));
         linker.program.functions.push(declare_function(function));
     }
-    for &(at, alias, original) in &module.aliases {
-        let Some(&symbol @ Symbol::Function(_)) = linker.globals.get(original) else {
-            return at.error(format!("`{original}` is not a function"));
-        };
-        linker.globals.insert(alias, symbol);
+    for (index, module) in modules.iter().enumerate() {
+        linker.module = index;
+        for &(at, alias, original) in &module.aliases {
+            let Some(symbol @ Symbol::Function(_)) = linker.global(original) else {
+                return at.error(format!("`{original}` is not a function"));
+            };
+            linker.globals.insert((None, alias), symbol);
+        }
     }
 
     let mut placed = Vec::new();
-    for variable in definitions(&module.variables, |variable| {
-        (variable.at, variable.name, variable.linkage)
-    })? {
+    let variables = definitions(
+        modules,
+        |module| &module.variables,
+        |variable| (variable.at, variable.name, variable.linkage),
+    )?;
+    for (module, name, variable) in variables {
         let symbol = place(&mut linker.program, variable, checked)?;
-        if linker.globals.insert(variable.name, symbol).is_some() {
+        if linker.globals.insert(name, symbol).is_some() {
             return variable.at.error(format!(
                 "`{}` is both a function and a variable",
                 variable.name
             ));
         }
-        placed.push((variable, symbol));
+        placed.push((module, variable, symbol));
     }
-    for (index, function) in functions.iter().enumerate() {
+    for (index, &(module, _, function)) in functions.iter().enumerate() {
         let Some(body) = &function.body else { continue };
         let mut statics = Vec::new();
         for statement in body {
@@ -91,14 +110,15 @@ fn link(module: &syntax::Module<'_>, checked: bool) -> ptx::Result<Program> {
             {
                 let symbol = place(&mut linker.program, variable, checked)?;
                 statics.push(symbol);
-                placed.push((variable, symbol));
+                placed.push((module, variable, symbol));
             }
         }
+        linker.module = module;
         decode::function(&mut linker, index, function, body, statics)?;
     }
 
     let mut constant_bytes = 0;
-    for (variable, symbol) in placed {
+    for (module, variable, symbol) in placed {
         constant_bytes += if variable.space == Space::Constant {
             variable.size
         } else {
@@ -109,6 +129,7 @@ fn link(module: &syntax::Module<'_>, checked: bool) -> ptx::Result<Program> {
                 .at
                 .error("the module has over 64 KiB of .const data; make some of it .global");
         }
+        linker.module = module;
         initialise(&mut linker, variable, symbol)?;
     }
     linker.program.address_taken.sort_unstable();
@@ -116,26 +137,36 @@ fn link(module: &syntax::Module<'_>, checked: bool) -> ptx::Result<Program> {
     Ok(linker.program)
 }
 
-/// Keeps one item for each name: its definition if there is one.
+/// Keeps one item for each name, its definition if there is one, with the index of its module.
 fn definitions<'a, 't, T>(
-    items: &'t [T],
+    modules: &'t [syntax::Module<'a>],
+    items: impl Fn(&'t syntax::Module<'a>) -> &'t [T],
     describe: impl Fn(&T) -> (Position, &'a str, Linkage),
-) -> ptx::Result<Vec<&'t T>> {
-    let mut chosen = Vec::new();
-    let mut indices = HashMap::new();
-    for item in items {
-        let (at, name, linkage) = describe(item);
-        let index = *indices.entry(name).or_insert(chosen.len());
-        if index == chosen.len() {
-            chosen.push(item);
-            continue;
-        }
-        match (describe(chosen[index]).2, linkage) {
-            (Linkage::Defined, Linkage::Defined) => {
-                return at.error(format!("`{name}` is defined twice"));
+) -> ptx::Result<Vec<(usize, GlobalName<'a>, &'t T)>> {
+    use Linkage::{External, Internal, Visible};
+    let (mut chosen, mut indices) = (Vec::new(), HashMap::new());
+    for (module, items) in modules.iter().map(items).enumerate() {
+        let private: HashSet<_> = items
+            .iter()
+            .map(&describe)
+            .filter(|item| item.2 == Internal)
+            .map(|item| item.1)
+            .collect();
+        for item in items {
+            let (at, name, linkage) = describe(item);
+            let key = (private.contains(name).then_some(module), name);
+            let index = *indices.entry(key).or_insert(chosen.len());
+            if index == chosen.len() {
+                chosen.push((module, key, item));
+                continue;
             }
-            (Linkage::External, _) | (_, Linkage::Defined) => chosen[index] = item,
-            _ => {}
+            match (describe(chosen[index].2).2, linkage) {
+                (Internal | Visible, Internal | Visible) => {
+                    return at.error(format!("`{name}` is defined twice"));
+                }
+                (External, _) | (_, Internal | Visible) => chosen[index] = (module, key, item),
+                _ => {}
+            }
         }
     }
     Ok(chosen)
@@ -211,7 +242,11 @@ fn place(program: &mut Program, variable: &Variable<'_>, checked: bool) -> ptx::
     Ok(symbol(address))
 }
 
-fn initialise(linker: &mut Linker<'_>, variable: &Variable<'_>, symbol: Symbol) -> ptx::Result<()> {
+fn initialise<'a>(
+    linker: &mut Linker<'a>,
+    variable: &Variable<'a>,
+    symbol: Symbol,
+) -> ptx::Result<()> {
     let Symbol::Static { space, address, .. } = symbol else {
         return Ok(());
     };
@@ -234,11 +269,11 @@ fn initialise(linker: &mut Linker<'_>, variable: &Variable<'_>, symbol: Symbol) 
                 offset,
                 mask,
             } => {
-                let address = match linker.globals.get(name) {
-                    Some(&Symbol::Static { space, address, .. }) => {
+                let address = match linker.global(name) {
+                    Some(Symbol::Static { space, address, .. }) => {
                         address + if generic { window::base(space) } else { 0 }
                     }
-                    Some(&Symbol::Function(index)) => linker.take_address(variable.at, index)?,
+                    Some(Symbol::Function(index)) => linker.take_address(variable.at, index)?,
                     _ => {
                         return variable
                             .at

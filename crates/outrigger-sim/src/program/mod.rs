@@ -29,7 +29,8 @@ pub struct Program {
     /// Where each op came from.
     pub sites: Vec<Site>,
     pub source_lines: Vec<SourceLine>,
-    pub files: HashMap<u32, String>,
+    /// By the module of the link, and the number there.
+    pub files: HashMap<(usize, u32), String>,
     pub constants: Vec<Lanes>,
     pub functions: Vec<Function>,
     /// The names and sizes of shared variables. The first stands for dynamic shared memory.
@@ -47,7 +48,7 @@ pub struct Site {
 }
 
 pub struct SourceLine {
-    pub file: u32,
+    pub file: (usize, u32),
     pub line: u32,
     /// An earlier index into [`Program::source_lines`].
     pub inlined_at: Option<u32>,

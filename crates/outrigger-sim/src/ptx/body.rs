@@ -21,7 +21,7 @@ impl<'a> Cursor<'a> {
             match self.directive() {
                 Some("reg" | "local" | "shared" | "param" | "global" | "const") => {
                     statements.extend(
-                        self.variables(Linkage::Defined)?
+                        self.variables(Linkage::Internal)?
                             .into_iter()
                             .map(Statement::Variable),
                     );
@@ -167,9 +167,13 @@ impl<'a> Cursor<'a> {
         } else if self.is("+") || self.is("-") {
             Ok(Form::Offset(name, self.integer()?))
         } else if self.eat("[")? {
-            let index = self.integer()?;
+            let (register, index) = if self.is_word() && self.token.text != WARP_SIZE_NAME {
+                (Some(self.word()?), self.displacement()?)
+            } else {
+                (None, self.integer()?)
+            };
             self.expect("]")?;
-            Ok(Form::Element(name, index))
+            Ok(Form::Element(name, register, index))
         } else {
             let component = self.directive();
             if component.is_some() {

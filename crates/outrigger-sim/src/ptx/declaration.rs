@@ -12,17 +12,22 @@ const MAX_VARIABLE_SIZE: u64 = 1 << 40;
 const MAX_ALIGNMENT: u32 = 1 << 16;
 const MAX_DIMENSIONS: usize = 32;
 
-pub fn parse(text: &str) -> Result<Module<'_>> {
+/// Reads a module, or the modules of a link one after another.
+pub fn parse(text: &str) -> Result<Vec<Module<'_>>> {
     if text.len() > MAX_TEXT {
         return Position { line: 1, column: 1 }
             .error("the text is over 1 GiB; split it into modules");
     }
     let mut cursor = Cursor::new(text)?;
-    let mut module = cursor.header()?;
+    let (mut modules, mut module) = (Vec::new(), cursor.header()?);
     while !matches!(cursor.token.kind, Kind::End) {
-        cursor.item(&mut module)?;
+        match cursor.directive() {
+            Some("version") => modules.push(std::mem::replace(&mut module, cursor.header()?)),
+            _ => cursor.item(&mut module)?,
+        }
     }
-    Ok(module)
+    modules.push(module);
+    Ok(modules)
 }
 
 impl<'a> Cursor<'a> {
@@ -76,7 +81,7 @@ impl<'a> Cursor<'a> {
         let linkage = match self.directive() {
             Some("extern") => Some(Linkage::External),
             Some("weak" | "common") => Some(Linkage::Weak),
-            Some("visible") => Some(Linkage::Defined),
+            Some("visible") => Some(Linkage::Visible),
             _ => None,
         };
         if linkage.is_some() {
@@ -199,7 +204,7 @@ impl<'a> Cursor<'a> {
         if !matches!(self.directive(), Some("param" | "reg")) {
             return self.expected("`.param` or `.reg`");
         }
-        let common = self.qualifiers(Linkage::Defined)?;
+        let common = self.qualifiers(Linkage::Internal)?;
         self.declarator(common)
     }
 

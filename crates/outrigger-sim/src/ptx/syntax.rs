@@ -20,8 +20,10 @@ pub struct Module<'a> {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Linkage {
+    /// Other modules of a link cannot name it.
     #[default]
-    Defined,
+    Internal,
+    Visible,
     External,
     Weak,
 }
@@ -155,8 +157,8 @@ pub enum Form<'a> {
     Negated(Box<Operand<'a>>),
     /// `name+offset`
     Offset(&'a str, i64),
-    /// `name[index]`
-    Element(&'a str, i64),
+    /// `name[index]` or `name[register+index]`
+    Element(&'a str, Option<&'a str>, i64),
     /// `[name+offset]` or `[offset]`
     Address(Option<&'a str>, i64),
     /// `{a, b}`

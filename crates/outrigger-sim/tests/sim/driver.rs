@@ -242,3 +242,55 @@ fn a_plain_name_finds_the_version_that_the_client_was_built_for() {
     assert_eq!(find(c"cuCtxCreate", 13_000), symbol("cuCtxCreate_v4"));
     assert_eq!(find(c"cuNothing", 13_000), None);
 }
+
+#[test]
+fn linked_modules_share_only_their_visible_names() {
+    const PTX: i32 = 1;
+    let (context, mut log) = (Context::new(), [0u8; 200]);
+    let (options, mut values, mut link) = ([5, 6], [log.as_mut_ptr() as usize, log.len()], 0u64);
+    cu!(cuLinkCreate_v2(
+        2,
+        options.as_ptr(),
+        values.as_mut_ptr(),
+        &raw mut link
+    ))
+    .unwrap();
+    let add = |text: &str| {
+        let text = format!("{HEADER}{text}");
+        cu!(cuLinkAddData_v2(
+            link,
+            PTX,
+            text.as_ptr(),
+            text.len(),
+            0usize,
+            0,
+            0usize,
+            0usize
+        ))
+    };
+    let (mut image, mut module, mut kernel) = (null::<u8>(), Module(0), [0u64; 2]);
+
+    add(".global .u32 own = 40; .extern .func (.reg .u32 r) other();
+        .visible .entry k(.param .u64 to) {
+            .reg .u32 a, b; .reg .u64 at;
+            call (a), other; ld.global.u32 b, [own]; add.u32 a, a, b; ld.param.u64 at, [to]; st.u32 [at], a;
+        }").unwrap();
+    assert_fails(
+        cu!(cuLinkComplete(link, &raw mut image, 0usize)),
+        218,
+        &["`other` is declared but not"],
+    );
+    assert!(String::from_utf8_lossy(&log[..values[1]]).contains("`other`"));
+    assert_fails(add("?"), 218, &["line 4, column 1"]);
+    add(".global .u32 own = 2; .visible .func (.reg .u32 r) other() { ld.global.u32 r, [own]; }")
+        .unwrap();
+    cu!(cuLinkComplete(link, &raw mut image, 0usize)).unwrap();
+    cu!(cuModuleLoadData(&raw mut module.0, image)).unwrap();
+    cu!(cuLinkDestroy(link)).unwrap();
+
+    cu!(cuModuleEnumerateFunctions(kernel.as_mut_ptr(), 2, module.0)).unwrap();
+    assert_eq!(kernel, [module.function("k"), 0]);
+    let out = context.allocate(4);
+    module.run("k", 1, 1, &[out]).unwrap();
+    assert_eq!(context.download::<u32>(out, 1), Ok(vec![42]));
+}

@@ -4,6 +4,7 @@ mod checks;
 mod cuda;
 mod driver;
 mod features;
+mod forms;
 mod fuzz;
 mod instructions;
 mod parser;

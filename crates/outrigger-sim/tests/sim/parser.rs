@@ -47,6 +47,14 @@ fn meaningless_instructions_name_their_place() {
     check("bra ^nowhere;", "no label `nowhere`");
     check("again: ^again: ret;", "defined twice");
     check("^cvt.s32.f32 %r1, %r2;", "rounding modifier");
+    check(
+        "^fma.rz.f16x2 %r1, %r1, %r1, %r1;",
+        "cannot have .rz with .f16x2",
+    );
+    check(
+        "^cvt.rn.e4m3x2.f32 %r1, %r2, %r3;",
+        "with a .e4m3x2 result needs .satfinite",
+    );
     check("call ^f, (%r1);", "takes 0 arguments");
     check("ld.shared.u32 %r1, ^[p];", "is in parameter memory");
 }

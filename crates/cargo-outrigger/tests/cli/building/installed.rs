@@ -60,6 +60,9 @@ impl Stranger {
         fs::copy(build_folder().join(built), &copy).unwrap();
         let mut listing = Command::new(self.0.path("tool/bin/outrigger"));
         assert_says(&succeeds(listing.arg("disasm").arg(&copy)), &[".entry"]);
+        let mut sim = Command::new(self.0.path("tool/bin/outrigger"));
+        sim.arg("sim").arg(&copy).env("OUTRIGGER_DEVICE", "cuda");
+        assert_eq!(succeeds(&mut sim), "cuda ran extracted code\n");
         fs::remove_dir_all(self.0.path("tool")).unwrap();
         for (device, kind) in [("host", "host"), ("cpu", "extracted"), ("sim", "extracted")] {
             let mut run = Command::new(&copy);
