@@ -66,12 +66,14 @@ impl Trace {
 }
 
 fn launch(kernel: &Kernel) -> String {
-    let (axes, parameters, variants) =
-        (kernel.axes, kernel.parameters.len(), kernel.variants.len());
-    let conditions = kernel.variants.last().map_or(0, Vec::len);
-    format!(
-        "{axes}-D index space, {parameters} parameters, {variants} variants, {conditions} conditions proved at launch"
-    )
+    let [parameters, variants, conditions] = [
+        (kernel.parameters.len(), "parameter"),
+        (kernel.variants.len(), "variant"),
+        (kernel.variants.last().map_or(0, Vec::len), "condition"),
+    ]
+    .map(|(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
+    let axes = kernel.axes;
+    format!("{axes}-D index space, {parameters}, {variants}, {conditions} proved at launch")
 }
 
 /// How a capture gets to a device that has its own memory.

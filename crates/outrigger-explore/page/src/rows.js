@@ -4,6 +4,8 @@
 
 /** @type {Record<string, string>} */
 const LETTERS = { directives: "d", debug: "g", comments: "c" };
+/** The host's copy of what the compiler extracts from a loop. It has the user's lines, but never runs. */
+const EXTRACTED = "outrigger::job::entry::<";
 const ATTACHMENT = /,? ![a-zA-Z][\w.]* !\d+/g;
 
 /**
@@ -17,7 +19,9 @@ export function filterRows(listing, hide) {
   const isLibrary = new Uint8Array(classes.length);
   if (hide.includes("library")) {
     const isOwn = listing.stacks.map((stack) => stack.some(([file]) => listing.sources[file] !== null));
-    const foreign = listing.functions.filter(({ start, end }) => !origins.slice(start, end).some((at) => isOwn[at]));
+    const foreign = listing.functions.filter(
+      ({ name, start, end }) => name.startsWith(EXTRACTED) || !origins.slice(start, end).some((at) => isOwn[at]),
+    );
     // Without any line of the user's, nothing tells their functions from a library's.
     if (foreign.length < listing.functions.length) for (const { start, end } of foreign) isLibrary.fill(1, start, end);
   }
