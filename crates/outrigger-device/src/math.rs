@@ -2,7 +2,7 @@
 //! than choose a value. They use neither fused operations nor a wider type, so every device gives the same bits.
 //! The `f32` polynomials are minimax fits of the relative error.
 
-use std::f32::consts::{LN_2, LOG2_E, LOG10_2, LOG10_E};
+use std::f32::consts::{FRAC_PI_2, LN_2, LOG2_E, LOG10_2, LOG10_E};
 
 /// Horner's rule, from the constant term up.
 macro_rules! polynomial {
@@ -28,13 +28,17 @@ fn nearest(x: f32) -> (f32, i32) {
     )
 }
 
+#[inline(always)]
+fn two_to(k: i32) -> f32 {
+    f32::from_bits(k.wrapping_add(127).cast_unsigned() << 23)
+}
+
 /// e^r * 2^k, for |r| up to ln 2 / 2. It scales in two steps, so that the result may be subnormal or infinite.
 #[inline(always)]
 fn scaled_exp(r: f32, k: i32) -> f32 {
-    let power = |k: i32| f32::from_bits(k.wrapping_add(127).cast_unsigned() << 23);
     let tail =
         polynomial!(r; 0.499_999_94, 0.166_665_21, 0.041_668_39, 0.008_368_735, 0.001_381_456_7);
-    (1.0 + (r + r * r * tail)) * power(k >> 1) * power(k.wrapping_sub(k >> 1))
+    (1.0 + (r + r * r * tail)) * two_to(k >> 1) * two_to(k.wrapping_sub(k >> 1))
 }
 
 /// As `clamp`, without its check. A NaN stays one.
@@ -110,10 +114,23 @@ pub fn log10f(x: f32) -> f32 {
     })
 }
 
-/// |x| as a number of quarter turns and a remainder within π/4. The product with 2/π is taken in integers, modulo 4,
-/// so it is as exact for 1e38 as for 1.
+/// The rounded sum of a number and a smaller one, and its error.
 #[inline(always)]
-fn quarter_turns(x: f32) -> (u32, f32) {
+fn sum(large: f32, small: f32) -> (f32, f32) {
+    let rounded = large + small;
+    (rounded, small - (rounded - large))
+}
+
+/// The first bits of a significand, whose products with each other are exact.
+#[inline(always)]
+fn leading(x: f32, bits: u32) -> f32 {
+    f32::from_bits(x.to_bits() & u32::MAX << (f32::MANTISSA_DIGITS - bits))
+}
+
+/// |x| as a number of quarter turns, a remainder within π/4, and that remainder's rounding error. The product with 2/π
+/// is taken in integers, modulo 4, so it is as exact for 1e38 as for 1.
+#[inline(always)]
+fn quarter_turns(x: f32) -> (u32, f32, f32) {
     /// The binary digits of 2/π, after one word of zeros.
     const DIGITS: [u32; 8] = [
         0,
@@ -145,13 +162,15 @@ fn quarter_turns(x: f32) -> (u32, f32) {
         .wrapping_mul(EIGHTH_TURN)
         .wrapping_add((size & 0xffff_ffff).wrapping_mul(EIGHTH_TURN) >> 32);
     let part = |shift: u32| (angle.wrapping_shr(shift) as i32 & 0xff_ffff) as f32;
-    let angle = (part(48) + (part(24) + part(0) / 16_777_216.0) / 16_777_216.0) / 32_768.0;
+    let (angle, error) = sum(part(48), (part(24) + part(0) / 16_777_216.0) / 16_777_216.0);
+    let unit = if fraction < 0 { -1.0 } else { 1.0 } / 32_768.0;
     let reduced = (
         (turns.wrapping_add(1 << 61) >> 62) as u32,
-        if fraction < 0 { -angle } else { angle },
+        angle * unit,
+        error * unit,
     );
     if x < std::f32::consts::FRAC_PI_4 {
-        (0, x)
+        (0, x, 0.0)
     } else {
         reduced
     }
@@ -160,7 +179,7 @@ fn quarter_turns(x: f32) -> (u32, f32) {
 /// sin(|x| + phase * π/2).
 #[inline(always)]
 fn shifted_sine(x: f32, phase: u32) -> f32 {
-    let (turns, r) = quarter_turns(x);
+    let (turns, r, _) = quarter_turns(x);
     let (turns, z) = (turns.wrapping_add(phase), r * r);
     let sine = r + r * z * polynomial!(z; -0.166_666_55, 0.008_332_176, -0.000_195_169_78);
     let cosine = 1.0 + z * polynomial!(z; -0.5, 0.041_666_646, -0.001_388_736_4, 2.443_809e-5);
@@ -175,6 +194,95 @@ pub fn sinf(x: f32) -> f32 {
 
 pub fn cosf(x: f32) -> f32 {
     shifted_sine(x, 1)
+}
+
+pub fn tanf(x: f32) -> f32 {
+    let (turns, r, error) = quarter_turns(x);
+    let z = r * r;
+    let tail = polynomial!(
+        z; 0.133_332_31, 0.053_994_466, 0.021_621_127, 0.009_962_147, 0.001_185_321_6, 0.003_843_14
+    );
+    let (t, error) = sum(
+        r,
+        r * z * 0.333_333_34 + (r * z * z * tail + error * (1.0 + z)),
+    );
+    // 1 / (t + error), from a short estimate and its exact residue.
+    let inverse = 1.0 / t;
+    let (short_t, short_inverse) = (leading(t, 12), leading(inverse, 12));
+    let residue = 1.0 - short_inverse * short_t - short_inverse * (t - short_t + error);
+    let size = if turns & 1 == 0 {
+        t
+    } else {
+        -(short_inverse + inverse * residue)
+    };
+    let result = f32::from_bits(size.to_bits() ^ x.to_bits() & 1 << 31);
+    if x.is_finite() { result } else { f32::NAN }
+}
+
+pub fn asinf(x: f32) -> f32 {
+    const QUARTER_TURN: (f32, f32) = (
+        FRAC_PI_2,
+        (std::f64::consts::FRAC_PI_2 - FRAC_PI_2 as f64) as f32,
+    );
+    // Above 1/2, asin x = π/2 - 2 asin √((1 - x) / 2).
+    let size = x.abs();
+    let z = if size < 0.5 {
+        size * size
+    } else {
+        (1.0 - size) * 0.5
+    };
+    let tail = z
+        * polynomial!(z; 0.166_666_66, 0.075_000_94, 0.044_599_403, 0.031_100_662, 0.017_149_238, 0.033_690_847);
+    let root = z.sqrt();
+    let short = leading(root, 12);
+    let rest = (z - short * short) / (root + short + f32::MIN_POSITIVE);
+    let large = QUARTER_TURN.0 - 2.0 * short - (2.0 * (root * tail + rest) - QUARTER_TURN.1);
+    (if size < 0.5 {
+        size + size * tail
+    } else {
+        large
+    })
+    .copysign(x)
+}
+
+pub fn cbrtf(x: f32) -> f32 {
+    let (before, after) = if x.abs() < 1.0 {
+        (two_to(48), two_to(-16))
+    } else {
+        (two_to(-24), two_to(8))
+    };
+    let size = x.abs() * before;
+    let guess = f32::from_bits((size.to_bits() / 3).wrapping_add(0x2a51_0000));
+    let short = leading((2.0 * guess + size / (guess * guess)) / 3.0, 8);
+    let cube = short * short * short;
+    let excess = (size - cube) / cube;
+    let root = short
+        + short * excess * polynomial!(excess; 1.0 / 3.0, -1.0 / 9.0, 5.0 / 81.0, -10.0 / 243.0);
+    if x.is_finite() & (x != 0.0) {
+        (root * after).copysign(x)
+    } else {
+        x
+    }
+}
+
+pub fn hypotf(x: f32, y: f32) -> f32 {
+    let larger = x.abs().max(y.abs());
+    let (before, after) = match larger {
+        _ if larger > two_to(60) => (two_to(-70), two_to(70)),
+        _ if larger < two_to(-40) => (two_to(100), two_to(-100)),
+        _ => (1.0, 1.0),
+    };
+    let (x, y) = (x * before, y * before);
+    if larger == f32::INFINITY {
+        larger
+    } else {
+        (x * x + y * y).sqrt() * after
+    }
+}
+
+/// LLVM makes this of `10f32.powf(x)`.
+pub fn exp10f(x: f32) -> f32 {
+    libm::powf(10.0, x)
 }
 
 pub fn tanhf(x: f32) -> f32 {
@@ -293,6 +401,14 @@ mod tests {
         check(log10f, f64::log10);
         check(sinf, f64::sin);
         check(cosf, f64::cos);
+        check(tanf, f64::tan);
+        check(asinf, f64::asin);
+        check(cbrtf, f64::cbrt);
+        check(
+            |x| hypotf(x, 0.75 * x),
+            |x| x.hypot((0.75 * x as f32).into()),
+        );
+        check(|x| hypotf(1.3, x), |x| x.hypot(1.3f32.into()));
         check(tanhf, f64::tanh);
     }
 

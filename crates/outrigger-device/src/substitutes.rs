@@ -13,12 +13,12 @@ crate::substitutes! {
         "exp" => math::exp, "log" => math::log,
         "llvm.powi.f32.i32" => math::powi_f32, "llvm.powi.f64.i32" => math::powi_f64,
 
-        "acosf" => libm::acosf, "acoshf" => libm::acoshf, "asinf" => libm::asinf, "asinhf" => libm::asinhf,
-        "atanf" => libm::atanf, "atan2f" => libm::atan2f, "atanhf" => libm::atanhf, "cbrtf" => libm::cbrtf,
-        "coshf" => libm::coshf, "erff" => libm::erff, "erfcf" => libm::erfcf, "exp10f" => libm::exp10f,
-        "expm1f" => libm::expm1f, "fdimf" => libm::fdimf, "fmodf" => libm::fmodf, "hypotf" => libm::hypotf,
+        "acosf" => libm::acosf, "acoshf" => libm::acoshf, "asinf" => math::asinf, "asinhf" => libm::asinhf,
+        "atanf" => libm::atanf, "atan2f" => libm::atan2f, "atanhf" => libm::atanhf, "cbrtf" => math::cbrtf,
+        "coshf" => libm::coshf, "erff" => libm::erff, "erfcf" => libm::erfcf, "exp10f" => math::exp10f,
+        "expm1f" => libm::expm1f, "fdimf" => libm::fdimf, "fmodf" => libm::fmodf, "hypotf" => math::hypotf,
         "ldexpf" => libm::ldexpf, "llvm.ldexp.f32.i32" => libm::ldexpf, "log1pf" => libm::log1pf,
-        "powf" => libm::powf, "sinhf" => libm::sinhf, "tanf" => libm::tanf, "tgammaf" => libm::tgammaf,
+        "powf" => libm::powf, "sinhf" => libm::sinhf, "tanf" => math::tanf, "tgammaf" => libm::tgammaf,
 
         "acos" => libm::acos, "acosh" => libm::acosh, "asin" => libm::asin, "asinh" => libm::asinh,
         "atan" => libm::atan, "atan2" => libm::atan2, "atanh" => libm::atanh, "cbrt" => libm::cbrt,
