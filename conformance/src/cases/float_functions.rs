@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use outrigger::Device;
 
-use crate::support::{Outcome, both, close, exact, floats};
+use crate::support::{Outcome, both, close, exact, floats, words};
 
 pub fn check(dev: &Device) -> Outcome {
     let mut xs = floats(1, 200, -3.0, 3.0);
@@ -28,6 +28,18 @@ pub fn check(dev: &Device) -> Outcome {
             x.clamp(-y, y),
         ];
     })?;
+
+    let large = words(3, n);
+    exact(
+        dev,
+        "what an optimiser takes for an identity",
+        n,
+        (0, 0.0),
+        |i, out| {
+            let tiny = xs[i] * 1e-10;
+            *out = (large[i] as f32 as u32, tiny - tiny.floor());
+        },
+    )?;
 
     let (got, want) = both(dev, n, [f32::NAN; 5], |i, out| {
         let (x, y) = (xs[i], ys[i]);

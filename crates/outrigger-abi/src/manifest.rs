@@ -34,11 +34,15 @@ pub enum Target {
     Cuda,
     /// Code objects for AMD's GPUs.
     Hip,
+    /// Structured IR on 32-bit words, which becomes a shader at launch.
+    Wgpu,
+    /// Structured IR on bytes and 64-bit integers, which becomes OpenCL C at launch.
+    OpenCl,
 }
 
 impl Target {
     /// Every target.
-    pub const ALL: &[Target] = &[Target::Cpu, Target::Cuda];
+    pub const ALL: &[Target] = &[Target::Cpu, Target::Cuda, Target::Wgpu, Target::OpenCl];
 
     /// Whether its devices can run a whole program.
     pub fn runs_programs(self) -> bool {

@@ -129,6 +129,7 @@ impl Writer {
             Target::Cpu => (ImageKind::Object, Producer::None),
             Target::Cuda => (ImageKind::Ptx, Producer::Cuda),
             Target::Hip => (ImageKind::Object, Producer::Hip),
+            Target::Wgpu | Target::OpenCl => (ImageKind::None, Producer::None),
         };
         let strings = [("triple", triple.as_str()), ("arch", arch.as_str())];
         let range = offload::append(

@@ -57,7 +57,8 @@ impl Trace {
         })
     }
 
-    fn write(&self, name: &str, contents: impl FnOnce() -> String) -> Result<(), Error> {
+    /// Writes one more file of the dump.
+    pub fn write(&self, name: &str, contents: impl FnOnce() -> String) -> Result<(), Error> {
         let Some(path) = self.folder.as_ref().map(|folder| folder.join(name)) else {
             return Ok(());
         };

@@ -117,6 +117,17 @@ impl<'c> Value<'c> {
             .any(|attribute| attribute.is(name))
     }
 
+    /// The number of one of LLVM's own attributes, such as `align`.
+    pub fn attribute_number(self, place: Place, name: &str) -> Option<u64> {
+        let is_own = |attribute: &Attribute| {
+            llvm!(LLVMIsStringAttribute(attribute.raw)) == 0 && attribute.is(name)
+        };
+        self.attributes(place)
+            .into_iter()
+            .find(is_own)
+            .map(|attribute| llvm!(LLVMGetEnumAttributeValue(attribute.raw)))
+    }
+
     /// Adds an attribute to a function or call.
     pub fn add_attribute(self, place: Place, attribute: Attribute<'c>) {
         match self.kind() {

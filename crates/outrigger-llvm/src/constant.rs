@@ -108,6 +108,15 @@ impl<'c> Value<'c> {
             .then(|| Value::maybe(llvm!(LLVMGetAggregateElement(self.raw, index))))?
     }
 
+    /// An integer constant as a pointer.
+    pub fn as_pointer(self, pointer: Type<'c>) -> Self {
+        assert!(pointer.is_pointer());
+        Value::new(llvm!(LLVMConstIntToPtr(
+            self.of_kind(&[Kind::Integer]),
+            pointer.raw
+        )))
+    }
+
     /// A constant pointer, seen from another address space.
     pub fn in_address_space(self, pointer: Type<'c>) -> Self {
         assert!(self.is_constant() && self.ty().is_pointer() && pointer.is_pointer());

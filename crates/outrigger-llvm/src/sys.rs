@@ -278,6 +278,7 @@ functions! {
     LLVMCreateStringAttribute(Ref, Text, c_uint, Text, c_uint) -> Ref;
     LLVMIsStringAttribute(Ref) -> Bool;
     LLVMGetEnumAttributeKind(Ref) -> c_uint;
+    LLVMGetEnumAttributeValue(Ref) -> u64;
     LLVMGetStringAttributeKind(Ref, *mut c_uint) -> Text;
     LLVMAddAttributeAtIndex(Ref, c_uint, Ref);
     LLVMGetAttributeCountAtIndex(Ref, c_uint) -> c_uint;

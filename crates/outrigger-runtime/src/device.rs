@@ -49,6 +49,9 @@ pub(crate) enum Rank {
     Emulated,
     Host,
     Cpu,
+    IntegratedGpu,
+    DiscreteGpu,
+    /// A card through its vendor's own API, which has the heap and printing.
     NativeGpu,
 }
 

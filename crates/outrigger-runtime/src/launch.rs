@@ -74,13 +74,17 @@ pub unsafe fn launch(device: &Device, launch: &Launch) -> Result<(), Error> {
         kernel,
         images,
         arguments: &captures.arguments,
+        stored: &captures.stored,
         tiles: &tiles,
         record: &record,
         threads,
         shared_bytes,
     };
     // SAFETY: the arguments are the kernel's, and each variant's guard is proved for its tile.
-    unsafe { driver.run(&dispatch) }?;
+    unsafe { driver.run(&dispatch) }.map_err(|error| match error.kind() {
+        ErrorKind::Unsupported => unsupported(error.to_string()),
+        _ => error,
+    })?;
     let run = stopwatch.lap();
 
     let bytes_in = transfer.as_ref().map_or(0, Transfer::bytes_sent);

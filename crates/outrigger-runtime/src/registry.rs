@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use outrigger_abi::manifest::Target;
 
 use crate::device::{Adapter, Rank};
+use crate::driver::portable::{opencl, wgpu};
 use crate::driver::{cpu, cuda};
 use crate::{Device, Error, ErrorKind, host, program};
 
@@ -19,11 +20,16 @@ pub struct Family {
 }
 
 /// Every driver.
-pub static FAMILIES: [Family; 5] = [
+pub static FAMILIES: [Family; 10] = [
     Family::new("host", None, host::list),
     Family::new("cpu", Some(Target::Cpu), cpu::list),
     Family::new("cuda", Some(Target::Cuda), cuda::list_cards),
     Family::new("hip", Some(Target::Hip), cuda::list_amd_cards),
+    Family::new("vulkan", Some(Target::Wgpu), wgpu::list_vulkan),
+    Family::new("metal", Some(Target::Wgpu), wgpu::list_metal),
+    Family::new("dx12", Some(Target::Wgpu), wgpu::list_dx12),
+    Family::new("opencl", Some(Target::OpenCl), opencl::list),
+    Family::new("gl", Some(Target::Wgpu), wgpu::list_gl),
     Family::new("sim", Some(Target::Cuda), cuda::list_simulator),
 ];
 
@@ -79,10 +85,23 @@ pub fn all() -> Vec<&'static Device> {
 pub fn best() -> Result<&'static Device, Error> {
     match std::env::var_os("OUTRIGGER_DEVICE").filter(|name| !name.is_empty()) {
         Some(name) => named(&name.to_string_lossy()),
-        None => all()
-            .into_iter()
-            .find(|device| device.adapter.rank > Rank::Emulated)
-            .map_or_else(|| named("host"), Ok),
+        None => {
+            let mut best = named("host")?;
+            for family in FAMILIES.iter().filter(|family| family.has_code()) {
+                for device in family.devices().unwrap_or_default() {
+                    best = if device.adapter.rank > best.adapter.rank {
+                        device
+                    } else {
+                        best
+                    };
+                }
+                // No later driver has a better one, and each is slow to load.
+                if best.adapter.rank >= Rank::DiscreteGpu {
+                    break;
+                }
+            }
+            Ok(best)
+        }
     }
 }
 

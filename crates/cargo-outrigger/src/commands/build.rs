@@ -41,7 +41,8 @@ pub enum Cargo {
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// The devices to compile for [default: `devices` in Cargo.toml's `metadata.outrigger`, or else all]
+    /// The devices to compile for [default: `devices` in Cargo.toml's `metadata.outrigger`, or else
+    /// OUTRIGGER_DEFAULT_DEVICES, or else all]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     devices: Option<Vec<String>>,
     /// Writes each loop's IR after each pass into this folder

@@ -148,8 +148,18 @@ impl Toolchain {
 }
 
 impl Settings {
+    /// Cargo remembers rustc's answers for each wrapper's path, so wrappers that answer differently lie apart.
     fn wrapper(&self, role: &str) -> PathBuf {
-        self.folder.join("wrappers").join(&self.tool).join(role)
+        let family = if self.needs_wgpu() {
+            "wrappers-wgpu"
+        } else {
+            "wrappers"
+        };
+        self.folder.join(family).join(&self.tool).join(role)
+    }
+
+    fn needs_wgpu(&self) -> bool {
+        self.targets.contains(&Target::Wgpu)
     }
 }
 

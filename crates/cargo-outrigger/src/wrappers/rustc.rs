@@ -14,7 +14,25 @@ use super::{LINKER, SETTINGS, Settings, linker, release, replace_process};
 
 /// Crates of ours that no loop calls. They become optimised machine code in every profile, which spares each link the
 /// work. They keep their bitcode in a section, since rustc lets other crates use their instances of generics.
-const HOST_ONLY: &[&str] = &["outrigger_runtime", "outrigger_sim"];
+const HOST_ONLY: &[&str] = &[
+    "outrigger_runtime",
+    "outrigger_sim",
+    "outrigger_ir",
+    "outrigger_shader",
+];
+/// The large crates behind the wgpu devices. No loop calls them either, but optimising them fully takes minutes.
+const GRAPHICS: &[&str] = &[
+    "wgpu",
+    "wgpu_core",
+    "wgpu_hal",
+    "wgpu_types",
+    "naga",
+    "ash",
+    "glow",
+    "gpu_allocator",
+    "spirv",
+    "codespan_reporting",
+];
 
 /// The crate on which the program and this tool must agree.
 const CONTRACT: &str = "outrigger_abi";
@@ -28,7 +46,11 @@ pub fn wrap_rustc(settings: &Settings, arguments: &[OsString]) -> anyhow::Result
         .map(OsString::from)
         .chain(arguments.iter().cloned());
     let mut command = Command::new(words.next().context("no rustc to run")?);
-    let call = Call(words.collect());
+    let mut call = Call(words.collect());
+    // Cargo reads this from its question about the target, and only then builds the runtime's dependency on wgpu.
+    if call.is_for_program(settings) && settings.needs_wgpu() {
+        call.0.push("--cfg=outrigger_wgpu".into());
+    }
     // Cargo asks about the target with this crate name.
     if call.value("--target").is_none() || call.value("--crate-name") == Some("___") {
         return replace_process(command.args(call.0));
@@ -123,18 +145,26 @@ impl Call {
                 _ => command.arg(flag),
             };
         }
-        let is_host_only = self
-            .value("--crate-name")
-            .is_some_and(|name| HOST_ONLY.contains(&name));
-        command.args(match is_host_only {
-            true => &[
-                "-Cembed-bitcode=yes",
-                "-Copt-level=3",
-                "-Cdebug-assertions=off",
-                "-Coverflow-checks=off",
-            ][..],
-            false => &["-Clinker-plugin-lto", "-Cdebuginfo=2"],
-        });
+        let name = self.value("--crate-name").unwrap_or_default();
+        if HOST_ONLY.contains(&name) || GRAPHICS.contains(&name) {
+            let is_optimised = self
+                .values("-C")
+                .any(|option| option.starts_with("opt-level=") && option != "opt-level=0");
+            let level = if HOST_ONLY.contains(&name) {
+                3
+            } else {
+                u8::from(is_optimised)
+            };
+            command
+                .args([
+                    "-Cembed-bitcode=yes",
+                    "-Cdebug-assertions=off",
+                    "-Coverflow-checks=off",
+                ])
+                .arg(format!("-Copt-level={level}"));
+        } else {
+            command.args(["-Clinker-plugin-lto", "-Cdebuginfo=2"]);
+        }
         // Its code runs where a panic could not be reported, and every profile should get it fast.
         if self.value("--crate-name") == Some("outrigger_device") {
             command.args([

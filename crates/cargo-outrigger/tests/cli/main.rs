@@ -12,6 +12,7 @@ mod extract;
 mod heap;
 mod help;
 mod inspect;
+mod portable;
 mod refusals;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod sim;

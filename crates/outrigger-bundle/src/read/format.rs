@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use super::containers::{bundle, text_bundle};
 use super::elf;
-use super::images::{llvm, ptx, spirv};
+use super::images::{llvm, ptx, spirv, structured};
 use crate::{fatbin, offload};
 
 /// How much of a text file is searched for the lines that identify it.
@@ -29,6 +29,7 @@ pub(super) enum Format {
     /// The outputs of ocloc and opencl-aot that have a private ELF type.
     IntelElf,
     Spirv,
+    Structured,
     DirectX,
     Bitcode,
     LlvmText,
@@ -45,7 +46,7 @@ impl Format {
     }
 
     pub fn by_magic(data: &[u8]) -> Option<Self> {
-        let magics: [(&[u8], Self); 12] = [
+        let magics: [(&[u8], Self); 13] = [
             (&fatbin::MAGIC, Self::Fatbin),
             (bundle::MAGIC, Self::Bundle),
             (bundle::COMPRESSED_MAGIC, Self::CompressedBundle),
@@ -55,6 +56,7 @@ impl Format {
             (b"!<thin>\n", Self::Archive),
             (&spirv::MAGIC.to_le_bytes(), Self::Spirv),
             (&spirv::MAGIC.to_be_bytes(), Self::Spirv),
+            (structured::MAGIC, Self::Structured),
             (b"DXBC", Self::DirectX),
             (llvm::MAGIC, Self::Bitcode),
             (llvm::WRAPPER_MAGIC, Self::Bitcode),

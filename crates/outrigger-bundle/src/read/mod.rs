@@ -159,6 +159,7 @@ impl Kernel {
 fn extension(kind: &str) -> &'static str {
     match kind {
         "ptx" => "ptx",
+        "outrigger-ir" => "ir",
         "cubin" => "cubin",
         "nvvm-lto-ir" => "ltoir",
         "hsaco" => "hsaco",

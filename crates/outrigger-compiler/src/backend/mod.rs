@@ -5,6 +5,7 @@ mod cpu;
 pub mod cuda;
 mod cuda_blocks;
 pub mod library;
+mod structured;
 
 use std::path::Path;
 
@@ -50,6 +51,7 @@ pub fn generate(target: Target, portable: &Portable, trace: &mut Trace) -> Resul
         Target::Hip => {
             Err(crate::Refusal::new("has no code for AMD's GPUs", "choose another device").into())
         }
+        Target::Wgpu | Target::OpenCl => structured::generate(target, portable, trace),
     }
 }
 

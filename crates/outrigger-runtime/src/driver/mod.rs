@@ -2,6 +2,7 @@
 
 pub mod cpu;
 pub mod cuda;
+pub mod portable;
 
 use outrigger_abi::fault::Record;
 use outrigger_abi::kernel::Tile;
@@ -54,6 +55,8 @@ pub struct Dispatch<'a> {
     pub images: &'static [Image],
     /// One word for each of the kernel's parameters.
     pub arguments: &'a [u64],
+    /// An address in each allocation that a pointer inside the captured data leads to.
+    pub stored: &'a [u64],
     /// The index space in pieces, each with the variant that runs it.
     pub tiles: &'a [(Tile, usize)],
     pub record: &'a Record,

@@ -8,7 +8,7 @@ use outrigger_abi::captures::Plan;
 
 use super::atomics::Snapshot;
 use super::regions::Regions;
-use super::walk::Walk;
+use super::walk::{Span, Walk};
 use crate::pool::Lease;
 use crate::{Device, Error, ErrorKind, Launch, lock, program};
 
@@ -21,6 +21,8 @@ pub struct Mirror {
     device: usize,
     /// Host addresses in rising order, each with its start on the device.
     ranges: Vec<(Range<usize>, u64)>,
+    /// The buffers that it points at.
+    buffers: Vec<u64>,
     _leases: Vec<Lease<'static>>,
 }
 
@@ -71,6 +73,7 @@ impl Kept {
             id,
             device: device.number(),
             ranges,
+            buffers: reach.buffers,
             _leases,
         }));
         Ok(Kept(id))
@@ -90,6 +93,25 @@ pub fn mirrors_on(device: &Device) -> Vec<Arc<Mirror>> {
         .filter(|mirror| mirror.device == device.number())
         .cloned()
         .collect()
+}
+
+/// An address in all that the pointers inside the copies of these spans can lead to.
+pub fn reached_from(mirrors: &[Arc<Mirror>], spans: &[Span]) -> impl Iterator<Item = u64> {
+    let is_used = |mirror: &&Arc<Mirror>| {
+        spans
+            .iter()
+            .any(|span| find(std::slice::from_ref(mirror), span.start, span.bytes).is_some())
+    };
+    let addresses = |mirror: &Arc<Mirror>| {
+        Vec::from_iter(
+            mirror
+                .ranges
+                .iter()
+                .map(|range| range.1)
+                .chain(mirror.buffers.iter().copied()),
+        )
+    };
+    mirrors.iter().filter(is_used).flat_map(addresses)
 }
 
 /// Where one of the copies has these host bytes.

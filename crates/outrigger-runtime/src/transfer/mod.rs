@@ -76,11 +76,13 @@ fn leads_to_buffer(kind: &PartKind, known: &[bool]) -> bool {
 pub struct Captures {
     /// One word for each parameter. Pointers are the host's until a [`Transfer`] replaces them.
     pub arguments: Vec<u64>,
+    /// See [`Dispatch::stored`](crate::driver::Dispatch::stored). A [`Transfer`] fills it in.
+    pub stored: Vec<u64>,
     /// The arguments that point at host memory, each with the span that it belongs to.
     pointers: Vec<(usize, usize)>,
     reach: Reach,
     /// The kept copies that the arguments may point into.
-    _mirrors: Vec<Arc<Mirror>>,
+    mirrors: Vec<Arc<Mirror>>,
 }
 
 impl Captures {
@@ -148,9 +150,10 @@ impl Captures {
         }
         Ok(Captures {
             arguments,
+            stored: Vec::new(),
             pointers,
             reach: walk.finish()?,
-            _mirrors: mirrors,
+            mirrors,
         })
     }
 }
@@ -189,6 +192,15 @@ impl<'d> Transfer<'d> {
             let argument = &mut captures.arguments[argument];
             *argument = regions.translate(span, *argument as usize);
         }
+        let copies = reach
+            .slots
+            .iter()
+            .map(|&(_, span)| regions.translate(span, reach.spans[span].start));
+        let kept = kept::reached_from(&captures.mirrors, &reach.spans);
+        captures.stored = copies
+            .chain(kept)
+            .chain(reach.buffers.iter().copied())
+            .collect();
         Ok(Transfer { regions, snapshot })
     }
 

@@ -38,6 +38,8 @@ pub struct Reach {
     pub spans: Vec<Span>,
     /// The addresses of pointers inside those spans, each with the span that it points into.
     pub slots: Vec<(usize, usize)>,
+    /// The pointers inside those spans that lead to a device's own memory.
+    pub buffers: Vec<u64>,
     pub atomics: Vec<Cells>,
 }
 
@@ -156,7 +158,10 @@ impl<'a> Walk<'a> {
             },
             PartKind::Pointer { .. } => {
                 let span = self.pointer(at, &part.kind)?;
-                self.reach.slots.extend(span.map(|span| (at, span)));
+                match span {
+                    Some(span) => self.reach.slots.push((at, span)),
+                    None => self.reach.buffers.push(self.word(at) as u64),
+                }
             }
         }
         Ok(())

@@ -89,9 +89,14 @@ impl Project {
         })
     }
 
-    /// The kinds of code for the devices that the flag names, or else the manifests, or else for all.
+    /// The kinds of code for the devices that the flag names, or else the manifests, or else
+    /// `OUTRIGGER_DEFAULT_DEVICES`, or else for all.
     pub fn targets(&self, flag: Option<Vec<String>>) -> anyhow::Result<Vec<Target>> {
-        let Some(names) = flag.or_else(|| self.devices.clone()) else {
+        let default = std::env::var("OUTRIGGER_DEFAULT_DEVICES")
+            .ok()
+            .filter(|list| !list.is_empty());
+        let default = default.map(|list| list.split(',').map(String::from).collect());
+        let Some(names) = flag.or(self.devices.clone()).or(default) else {
             return Ok(Target::ALL.into());
         };
         let mut targets = Vec::new();

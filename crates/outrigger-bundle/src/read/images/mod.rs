@@ -9,6 +9,7 @@ pub(super) mod llvm;
 mod llvm_text;
 pub(super) mod ptx;
 pub(super) mod spirv;
+pub(super) mod structured;
 
 use super::Kernel;
 use super::format::Format;
@@ -52,6 +53,7 @@ pub(super) fn read(format: Format, data: &[u8]) -> Result<Contents> {
         Format::Zebin => intel::read_zebin(data),
         Format::IntelElf => intel::read_opencl_elf(data),
         Format::Spirv => spirv::read(data),
+        Format::Structured => Ok(structured::read(data)),
         Format::DirectX => directx::read(data),
         Format::Bitcode => Ok(llvm::Module::parse(data)?.contents(format)),
         Format::LlvmText => Ok(llvm::Module::parse_text(data)?.contents(format)),
@@ -69,6 +71,7 @@ pub(super) fn kind(format: Format) -> &'static str {
         Format::AmdAssembly => "amdgcn-asm",
         Format::Zebin => "zebin",
         Format::Spirv => "spirv",
+        Format::Structured => structured::KIND,
         Format::DirectX => "dxil",
         Format::Bitcode => "llvm-bitcode",
         Format::LlvmText => "llvm-ir-text",

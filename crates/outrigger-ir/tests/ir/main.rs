@@ -1,0 +1,5 @@
+//! The IR through its public interface.
+
+mod files;
+mod folding;
+mod structure;

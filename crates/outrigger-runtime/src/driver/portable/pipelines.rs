@@ -1,0 +1,94 @@
+//! Reads each loop's IR once, and compiles each specialisation of it once.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use outrigger_ir::{self as ir, Argument, Half, Kernel, Layout, Memory, Type};
+use outrigger_shader::Group;
+
+use super::memory::Allocation;
+use super::{Api, Capacity, llvmpipe};
+use crate::driver::Dispatch;
+use crate::{Error, ErrorKind, program};
+
+pub struct Pipelines<A: Api> {
+    /// By the kernel's name.
+    loops: HashMap<&'static str, Loaded<A>>,
+}
+
+/// A loop on a device.
+pub struct Loaded<A: Api> {
+    pub variants: Vec<Variant>,
+    pub constants: Option<Allocation<A::Buffer>>,
+    pub compiled: HashMap<(usize, Layout, Group), Compiled<A>>,
+}
+
+pub struct Variant {
+    pub kernel: Kernel,
+    /// What it does with each of its regions, if anything.
+    pub usage: Vec<Option<ir::Usage>>,
+}
+
+pub struct Compiled<A: Api> {
+    pub pipeline: A::Pipeline,
+    pub arguments: Vec<(Type, Argument, Half)>,
+}
+
+impl<A: Api> Default for Pipelines<A> {
+    fn default() -> Self {
+        Pipelines {
+            loops: HashMap::new(),
+        }
+    }
+}
+
+impl<A: Api> Pipelines<A> {
+    pub fn load(
+        &mut self,
+        api: &mut A,
+        capacity: &Capacity,
+        dispatch: &Dispatch,
+    ) -> Result<&mut Loaded<A>, Error> {
+        let entry = match self.loops.entry(&dispatch.kernel.name) {
+            Entry::Occupied(entry) => return Ok(entry.into_mut()),
+            Entry::Vacant(entry) => entry,
+        };
+        let text = String::from_utf8_lossy(program::container(dispatch.images[0].bytes.clone()));
+        let module = ir::parse(&text).map_err(|why| {
+            Error::new(
+                ErrorKind::Driver,
+                format!("the program's device code is damaged ({why}); build it again"),
+            )
+        })?;
+        let prepare = |mut kernel: Kernel| {
+            if capacity.is_llvmpipe {
+                llvmpipe::protect(&mut kernel, dispatch.arguments.len() as u32);
+            }
+            let usage = kernel.usage();
+            Variant {
+                usage: (0..kernel.regions.len() as u32)
+                    .map(|index| usage.get(&Memory::Region(index)).copied())
+                    .collect(),
+                kernel,
+            }
+        };
+        let constants = (!module.constants.is_empty())
+            .then(|| Allocation::holding(api, &module.constants))
+            .transpose()?;
+        Ok(entry.insert(Loaded {
+            variants: module.kernels.into_iter().map(prepare).collect(),
+            constants,
+            compiled: HashMap::new(),
+        }))
+    }
+}
+
+impl<A: Api> Compiled<A> {
+    pub fn new(api: &mut A, kernel: &Kernel, layout: &Layout, group: Group) -> Result<Self, Error> {
+        let bound = ir::bind(kernel, layout);
+        Ok(Compiled {
+            pipeline: api.compile(&bound, group)?,
+            arguments: bound.arguments(),
+        })
+    }
+}
