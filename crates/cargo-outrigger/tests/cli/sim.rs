@@ -128,6 +128,19 @@ fn what_is_lacking_is_named() {
 }
 
 #[test]
+fn a_program_on_cudart_does_not_pass() {
+    let Some(folder) = &*BUILT else { return };
+    let program = "int cudaDeviceSynchronize(void); int main(void) { cudaDeviceSynchronize(); }";
+    std::fs::write(folder.join("runtime.c"), program).unwrap();
+    crate::support::succeeds(
+        Command::new("nvcc")
+            .args(["runtime.c", "-o", "runtime"])
+            .current_dir(folder),
+    );
+    assert_says("./runtime", 1, &["cudart", "none of its kernels ran"]);
+}
+
+#[test]
 fn checks_take_memory_only_where_the_program_goes() {
     let Some((status, mebibytes, errors)) = client("-- ./client kernels.ptx sparse") else {
         return;

@@ -14,7 +14,8 @@ use crate::memory::{self, Bytes, Kind};
 use crate::program::Kernel;
 use crate::status::{Failure, Status};
 
-static LAUNCHES: AtomicU64 = AtomicU64::new(1);
+/// The id of the next launch.
+pub static LAUNCHES: AtomicU64 = AtomicU64::new(1);
 
 /// The start of `CUlaunchConfig`.
 #[repr(C)]

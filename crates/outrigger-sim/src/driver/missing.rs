@@ -2,13 +2,18 @@
 //! to one says which it was.
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::ffi::answer;
 use crate::status::{Failure, Status};
 
+/// NVIDIA's runtime library has tried to start.
+pub static USES_RUNTIME: AtomicBool = AtomicBool::new(false);
+
 fn refuse(name: &str) -> i32 {
     let text = match name {
         "cuGetExportTable" => {
+            USES_RUNTIME.store(true, Relaxed);
             "the simulator lacks this private call, which NVIDIA's runtime library (cudart) needs; use the driver API"
         }
         _ => "the simulator lacks this call; run this part of the program on a card",

@@ -2,11 +2,14 @@
 
 use std::io::Write;
 use std::process::{Command, Stdio};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
+use super::launch::LAUNCHES;
+use super::missing::USES_RUNTIME;
 use super::{EXECUTABLE_VARIABLE, REPORTS_VARIABLE, context};
-use crate::status::Failure;
+use crate::status::{Failure, Status};
 
 pub use super::missing::symbol as missing;
 
@@ -19,6 +22,11 @@ unsafe extern "C" {
 
 pub fn initialise() {
     extern "C" fn finish() {
+        // Such programs seldom look at what a launch returns.
+        if USES_RUNTIME.load(Relaxed) && LAUNCHES.load(Relaxed) == 1 {
+            let text = "the program uses NVIDIA's runtime library, so none of its kernels ran";
+            check_failed(&Failure::new(Status::NOT_SUPPORTED, text));
+        }
         let start = Instant::now();
         while !context::all_idle() && start.elapsed() < GRACE {
             thread::sleep(Duration::from_millis(1));

@@ -1,6 +1,6 @@
 //! Damaged PTX loads or is refused with its place; it never panics or hangs.
 //!
-//! `OUTRIGGER_FUZZ_SECONDS=600 cargo test --release -p outrigger-sim fuzz` goes on for that long.
+//! `OUTRIGGER_FUZZ_SECONDS=600 cargo test -p outrigger-sim fuzz` goes on for that long.
 
 use std::time::{Duration, Instant};
 
@@ -34,7 +34,8 @@ fn seeds() -> Vec<String> {
         .func f() .noreturn {{ .loc 1 2 3, function_name $s+1, inlined_at 1 1 1\n trap; }} .func g(); .alias g, f;
         .const .v2 .u16 c[2][2] = {{{{{{1, 2}}}}, {{{{3, (4 + 1) << 2}}}}}};
         .global .attribute(.managed) .u64 p[] = {{generic(c) + 4, f}}; .global .u8 m[2] = {{0xFF(p), 0xFF00(p)}};
-        .entry k(.param .align 8 .b8 s[24]) .reqntid 1, 2 {{ call g; }} .section .debug_str {{ $s: .b8 0 }}"
+        .entry k(.param .align 8 .b8 s[24]) .reqntid 1, 2 {{ call g; }} .section .debug_str {{ $s: .b8 0 }}
+        {HEADER}.visible .func f() {{ ret; }} .weak .global .u32 m;"
     ));
     seeds
 }
