@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Times the making of device code for a program of 20 loops and one of 200, then after an edit to one loop.
-# Usage: benchmarks/loops.sh [ARGUMENTS of `outrigger build`]. Needs outrigger on PATH.
+# Usage: [ROUNDS=3] benchmarks/loops.sh [ARGUMENTS of `outrigger build`]. Needs outrigger on PATH.
 set -euo pipefail
 repository=$(realpath "$(dirname "$0")/..")
+rounds=${ROUNDS:-3}
 project=$(mktemp -d)
 trap 'rm -rf "$project"' EXIT
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$repository/target}
@@ -36,14 +37,14 @@ build() {
     cat "$CARGO_TARGET_DIR/outrigger/reports/loops.txt"
 }
 
-for _ in 1 2 3; do
+for _ in $(seq "$rounds"); do
     for count in 20 200; do
         generate $count >src/main.rs
         build "$@" >>$count.times
     done
 done
-echo "Best of 3:"
-for count in 20 200; do sort -n -k5 $count.times | head -1; done |
-    awk '{ print; seconds[NR] = $5 } END { printf "200 loops take %.1fx as long as 20\n", seconds[2] / seconds[1] }'
+echo "Best of $rounds:"
+for count in 20 200; do sort -n -k7 $count.times | head -1; done |
+    awk '{ print; busy[NR] = $7 } END { printf "200 loops take %.1fx the processor time of 20\n", busy[2] / busy[1] }'
 sed -i 's/saturating_sub(77)/saturating_sub(1077)/' src/main.rs
 echo "After an edit to one loop: $(build "$@")"

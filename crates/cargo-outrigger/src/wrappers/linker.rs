@@ -143,7 +143,16 @@ fn write_report(settings: &Settings, output: &Output, time: Duration) -> anyhow:
     let folder = settings.folder.join("reports");
     let name = env::var("CARGO_CRATE_NAME").unwrap_or("program".into());
     let (loops, compiled, seconds) = (output.loops, output.compiled, time.as_secs_f64());
-    let line = format!("{loops} loops, {compiled} compiled, {seconds:.2} s\n");
+    let mut busy = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: the call only writes `busy`.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut busy) };
+    let busy = busy.tv_sec as f64 + busy.tv_nsec as f64 / 1e9;
+    let line = format!(
+        "{loops} loops, {compiled} compiled, {seconds:.2} s, {busy:.2} s of processor time\n"
+    );
     fs::create_dir_all(&folder)
         .and_then(|()| fs::write(folder.join(name + ".txt"), line))
         .with_context(|| format!("cannot write to {}", folder.display()))
