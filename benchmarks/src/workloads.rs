@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use outrigger::{Buffer, Device, Error, Math};
 
-use crate::protocol::{checksum, input};
+use crate::protocol::{checksum, input, serve};
 
 /// One of the workloads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -33,33 +33,9 @@ impl Workload {
         value.expect("no workload is hidden").get_name().into()
     }
 
-    /// Whether a checksum is that of the right output. The references were computed in `f64`, but for `mandelbrot`'s.
-    pub fn accepts(self, checksum: f64) -> bool {
-        let (reference, tolerance) = match self {
-            Workload::Saxpy => (-4.449_198_331_1e3, 1e-6),
-            Workload::Mandelbrot => (1.992_865_616_3e8, 1e-4),
-            Workload::BlackScholes => (-7.686_517_733_3e3, 1e-5),
-            Workload::Blur | Workload::BlurNaive => (-9.275_124_980_2e2, 2e-6),
-            Workload::Nbody => (-1.167_951_745_4e5, 2e-5),
-            Workload::Matmul => (5.154_536_741_4e2, 2e-5),
-        };
-        (checksum / reference - 1.0).abs() <= tolerance
-    }
-}
-
-/// A workload with its data on a device.
-pub struct Problem {
-    workload: Workload,
-    /// The length of a row.
-    width: usize,
-    inputs: Vec<Buffer<f32>>,
-    outputs: Vec<Buffer<f32>>,
-}
-
-impl Problem {
-    /// Makes the inputs and uploads them.
-    pub fn new<M: Math>(dev: &Device<M>, workload: Workload) -> Result<Self, Error> {
-        let (width, height, outputs, inputs): (usize, usize, usize, &[_]) = match workload {
+    /// Its sizes and its inputs.
+    pub fn shape(self) -> Shape {
+        let (width, height, outputs, inputs): (usize, usize, usize, &[_]) = match self {
             Workload::Saxpy => (1 << 25, 1, 1, &[(1, 0.0, 1.0), (2, 0.0, 1.0)]),
             Workload::Mandelbrot => (2048, 2048, 1, &[]),
             Workload::BlackScholes => (
@@ -82,6 +58,68 @@ impl Problem {
             ),
             Workload::Matmul => (1024, 1024, 1, &[(11, -1.0, 2.0), (12, -1.0, 2.0)]),
         };
+        Shape {
+            width,
+            height,
+            outputs,
+            inputs,
+        }
+    }
+
+    /// Plays a contestant's part on a device.
+    pub fn serve<M: Math>(self, dev: &Device<M>) -> Result<(), Error> {
+        let mut problem = Problem::new(dev, self)?;
+        problem.run(dev)?;
+        serve(problem.checksum()?, || {
+            problem.run(dev).expect("it ran before")
+        });
+        Ok(())
+    }
+
+    /// Whether a checksum is that of the right output. The references were computed in `f64`, but for `mandelbrot`'s.
+    pub fn accepts(self, checksum: f64) -> bool {
+        let (reference, tolerance) = match self {
+            Workload::Saxpy => (-4.449_198_331_1e3, 1e-6),
+            Workload::Mandelbrot => (1.992_865_616_3e8, 1e-4),
+            Workload::BlackScholes => (-7.686_517_733_3e3, 1e-5),
+            Workload::Blur | Workload::BlurNaive => (-9.275_124_980_2e2, 2e-6),
+            Workload::Nbody => (-1.167_951_745_4e5, 2e-5),
+            Workload::Matmul => (5.154_536_741_4e2, 2e-5),
+        };
+        (checksum / reference - 1.0).abs() <= tolerance
+    }
+}
+
+/// The arrays of a workload, which all have one size.
+pub struct Shape {
+    /// The length of a row.
+    pub width: usize,
+    /// The number of rows.
+    pub height: usize,
+    /// The number of outputs.
+    pub outputs: usize,
+    /// The arguments of [`input`] for each input.
+    pub inputs: &'static [(u32, f32, f32)],
+}
+
+/// A workload with its data on a device.
+pub struct Problem {
+    workload: Workload,
+    /// The length of a row.
+    width: usize,
+    inputs: Vec<Buffer<f32>>,
+    outputs: Vec<Buffer<f32>>,
+}
+
+impl Problem {
+    /// Makes the inputs and uploads them.
+    pub fn new<M: Math>(dev: &Device<M>, workload: Workload) -> Result<Self, Error> {
+        let Shape {
+            width,
+            height,
+            outputs,
+            inputs,
+        } = workload.shape();
         let upload = |&(seed, low, span)| dev.upload(&input(width * height, seed, low, span));
         Ok(Problem {
             workload,

@@ -33,6 +33,7 @@ mod control_flow;
 mod crate_arrays;
 mod crate_complex_libm;
 mod crate_sha2;
+mod device_limits;
 mod dynamic_dispatch;
 mod extracted_code;
 mod float_functions;
@@ -78,6 +79,7 @@ cases! {
     crate_arrays,
     crate_complex_libm(F64),
     crate_sha2,
+    device_limits(Large),
     dynamic_dispatch,
     extracted_code,
     float_functions,

@@ -10,10 +10,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use benchmarks::contest::{self, Contestant};
-use benchmarks::protocol;
-use benchmarks::workloads::{Problem, Workload};
+use benchmarks::workloads::Workload;
 use clap::{Parser, ValueEnum};
-use outrigger::{Device, Math};
+use outrigger::Device;
 
 use crate::results::Results;
 
@@ -74,8 +73,8 @@ fn main() -> Result<()> {
     let (arguments, dev) = (Arguments::parse(), Device::named("cpu")?);
     let (workloads, peers) = (or_all(arguments.workloads), or_all(arguments.peers));
     match arguments.serve {
-        Some(Peer::OutriggerFast) => return serve(&dev.fast_math(), workloads[0]),
-        Some(_) => return serve(&dev, workloads[0]),
+        Some(Peer::OutriggerFast) => return Ok(workloads[0].serve(&dev.fast_math())?),
+        Some(_) => return Ok(workloads[0].serve(&dev)?),
         None => {}
     }
 
@@ -109,13 +108,4 @@ fn or_all<T: ValueEnum>(chosen: Vec<T>) -> Vec<T> {
     } else {
         chosen
     }
-}
-
-fn serve<M: Math>(dev: &Device<M>, workload: Workload) -> Result<()> {
-    let mut problem = Problem::new(dev, workload)?;
-    problem.run(dev)?;
-    protocol::serve(problem.checksum()?, || {
-        problem.run(dev).expect("it ran before")
-    });
-    Ok(())
 }

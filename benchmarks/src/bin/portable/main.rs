@@ -1,0 +1,84 @@
+//! Times the `opencl` and `vulkan` devices beside kernels in their drivers' own languages. Run it with
+//! `benchmarks/portable.sh`.
+
+mod wgsl;
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use benchmarks::contest::{self, Contestant};
+use benchmarks::workloads::Workload;
+use clap::{Parser, ValueEnum};
+use outrigger::Device;
+
+#[derive(Parser)]
+#[command(name = "benchmarks/portable.sh")]
+struct Arguments {
+    /// The workloads to run [default: all]
+    workloads: Vec<Workload>,
+    /// The devices to time
+    #[arg(long, value_delimiter = ',', default_value = "opencl,vulkan", value_parser = ["opencl", "vulkan"])]
+    on: Vec<String>,
+    /// How many turns each contestant gets at each workload
+    #[arg(long, default_value = "5")]
+    rounds: NonZeroUsize,
+    /// Is one of the contestants
+    #[arg(long, hide = true, value_parser = ["wgsl", "exact", "fast"])]
+    serve: Option<String>,
+}
+
+fn main() -> Result<()> {
+    let Arguments {
+        mut workloads,
+        on,
+        rounds,
+        serve,
+    } = Arguments::parse();
+    if workloads.is_empty() {
+        workloads = Workload::value_variants().into();
+    }
+    match serve.as_deref() {
+        Some("wgsl") => return wgsl::serve(workloads[0], &Device::named(&on[0])?),
+        Some("exact") => return Ok(workloads[0].serve(&Device::named(&on[0])?)?),
+        Some(_) => return Ok(workloads[0].serve(&Device::named(&on[0])?.fast_math())?),
+        None => {}
+    }
+    for device in on {
+        let peer = if device == "opencl" { "opencl" } else { "wgsl" };
+        println!("{}\n", Device::named(&device)?.description());
+        println!(
+            "| Workload | {peer}, ms | exact, ms | fast_math, ms | Speed, exact | Speed, fast_math |"
+        );
+        println!("| --- | ---: | ---: | ---: | ---: | ---: |");
+        for &workload in &workloads {
+            let start = |name| Contestant::start(command(name, &device)?, workload);
+            let times = contest::hold(
+                &mut [start(peer)?, start("exact")?, start("fast")?],
+                rounds.get(),
+            )?;
+            let [peer, exact, fast] = [0, 1, 2].map(|index| times[index]);
+            println!(
+                "| {} | {peer:.1} | {exact:.1} | {fast:.1} | {:.2} | {:.2} |",
+                workload.name(),
+                peer / exact,
+                peer / fast
+            );
+        }
+        println!();
+    }
+    Ok(())
+}
+
+fn command(contestant: &str, device: &str) -> Result<Command> {
+    let mut command;
+    if contestant == "opencl" {
+        command = Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("peers/run.sh"));
+    } else {
+        command = Command::new(std::env::current_exe()?);
+        command.args(["--on", device, "--serve"]);
+    }
+    command.arg(contestant);
+    Ok(command)
+}
