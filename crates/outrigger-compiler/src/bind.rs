@@ -6,19 +6,21 @@ use crate::edit;
 
 /// Has every call of `declaration` call `definition`.
 pub fn bind<'c>(declaration: Value<'c>, definition: Value<'c>) {
-    // Only the calls know the types of their further arguments.
-    if declaration.contents_type().is_variadic() {
-        for old in declaration.calls() {
-            if let Some(result) = call(
-                &Builder::before(old),
-                definition,
-                &old.arguments(),
-                old.ty(),
-            ) {
-                old.replace_uses(result);
-            }
-            old.erase();
+    // Only a call knows the types of its further arguments, and crates may disagree on those of the others.
+    for old in declaration
+        .calls()
+        .into_iter()
+        .filter(|old| old.is(Opcode::Call))
+    {
+        if let Some(result) = call(
+            &Builder::before(old),
+            definition,
+            &old.arguments(),
+            old.ty(),
+        ) {
+            old.replace_uses(result);
         }
+        old.erase();
     }
     let result = declaration.contents_type().result();
     define(declaration, |builder| {
@@ -58,7 +60,8 @@ pub fn call<'c>(
     }
 }
 
-fn convert<'c>(builder: &Builder<'c>, value: Value<'c>, to: Type<'c>) -> Value<'c> {
+/// Gives an integer or a pointer another size, as C does.
+pub fn convert<'c>(builder: &Builder<'c>, value: Value<'c>, to: Type<'c>) -> Value<'c> {
     match (value.ty().is_pointer(), to.is_pointer()) {
         _ if value.ty() == to => value,
         (true, _) => builder.cast(Opcode::PtrToInt, value, to),

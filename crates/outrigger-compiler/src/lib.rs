@@ -19,6 +19,7 @@ mod passes;
 mod pipeline;
 mod program;
 mod refusal;
+mod whole;
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -31,6 +32,7 @@ use rayon::prelude::*;
 pub use export::Exported;
 pub use program::Replacement;
 pub use refusal::{Place, Refusal, Step};
+pub use whole::compile as compile_whole;
 
 use crate::cache::Cache;
 use crate::extract::{Source, Support};

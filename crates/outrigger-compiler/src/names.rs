@@ -15,6 +15,9 @@ pub const STATIC_ADDRESS: &str = "outrigger.static";
 /// The start of the name of a math function that a back end may approximate. Its C name follows.
 pub const APPROXIMABLE: &str = "outrigger.math.";
 
+/// What interprets a function's landing pads. Only whole programs have them, and only until they are lowered.
+pub const PERSONALITY: &str = "rust_eh_personality";
+
 /// The heap and `write` for GPUs. Each is named after the function that it defines.
 pub const LIBRARY: [&str; 5] = [
     "outrigger.alloc",

@@ -64,12 +64,18 @@ impl Context {
     }
 }
 
-impl Attribute<'_> {
+impl<'c> Attribute<'c> {
     fn new(raw: Ref) -> Self {
         Attribute {
             raw,
             context: PhantomData,
         }
+    }
+
+    /// The type that it names, as `byval` does.
+    pub fn ty(self) -> Option<Type<'c>> {
+        (llvm!(LLVMIsTypeAttribute(self.raw)) != 0)
+            .then(|| Type::new(llvm!(LLVMGetTypeAttributeValue(self.raw))))
     }
 
     /// Whether it has that name or key.

@@ -16,6 +16,8 @@ pub enum Linkage {
     Internal = 8,
 }
 
+const EXTERNAL_WEAK: i32 = 12;
+
 impl<'c> Value<'c> {
     /// Whether it is a function, a global variable or an alias.
     pub fn is_global(self) -> bool {
@@ -79,8 +81,12 @@ impl<'c> Value<'c> {
 
     /// Whether a declaration is null if nothing defines it.
     pub fn is_optional(self) -> bool {
-        const EXTERNAL_WEAK: i32 = 12;
         llvm!(LLVMGetLinkage(self.global())) == EXTERNAL_WEAK
+    }
+
+    /// Makes a declaration null if nothing defines it.
+    pub fn set_optional(self) {
+        llvm!(LLVMSetLinkage(self.global(), EXTERNAL_WEAK));
     }
 
     /// Lets a loader find a variable by its name, and overwrite its first contents.
@@ -124,6 +130,11 @@ impl<'c> Value<'c> {
     /// Marks a variable as never written.
     pub fn set_read_only(self) {
         llvm!(LLVMSetGlobalConstant(self.variable(), 1));
+    }
+
+    /// Lets a variable be written.
+    pub fn set_writable(self) {
+        llvm!(LLVMSetGlobalConstant(self.variable(), 0));
     }
 
     /// Whether each thread has its own copy of a variable.

@@ -275,6 +275,8 @@ functions! {
     LLVMGetEnumAttributeKindForName(Text, usize) -> c_uint;
     LLVMCreateEnumAttribute(Ref, c_uint, u64) -> Ref;
     LLVMCreateTypeAttribute(Ref, c_uint, Ref) -> Ref;
+    LLVMIsTypeAttribute(Ref) -> c_int;
+    LLVMGetTypeAttributeValue(Ref) -> Ref;
     LLVMCreateStringAttribute(Ref, Text, c_uint, Text, c_uint) -> Ref;
     LLVMIsStringAttribute(Ref) -> Bool;
     LLVMGetEnumAttributeKind(Ref) -> c_uint;

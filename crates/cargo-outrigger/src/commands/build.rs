@@ -4,6 +4,7 @@
 mod arguments;
 mod project;
 mod toolchain;
+mod whole_program;
 mod wrap;
 
 use std::ffi::OsString;
@@ -51,6 +52,9 @@ pub struct Flags {
     /// Writes the PTX and the C header of each `outrigger::export!` into this folder
     #[arg(long, value_name = "DIR")]
     export: Option<PathBuf>,
+    /// For `build` and `run`: compiles `main` itself for GPUs. `build` prints the path of the image
+    #[arg(long, conflicts_with = "export")]
+    whole_program: bool,
 }
 
 impl Flags {
@@ -61,6 +65,7 @@ impl Flags {
             targets: project.targets(self.devices)?,
             dump: self.dump.map(stamp).transpose()?,
             export: self.export.map(stamp).transpose()?,
+            whole_program: None,
             tool: wrappers::identity()?,
             folder: project.folder,
             intermediates: project.intermediates,
@@ -96,21 +101,32 @@ pub fn take_cargo_arguments(arguments: &mut Vec<OsString>) -> CargoArguments {
 
 impl Cargo {
     pub fn run(self, mut arguments: CargoArguments) -> anyhow::Result<ExitCode> {
-        let (verb, flags) = match self {
+        let (verb, mut flags) = match self {
             Cargo::Build(flags) => ("build", flags),
             Cargo::Run(flags) => ("run", flags),
             Cargo::Test(flags) => ("test", flags),
             Cargo::Bench(flags) => ("bench", flags),
             Cargo::Install(flags) => ("install", flags),
         };
+        let is_whole = flags.whole_program;
+        if is_whole && verb == "run" && flags.devices.is_none() {
+            flags.devices = Some(vec![whole_program::device_family()?]);
+        }
         let settings = flags.settings(verb, &mut arguments)?;
-        let mut cargo = project::cargo();
-        cargo
-            .args([verb, "--target", &settings.toolchain.host, "--target-dir"])
-            .arg(&settings.folder);
-        wrappers::install(&settings, &mut cargo)?;
-        hand_over(&settings, cargo.args(arguments.0))
+        if is_whole {
+            return whole_program::run(verb, settings, arguments);
+        }
+        hand_over(&settings, wrapped_cargo(verb, &settings)?.args(arguments.0))
     }
+}
+
+fn wrapped_cargo(verb: &str, settings: &Settings) -> anyhow::Result<Command> {
+    let mut cargo = project::cargo();
+    cargo
+        .args([verb, "--target", &settings.toolchain.host, "--target-dir"])
+        .arg(&settings.folder);
+    wrappers::install(settings, &mut cargo)?;
+    Ok(cargo)
 }
 
 /// Becomes the build's command, unless there is work to do after it.

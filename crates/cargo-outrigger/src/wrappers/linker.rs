@@ -27,6 +27,11 @@ pub fn link(settings: &Settings, given: &[OsString]) -> anyhow::Result<ExitCode>
     };
     let mut arguments = response_file.map_or(Ok(given.into()), read_response_file)?;
 
+    if let Some(libraries) = &settings.whole_program
+        && !arguments.contains(&"-shared".into())
+    {
+        return Ok(super::whole_program::link(settings, libraries, &arguments));
+    }
     let is_runtime = |word: &OsString| {
         Path::new(word)
             .file_name()
@@ -58,19 +63,9 @@ fn add_device_code(
     arguments: &mut Vec<OsString>,
     scratch: &Path,
 ) -> anyhow::Result<Vec<Diagnostic>> {
-    let is_input = |word: &OsString| {
-        !word.as_bytes().starts_with(b"-")
-            && Path::new(word)
-                .extension()
-                .is_some_and(|kind| kind == "o" || kind == "rlib")
-    };
-    let inputs: Vec<PathBuf> = arguments
-        .iter()
-        .filter(|word| is_input(word))
-        .map(PathBuf::from)
-        .collect();
+    let inputs = inputs(arguments);
     let start = Instant::now();
-    let output = compile(settings, &inputs)?;
+    let output = compile(settings, &inputs, outrigger_compiler::compile)?;
     write_report(settings, &output, start.elapsed())?;
 
     let mut files = 0..;
@@ -102,7 +97,26 @@ fn add_device_code(
         .collect())
 }
 
-fn compile(settings: &Settings, inputs: &[PathBuf]) -> anyhow::Result<Output> {
+/// The objects and libraries of a link.
+pub fn inputs(arguments: &[OsString]) -> Vec<PathBuf> {
+    let is_input = |word: &OsString| {
+        !word.as_bytes().starts_with(b"-")
+            && Path::new(word)
+                .extension()
+                .is_some_and(|kind| kind == "o" || kind == "rlib")
+    };
+    arguments
+        .iter()
+        .filter(|word| is_input(word))
+        .map(PathBuf::from)
+        .collect()
+}
+
+pub fn compile<T: Send>(
+    settings: &Settings,
+    inputs: &[PathBuf],
+    compiler: fn(&[&[u8]], &Options) -> Result<T, Error>,
+) -> anyhow::Result<T> {
     let map = |path: &PathBuf| {
         // SAFETY: cargo's lock on the target folder keeps other builds from changing the file.
         fs::File::open(path)
@@ -124,7 +138,7 @@ fn compile(settings: &Settings, inputs: &[PathBuf]) -> anyhow::Result<Output> {
         .stack_size(STACK_BYTES)
         .build()?;
     let result = threads.install(|| {
-        outrigger_compiler::compile(
+        compiler(
             &maps.iter().map(|map| &map[..]).collect::<Vec<_>>(),
             &options,
         )

@@ -9,6 +9,7 @@ pub mod export;
 mod linker;
 mod release;
 mod rustc;
+mod whole_program;
 
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -36,6 +37,8 @@ pub struct Settings {
     pub dump: Option<(PathBuf, SystemTime)>,
     /// Where exported kernels go. The time is as for a dump.
     pub export: Option<(PathBuf, SystemTime)>,
+    /// For `--whole-program`, the libraries of the device crate.
+    pub whole_program: Option<Vec<PathBuf>>,
     /// See [`identity`].
     pub tool: String,
     /// The build's target folder.
@@ -167,7 +170,7 @@ pub fn replace_process(command: &mut Command) -> anyhow::Result<ExitCode> {
     Err(command.exec()).with_context(|| format!("cannot run `{}`", command.get_program().display()))
 }
 
-fn exit_code(status: std::process::ExitStatus) -> ExitCode {
+pub fn exit_code(status: std::process::ExitStatus) -> ExitCode {
     status
         .code()
         .map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8))

@@ -165,6 +165,8 @@ impl Call {
         } else {
             command.args(["-Clinker-plugin-lto", "-Cdebuginfo=2"]);
         }
+        // Only a loop's captures need debug info.
+        command.args(settings.whole_program.as_ref().map(|_| "-Cdebuginfo=0"));
         // Its code runs where a panic could not be reported, and every profile should get it fast.
         if self.value("--crate-name") == Some("outrigger_device") {
             command.args([

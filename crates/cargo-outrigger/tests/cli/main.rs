@@ -18,3 +18,4 @@ mod refusals;
 mod sim;
 mod simulations;
 mod support;
+mod whole_program;

@@ -1,7 +1,8 @@
 //! Copies a function, and all that it refers to, out of the program's modules into one.
 //!
 //! The copy has no landing pads, no host-specific attributes, and no debug info but lines. The functions of the
-//! support table take the place of those that they stand in for.
+//! support table take the place of those that they stand in for. A [whole program](Importer::for_whole_program) keeps
+//! more.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -35,6 +36,7 @@ pub struct Importer<'a, 'c> {
     support: &'a Support<'c>,
     module: &'a Module<'c>,
     fast_math: bool,
+    is_whole: bool,
     lines: LineTable<'a, 'c>,
     /// The copy of each constant, globals included.
     copies: HashMap<Value<'c>, Value<'c>>,
@@ -58,6 +60,7 @@ impl<'a, 'c> Importer<'a, 'c> {
             support,
             module,
             fast_math,
+            is_whole: false,
             lines: LineTable::new(module),
             copies,
             named,
@@ -66,8 +69,22 @@ impl<'a, 'c> Importer<'a, 'c> {
         }
     }
 
+    /// Also copies landing pads, panics, the allocator and the contents of statics. Thread-locals become statics.
+    pub fn for_whole_program(self) -> Self {
+        Importer {
+            is_whole: true,
+            ..self
+        }
+    }
+
     /// Completes the module. Gives the originals of the writable statics in it, whose copies have the same names.
     pub fn finish(mut self) -> Result<Vec<Value<'c>>, Error> {
+        self.complete()?;
+        Ok(self.statics)
+    }
+
+    /// Copies all that the imports so far refer to.
+    pub fn complete(&mut self) -> Result<(), Error> {
         while let Some((original, copy)) = self.pending.pop_front() {
             match original.kind() {
                 Kind::Function => self.copy_body(original, copy)?,
@@ -79,7 +96,7 @@ impl<'a, 'c> Importer<'a, 'c> {
                 ),
             }
         }
-        Ok(self.statics)
+        Ok(())
     }
 
     /// The copy of a constant.
@@ -107,7 +124,8 @@ impl<'a, 'c> Importer<'a, 'c> {
 
     fn global(&mut self, original: Value<'c>) -> Result<Value<'c>, Error> {
         let (name, is_function) = (original.name(), original.kind() == Kind::Function);
-        if is_function && Known::of(original).is_some() {
+        let is_given = |known| !self.is_whole || known == Known::DetectFeatures;
+        if is_function && Known::of(original).is_some_and(is_given) {
             return Ok(self.declare(original));
         }
         if let Some((listed, function)) =
@@ -116,7 +134,16 @@ impl<'a, 'c> Importer<'a, 'c> {
             return self.substitute(name, original.contents_type(), listed, function);
         }
         match self.program.definition(original)? {
-            None => Ok(self.declare(original)),
+            None => {
+                let copy = self.declare(original);
+                if is_function {
+                    self.keep_unwinding(original, copy);
+                }
+                if self.is_whole && original.is_optional() {
+                    copy.set_optional();
+                }
+                Ok(copy)
+            }
             Some(definition) if definition != original => self.import(definition),
             Some(_) => {
                 let copy = if is_function {
@@ -135,14 +162,25 @@ impl<'a, 'c> Importer<'a, 'c> {
         copy.set_linkage(Linkage::Internal);
         copy.set_address_insignificant();
         edit::copy_value_attributes(original, copy, original.parameters().len());
-        for name in ["noreturn", "cold"]
-            .into_iter()
+        let kept: &[&str] = match self.is_whole {
+            true => &["noreturn", "cold", "noinline", "alwaysinline", "inlinehint"],
+            false => &["noreturn", "cold"],
+        };
+        for name in kept
+            .iter()
             .filter(|name| original.has_attribute(Place::Function, name))
         {
             copy.add_flag(Place::Function, name);
         }
+        self.keep_unwinding(original, copy);
         self.lines.describe(copy, original);
         copy
+    }
+
+    fn keep_unwinding(&self, original: Value<'c>, copy: Value<'c>) {
+        if self.is_whole && !original.has_attribute(Place::Function, "nounwind") {
+            copy.remove_attribute(Place::Function, "nounwind");
+        }
     }
 
     fn define_variable(&mut self, original: Value<'c>) -> Value<'c> {
@@ -163,6 +201,8 @@ impl<'a, 'c> Importer<'a, 'c> {
             if !original.has_significant_address() {
                 copy.set_address_insignificant();
             }
+        } else if self.is_whole {
+            copy.set_linkage(Linkage::Internal);
         } else if original.is_thread_local() {
             copy.set_thread_local();
         } else {
@@ -256,7 +296,10 @@ impl<'a, 'c> Importer<'a, 'c> {
 
     fn copy_body(&mut self, original: Value<'c>, copy: Value<'c>) -> Result<(), Error> {
         // In this order each value is copied before its uses, but for those in phis.
-        let order = reverse_postorder(original, normal_successors);
+        let order = reverse_postorder(original, |block| match self.keeps(block.terminator()) {
+            true => block.successors(),
+            false => normal_successors(block),
+        });
         let mut local: HashMap<_, _> = original
             .parameters()
             .into_iter()
@@ -298,12 +341,18 @@ impl<'a, 'c> Importer<'a, 'c> {
         Ok(())
     }
 
+    /// Whether it is an `invoke` that stays one.
+    fn keeps(&self, instruction: Value) -> bool {
+        self.is_whole && instruction.is(Opcode::Invoke)
+    }
+
     fn copy_instruction(
         &mut self,
         builder: &Builder<'c>,
         original: Value<'c>,
         local: &HashMap<Value<'c>, Value<'c>>,
     ) -> Result<Value<'c>, Error> {
+        let is_kept = self.keeps(original);
         let mut copy_all = |values: Vec<_>| {
             values
                 .into_iter()
@@ -315,7 +364,7 @@ impl<'a, 'c> Importer<'a, 'c> {
         }
         if let Some(callee) = original
             .callee()
-            .filter(|_| names::intrinsic(original).is_none_or(|name| name != "assume"))
+            .filter(|_| !is_kept && names::intrinsic(original).is_none_or(|name| name != "assume"))
         {
             let (callee, arguments) = (copy_all(vec![callee])?[0], copy_all(original.arguments())?);
             let call = builder.call_as(original.called_type(), callee, &arguments);
@@ -353,6 +402,15 @@ impl<'a, 'c> Importer<'a, 'c> {
             .enumerate()
             .for_each(|(index, operand)| copy.set_operand(index, operand));
         copy.retain_metadata(PORTABLE_METADATA);
+        if is_kept {
+            copy.set_calling_convention(0);
+            let signature = self.module.context().integer(32).function(&[]);
+            let personality = edit::declare(self.module, names::PERSONALITY, signature, &[]);
+            builder
+                .block()
+                .function()
+                .set_personality(Some(personality));
+        }
         if copy.is(Opcode::Call) {
             copy.set_location(builder.block().function().start_location());
         }

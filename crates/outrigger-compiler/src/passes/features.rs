@@ -36,7 +36,7 @@ fn writable_statics<'c>(module: &Module<'c>) -> impl Iterator<Item = Value<'c>> 
 }
 
 /// Says whether there was any.
-fn fold_detection(module: &Module) -> bool {
+pub fn fold_detection(module: &Module) -> bool {
     let asks_processor = |call: &Value| {
         let text = call
             .callee()

@@ -87,6 +87,14 @@ impl<'c> Program<'c> {
             .module(self.context)
     }
 
+    /// All its modules.
+    pub fn modules(&self) -> Result<Vec<&Module<'c>>, Error> {
+        self.units
+            .iter()
+            .map(|unit| unit.module(self.context))
+            .collect()
+    }
+
     /// The definition of a global, with its body read and aliases followed, or `None` if it is not Rust's.
     pub fn definition(&self, global: Value<'c>) -> Result<Option<Value<'c>>, Error> {
         if global.kind() == Kind::Alias {
@@ -105,7 +113,8 @@ impl<'c> Program<'c> {
         Ok(Some(global))
     }
 
-    fn lookup(&self, symbol: &str) -> Result<Option<Value<'c>>, Error> {
+    /// The definition of a symbol that other modules can see.
+    pub fn lookup(&self, symbol: &str) -> Result<Option<Value<'c>>, Error> {
         let loose = self
             .units
             .iter()

@@ -6,6 +6,7 @@
 pub mod calls;
 mod environment;
 mod files;
+mod keys;
 mod memory;
 mod process;
 
@@ -27,14 +28,15 @@ macro_rules! sources {
 /// The path under `src` and the text of each of this crate's files.
 pub const SOURCES: &[(&str, &str)] = sources!(
     "lib.rs" "bytes.rs" "gpu.rs" "heap.rs" "integers.rs" "math.rs" "rpc.rs" "substitutes.rs" "x86.rs"
-    "system/mod.rs" "system/calls.rs" "system/environment.rs" "system/files.rs" "system/memory.rs" "system/process.rs"
+    "system/mod.rs" "system/calls.rs" "system/environment.rs" "system/files.rs" "system/keys.rs" "system/memory.rs"
+    "system/process.rs"
 );
 
 crate::substitutes! {
     /// The C library. `environ` is a variable.
     static OUTRIGGER_SYSTEM;
     {
-        "outrigger.start" => process::start, "outrigger.give_up" => process::give_up,
+        "outrigger.start" => process::start, "outrigger.give_up" => process::give_up, "outrigger.abort" => process::abort,
         "outrigger.syscall" => system_call, "outrigger.copy" => bytes::copy, "outrigger.fill" => bytes::fill,
 
         "malloc" => memory::malloc, "calloc" => memory::calloc, "realloc" => memory::realloc, "free" => memory::free,
@@ -49,6 +51,9 @@ crate::substitutes! {
         "__cxa_thread_atexit_impl" => process::at_thread_exit, "signal" => process::signal,
         "sysconf" => process::sysconf, "dlsym" => process::dlsym, "__xpg_strerror_r" => process::strerror_r,
         "__errno_location" => errno_location, "syscall" => syscall,
+
+        "pthread_key_create" => keys::create, "pthread_getspecific" => keys::get, "pthread_setspecific" => keys::set,
+        "pthread_key_delete" => succeed,
 
         "opendir" => files::opendir, "fdopendir" => files::fdopendir, "readdir64" => files::readdir,
         "readdir" => files::readdir, "closedir" => files::closedir, "dirfd" => files::dirfd, "readv" => files::readv,
@@ -78,7 +83,7 @@ crate::substitutes! {
         "socket" => fail, "socketpair" => fail, "fork" => fail, "execvp" => fail, "pipe" => fail, "pipe2" => fail,
         "kill" => fail, "mkfifo" => fail, "chroot" => fail, "gethostname" => fail, "getaddrinfo" => fail_lookup,
         "mmap" => fail, "mmap64" => fail, "sigaction" => fail, "sigaltstack" => fail, "sched_getaffinity" => fail,
-        "preadv" => fail, "pwritev" => fail, "sendfile64" => fail, "splice" => fail,
+        "preadv" => fail, "pwritev" => fail, "sendfile64" => fail, "splice" => fail, "copy_file_range" => fail,
 
         "pthread_attr_init" => succeed, "pthread_attr_setstacksize" => succeed, "pthread_attr_destroy" => succeed,
         "pthread_self" => succeed, "pthread_setname_np" => succeed, "getauxval" => succeed, "sigemptyset" => succeed,

@@ -44,6 +44,10 @@ impl CargoArguments {
         Some(value)
     }
 
+    pub fn has(&self, flag: &str) -> bool {
+        self.find(flag).is_some()
+    }
+
     fn find(&self, flag: &str) -> Option<usize> {
         self.0
             .iter()

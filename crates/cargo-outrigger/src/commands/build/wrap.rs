@@ -24,6 +24,10 @@ pub struct Wrap {
 
 impl Wrap {
     pub fn run(self) -> anyhow::Result<ExitCode> {
+        anyhow::ensure!(
+            !self.flags.whole_program,
+            "`--whole-program` goes with `build` or `run`, and not with `wrap`"
+        );
         let manifest = self
             .manifest_path
             .map(|path| vec!["--manifest-path".into(), path]);

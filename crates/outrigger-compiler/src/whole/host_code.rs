@@ -1,0 +1,120 @@
+//! Replaces what only the host's processor has: its assembly, its instructions, its C ABI, and thread-local storage.
+
+use outrigger_llvm::{Builder, Module, Place, Value};
+
+use super::{ABORT, COPY, SYSTEM_CALL, named};
+use crate::passes::{features, intrinsics};
+use crate::{bind, edit, names};
+
+/// Where Linux takes a system call's number and arguments. The result comes back in the first.
+const SYSTEM_CALL_REGISTERS: [&str; 7] = ["{ax}", "{di}", "{si}", "{dx}", "{r10}", "{r8}", "{r9}"];
+
+pub fn replace(module: &Module) {
+    features::fold_detection(module);
+    intrinsics::resolve(module);
+    super::definitions(module).for_each(|function| copy_parameters(module, function));
+    let give_up = |call, what: String| {
+        let help = "build without `-C target-cpu` and `-C target-feature`, or turn off the crate's assembly";
+        super::give_up(
+            module,
+            &Builder::before(call),
+            &format!("{what}, which a GPU does not have; {help}"),
+        );
+        call.erase();
+    };
+    for call in module.instructions() {
+        if let Some((text, constraints)) = call.callee().and_then(Value::assembly) {
+            match text.trim() {
+                "syscall" => system_call(module, call, &constraints),
+                _ => give_up(
+                    call,
+                    format!(
+                        "runs the host's assembly `{}`",
+                        text.lines().next().unwrap_or_default().trim()
+                    ),
+                ),
+            }
+            continue;
+        }
+        for index in 0..call.callee().map_or(0, |_| call.arguments().len()) {
+            call.remove_attribute(Place::Parameter(index), "byval");
+        }
+        match names::intrinsic(call).as_deref() {
+            Some("threadlocal.address.p0") => call.replace(call.operand(0)),
+            Some("trap" | "debugtrap") => {
+                Builder::before(call).call(named(module, ABORT), &[]);
+                call.erase();
+            }
+            Some(name) if name.starts_with("x86.") => {
+                give_up(call, format!("uses the host's instruction `llvm.{name}`"))
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Crates such as `rustix` go round the C library.
+fn system_call<'c>(module: &Module<'c>, call: Value<'c>, constraints: &str) {
+    let constraints = constraints.split(',').filter(|one| !one.starts_with('~'));
+    let (outputs, inputs): (Vec<_>, Vec<_>) = constraints.partition(|one| one.starts_with('='));
+    let outputs: Vec<_> = outputs
+        .iter()
+        .map(|one| one.trim_start_matches(['=', '&']))
+        .collect();
+    // An input that shares an output's register goes by that output's number.
+    let inputs = inputs
+        .iter()
+        .map(|one| one.parse().map_or(*one, |index: usize| outputs[index]));
+    let given: Vec<_> = inputs.zip(call.arguments()).collect();
+    let value_in = |register: &str| given.iter().find(|one| one.0 == register).map(|one| one.1);
+
+    let (builder, word) = (Builder::before(call), module.context().integer(64));
+    let arguments = SYSTEM_CALL_REGISTERS.map(|register| value_in(register).unwrap_or(word.zero()));
+    let result = builder.call(
+        named(module, SYSTEM_CALL),
+        &arguments.map(|value| bind::convert(&builder, value, word)),
+    );
+    let output = |register: &str, ty| {
+        let value = if register == SYSTEM_CALL_REGISTERS[0] {
+            Some(result)
+        } else {
+            value_in(register)
+        };
+        bind::convert(&builder, value.unwrap_or(word.zero()), ty)
+    };
+    if edit::is_value(call) {
+        call.replace_uses(match outputs[..] {
+            [only] => output(only, call.ty()),
+            _ => (0..)
+                .zip(outputs.iter().zip(call.ty().fields()))
+                .fold(call.ty().zero(), |all, (index, (register, ty))| {
+                    builder.with_field(all, index, output(register, ty))
+                }),
+        });
+    }
+    call.erase();
+}
+
+/// Has a function copy the large values that C's ABI would have its callers put on the stack.
+fn copy_parameters<'c>(module: &Module<'c>, function: Value<'c>) {
+    for (index, parameter) in function.parameters().into_iter().enumerate() {
+        let mut attributes = function.attributes(Place::Parameter(index)).into_iter();
+        let Some(ty) = attributes
+            .find(|one| one.is("byval"))
+            .and_then(|one| one.ty())
+        else {
+            continue;
+        };
+        function.remove_attribute(Place::Parameter(index), "byval");
+        let (builder, size) = (Builder::at_start(function), module.size_of(ty));
+        // A size is a multiple of its type's alignment.
+        let copy = builder
+            .alloca(ty)
+            .with_alignment(1 << size.trailing_zeros().min(12));
+        parameter.replace_uses(copy);
+        builder.call(
+            named(module, COPY),
+            &[copy, parameter, module.context().integer(64).constant(size)],
+        );
+    }
+}
