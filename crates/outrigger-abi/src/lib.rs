@@ -4,6 +4,7 @@
 //! [`manifest`] says, for each loop, where its [`captures`] lie, which [`kernel`] parameters they become, when its
 //! [`bounds`] checks can be left out, and what its [`fault`]s mean.
 
+pub mod amd;
 pub mod blocks;
 pub mod bounds;
 pub mod captures;

@@ -42,7 +42,13 @@ pub enum Target {
 
 impl Target {
     /// Every target.
-    pub const ALL: &[Target] = &[Target::Cpu, Target::Cuda, Target::Wgpu, Target::OpenCl];
+    pub const ALL: &[Target] = &[
+        Target::Cpu,
+        Target::Cuda,
+        Target::Hip,
+        Target::Wgpu,
+        Target::OpenCl,
+    ];
 
     /// Whether its devices can run a whole program.
     pub fn runs_programs(self) -> bool {

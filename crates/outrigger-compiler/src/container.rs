@@ -125,22 +125,7 @@ impl Writer {
             gangs,
         }: Code,
     ) -> Image {
-        let (image_kind, producer) = match target {
-            Target::Cpu => (ImageKind::Object, Producer::None),
-            Target::Cuda => (ImageKind::Ptx, Producer::Cuda),
-            Target::Hip => (ImageKind::Object, Producer::Hip),
-            Target::Wgpu | Target::OpenCl => (ImageKind::None, Producer::None),
-        };
-        let strings = [("triple", triple.as_str()), ("arch", arch.as_str())];
-        let range = offload::append(
-            &mut self.container,
-            &Entry {
-                image_kind,
-                producer,
-                strings: &strings,
-                image: &bytes,
-            },
-        );
+        let range = append(&mut self.container, target, [&triple, &arch], &bytes);
         if target == Target::Cpu {
             self.symbols.extend(symbols.iter().flatten().cloned());
             self.linked.objects.push(bytes);
@@ -152,6 +137,31 @@ impl Writer {
             gangs,
         }
     }
+}
+
+/// Adds an image to a fat binary, and gives its place there.
+pub fn append(
+    container: &mut Vec<u8>,
+    target: Target,
+    [triple, arch]: [&str; 2],
+    image: &[u8],
+) -> std::ops::Range<usize> {
+    let (image_kind, producer) = match target {
+        Target::Cpu => (ImageKind::Object, Producer::None),
+        Target::Cuda => (ImageKind::Ptx, Producer::Cuda),
+        Target::Hip => (ImageKind::Object, Producer::Hip),
+        Target::Wgpu | Target::OpenCl => (ImageKind::None, Producer::None),
+    };
+    let strings = &[("triple", triple), ("arch", arch)];
+    offload::append(
+        container,
+        &Entry {
+            image_kind,
+            producer,
+            strings,
+            image,
+        },
+    )
 }
 
 /// Defines the [`Program`](outrigger_abi::Program). Its section is loaded with the rest, so `strip` keeps it.

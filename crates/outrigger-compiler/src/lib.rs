@@ -43,6 +43,10 @@ use crate::program::Program;
 pub struct Options {
     /// The kinds of device code.
     pub targets: Vec<Target>,
+    /// The processors that [`Target::Hip`] has code for.
+    pub amd_chips: Vec<String>,
+    /// The toolchain's lld, which makes AMD's code objects.
+    pub lld: PathBuf,
     /// A folder for compiled kernels.
     pub cache: PathBuf,
     /// Tells one build of this compiler from another, so that they share no cache entries.
@@ -81,6 +85,10 @@ pub enum Error {
     Version,
     #[error("cannot write to {0}: {1}")]
     Write(PathBuf, std::io::Error),
+    #[error(
+        "cannot run {0}, which links AMD's code: {1}; reinstall the toolchain, or leave `hip` out with `--devices`"
+    )]
+    Linker(PathBuf, std::io::Error),
     #[error("internal error in Outrigger while compiling {}: {reason}\nThis is a fault of Outrigger's, not of your code. Please report it, with the output of `--dump`.", .subject)]
     Internal { subject: String, reason: String },
 }

@@ -124,6 +124,7 @@ fn run_passes(
                     module,
                     kernel: &kernel,
                     workspace: &options.workspace,
+                    options,
                     library: source.library.as_deref(),
                 },
                 trace,

@@ -13,6 +13,8 @@ use std::process::{Command, ExitCode};
 use std::time::SystemTime;
 
 use clap::Subcommand;
+use clap::builder::PossibleValuesParser;
+use outrigger_abi::amd;
 
 use self::arguments::CargoArguments;
 use self::project::Project;
@@ -46,6 +48,10 @@ pub struct Flags {
     /// OUTRIGGER_DEFAULT_DEVICES, or else all]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     devices: Option<Vec<String>>,
+    /// The chips that `hip` gets code for, such as gfx90a or gfx10-3-generic
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_values = amd::DEFAULT_CHIPS)]
+    #[arg(value_parser = PossibleValuesParser::new(amd::processors()), hide_possible_values = true)]
+    amd_chips: Vec<String>,
     /// Writes each loop's IR after each pass into this folder
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
@@ -63,6 +69,7 @@ impl Flags {
         let stamp = |folder| std::path::absolute(folder).map(|folder| (folder, SystemTime::now()));
         Ok(Settings {
             targets: project.targets(self.devices)?,
+            amd_chips: self.amd_chips,
             dump: self.dump.map(stamp).transpose()?,
             export: self.export.map(stamp).transpose()?,
             whole_program: None,

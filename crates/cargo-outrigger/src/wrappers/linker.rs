@@ -126,6 +126,8 @@ pub fn compile<T: Send>(
     let maps = inputs.iter().map(map).collect::<anyhow::Result<Vec<_>>>()?;
     let options = Options {
         targets: settings.targets.clone(),
+        amd_chips: settings.amd_chips.clone(),
+        lld: settings.toolchain.tools().join("rust-lld"),
         cache: settings.folder.join("kernels"),
         compiler_identity: format!("{} {}", settings.tool, settings.toolchain.llvm.display()),
         dump: settings.dump.as_ref().map(|dump| dump.0.clone()),
@@ -178,12 +180,7 @@ fn use_bundled_lld(settings: &Settings, arguments: &mut Vec<OsString>) {
     arguments.retain(|word| {
         !word.as_bytes().starts_with(b"-fuse-ld=") && !word.as_bytes().starts_with(b"--ld-path=")
     });
-    let tools = settings
-        .toolchain
-        .sysroot
-        .join("lib/rustlib")
-        .join(&settings.toolchain.host)
-        .join("bin/gcc-ld");
+    let tools = settings.toolchain.tools().join("gcc-ld");
     arguments.splice(..0, [flag("-B", tools), "-fuse-ld=lld".into()]);
     arguments.extend([
         "-Xlinker".into(),

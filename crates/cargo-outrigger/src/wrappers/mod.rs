@@ -33,6 +33,7 @@ const SETTINGS: &str = "OUTRIGGER_INTERNAL_SETTINGS";
 #[derive(Serialize, Deserialize)]
 pub struct Settings {
     pub targets: Vec<Target>,
+    pub amd_chips: Vec<String>,
     /// The time makes each build with a dump a new one.
     pub dump: Option<(PathBuf, SystemTime)>,
     /// Where exported kernels go. The time is as for a dump.
@@ -139,6 +140,14 @@ fn prepare(settings: &Settings, build: &mut Command) -> anyhow::Result<()> {
 }
 
 impl Toolchain {
+    /// The folder of its linkers.
+    fn tools(&self) -> PathBuf {
+        self.sysroot
+            .join("lib/rustlib")
+            .join(&self.host)
+            .join("bin")
+    }
+
     /// Fails unless device code can be built for a target of rustc's.
     pub fn check_target(&self, target: &str) -> anyhow::Result<()> {
         let host = &self.host;

@@ -8,7 +8,7 @@ use outrigger_testkit::tool;
 
 use crate::support::{build_in_workspace, outrigger, succeeds};
 
-static DEBUG: LazyLock<PathBuf> =
+pub static DEBUG: LazyLock<PathBuf> =
     LazyLock::new(|| build_in_workspace(&["-p", "conformance"]).remove(0));
 static RELEASE: LazyLock<PathBuf> =
     LazyLock::new(|| build_in_workspace(&["-p", "conformance", "--release"]).remove(0));

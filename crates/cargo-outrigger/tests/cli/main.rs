@@ -11,6 +11,7 @@ mod explore;
 mod extract;
 mod heap;
 mod help;
+mod hip;
 mod inspect;
 mod portable;
 mod refusals;

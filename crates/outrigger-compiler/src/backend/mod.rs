@@ -3,7 +3,8 @@
 pub mod blocks;
 mod cpu;
 pub mod cuda;
-mod cuda_blocks;
+mod gpu;
+pub mod hip;
 pub mod library;
 mod structured;
 
@@ -15,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::dump::Trace;
 use crate::edit::{self, Steps};
-use crate::names;
 use crate::pipeline::Stop;
+use crate::{Options, names};
 
 /// What the passes leave.
 ///
@@ -28,6 +29,7 @@ pub struct Portable<'a, 'c> {
     pub module: &'a Module<'c>,
     pub kernel: &'a Kernel,
     pub workspace: &'a Path,
+    pub options: &'a Options,
     /// For [`library::link`].
     pub library: Option<&'a [u8]>,
 }
@@ -48,9 +50,7 @@ pub fn generate(target: Target, portable: &Portable, trace: &mut Trace) -> Resul
     match target {
         Target::Cpu => cpu::generate(portable, trace),
         Target::Cuda => cuda::generate(portable, trace),
-        Target::Hip => {
-            Err(crate::Refusal::new("has no code for AMD's GPUs", "choose another device").into())
-        }
+        Target::Hip => hip::generate(portable, trace),
         Target::Wgpu | Target::OpenCl => structured::generate(target, portable, trace),
     }
 }

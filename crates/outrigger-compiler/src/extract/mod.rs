@@ -85,6 +85,7 @@ pub fn extract<'c>(
     let identity = (
         &source,
         &options.targets,
+        &options.amd_chips,
         &options.compiler_identity,
         &options.workspace,
     );

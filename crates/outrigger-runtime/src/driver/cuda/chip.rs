@@ -13,16 +13,6 @@ pub enum Chip {
     Amd(String),
 }
 
-/// The chips that each of LLVM's generic processors stands for.
-const GENERIC: [(&str, &str); 6] = [
-    ("gfx9-generic", "900 902 904 906 909 90c"),
-    ("gfx9-4-generic", "942 950"),
-    ("gfx10-1-generic", "1010 1011 1012 1013"),
-    ("gfx10-3-generic", "1030 1031 1032 1033 1034 1035 1036"),
-    ("gfx11-generic", "1100 1101 1102 1103 1150 1151 1152 1153"),
-    ("gfx12-generic", "1200 1201"),
-];
-
 impl Chip {
     /// The image that suits it best, if it can run any. `label` gives an image's kind and architecture.
     pub fn choose<'a, T>(
@@ -42,13 +32,7 @@ impl Chip {
             (Chip::Amd(own), "hsaco") => {
                 let (mut wanted, mut own) = (arch.split(':'), own.split(':'));
                 let (name, own_name, modes) = (wanted.next()?, own.next()?, Vec::from_iter(own));
-                let covers = |&(generic, chips): &(&str, &str)| {
-                    generic == name
-                        && chips
-                            .split(' ')
-                            .any(|chip| own_name.strip_prefix("gfx") == Some(chip))
-                };
-                let runs = name == own_name || GENERIC.iter().any(covers);
+                let runs = outrigger_abi::amd::runs_on(name, own_name);
                 (runs && wanted.all(|mode| modes.contains(&mode))).then_some((name == own_name, 0))
             }
             (&(Chip::Nvidia(own) | Chip::Simulator(own)), "ptx")

@@ -1,0 +1,57 @@
+; The device crate's primitives on AMD's GPUs. The lanes of a wavefront, 32 or 64 of them, move in lockstep.
+
+define i32 @outrigger_gpu_thread() nounwind {
+  %x = call i32 @llvm.amdgcn.workitem.id.x()
+  %y = call i32 @llvm.amdgcn.workitem.id.y()
+  %hidden = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
+  %size = getelementptr i8, ptr addrspace(4) %hidden, i64 12
+  %narrow = load i16, ptr addrspace(4) %size
+  %width = zext i16 %narrow to i32
+  %block.x = call i32 @llvm.amdgcn.workgroup.id.x()
+  %block.y = call i32 @llvm.amdgcn.workgroup.id.y()
+  %row = mul i32 %y, %width
+  %local = add i32 %row, %x
+  %blocks = add i32 %block.x, %block.y
+  %before = mul i32 %blocks, 256
+  %thread = add i32 %before, %local
+  ret i32 %thread
+}
+
+define i32 @outrigger_gpu_lanes() nounwind {
+  %lanes = call i32 @llvm.amdgcn.wavefrontsize()
+  ret i32 %lanes
+}
+
+define i32 @outrigger_gpu_turns() nounwind {
+  %lanes = call i32 @llvm.amdgcn.wavefrontsize()
+  ret i32 %lanes
+}
+
+define i32 @outrigger_gpu_turn() nounwind {
+  %low = call i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)
+  %lane = call i32 @llvm.amdgcn.mbcnt.hi(i32 -1, i32 %low)
+  ret i32 %lane
+}
+
+define void @outrigger_gpu_end_turn() nounwind convergent {
+  call void @llvm.amdgcn.wave.barrier()
+  ret void
+}
+
+define void @outrigger_gpu_pause() nounwind {
+  call void @llvm.amdgcn.s.sleep(i32 8)
+  ret void
+}
+
+define void @outrigger_gpu_exit() nounwind {
+  call void @llvm.amdgcn.endpgm()
+  unreachable
+}
+
+; A block's barrier. The instruction itself orders no memory.
+define void @outrigger_gpu_barrier() nounwind convergent {
+  fence syncscope("workgroup") release
+  call void @llvm.amdgcn.s.barrier()
+  fence syncscope("workgroup") acquire
+  ret void
+}
