@@ -34,10 +34,10 @@ case $peer in
         fi ;;
     halide)
         # The Python package holds the C++ library too.
-        [[ -d $tools/halide ]] || python3 -m pip install -q --no-deps --target "$tools/halide" halide==21.0.0 >&2
+        [[ -d $tools/halide ]] || { python3 -m venv "$tools/halide" && "$tools/halide/bin/pip" install -q halide==21.0.0 >&2; }
         if stale halide.cpp; then
             library=$(find "$tools/halide" -name 'libHalide.so*' -print -quit)
-            g++ -std=c++17 -I"$tools/halide/halide/include" halide.cpp "$library" "-Wl,-rpath,${library%/*}" -o "$build/peer"
+            g++ -std=c++17 -I"${library%/*/*}/include" halide.cpp "$library" "-Wl,-rpath,${library%/*}" -o "$build/peer"
         fi ;;
     opencl)
         if stale opencl.cpp; then g++ -std=c++17 -O2 opencl.cpp -lOpenCL -o "$build/peer"; fi ;;

@@ -2,6 +2,7 @@
 //! with those of plain loops.
 
 mod cases;
+mod guarded;
 mod support;
 
 use std::process::ExitCode;

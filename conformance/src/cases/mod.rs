@@ -46,6 +46,9 @@ mod job_option_pricing;
 mod job_particles;
 mod job_ray_tracer;
 mod job_sparse_matrix;
+mod lanes_control;
+mod lanes_memory;
+mod lanes_streams;
 mod launch_shapes;
 mod layout_narrow;
 mod layout_records;
@@ -92,6 +95,9 @@ cases! {
     job_particles,
     job_ray_tracer,
     job_sparse_matrix(F64),
+    lanes_control,
+    lanes_memory,
+    lanes_streams(Large),
     launch_shapes,
     layout_narrow,
     layout_records,

@@ -90,5 +90,10 @@ impl Tile {
 }
 
 /// A kernel of the `cpu` device. Each argument lies in the low bytes of its word. The tile is not empty.
-pub type CpuKernel =
-    unsafe extern "C" fn(arguments: *const u64, record: *const Record, tile: *const Tile);
+/// `items` is how many the whole loop has, by which the kernel tells whether its outputs can stay in the cache.
+pub type CpuKernel = unsafe extern "C" fn(
+    arguments: *const u64,
+    record: *const Record,
+    tile: *const Tile,
+    items: u64,
+);

@@ -130,6 +130,18 @@ pub struct Image {
 pub struct Gang {
     /// How many they are along `x` and `y`. It is fastest on tiles whose sides are multiples of these.
     pub size: [u64; 2],
+    /// Whether the gang below reads much of the same memory, so that tall, narrow tiles are fastest.
+    pub downwards: bool,
     /// Why it runs one item at a time, if it does.
     pub obstacle: Option<String>,
+}
+
+impl Gang {
+    /// One item at a time.
+    pub fn single() -> Self {
+        Gang {
+            size: [1, 1],
+            ..Gang::default()
+        }
+    }
 }

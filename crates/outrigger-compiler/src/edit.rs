@@ -56,6 +56,8 @@ pub fn declare<'c>(
 /// Values of the `memory` attribute, which has two bits for each kind of location.
 pub mod memory {
     pub const NONE: u64 = 0;
+    /// Only writes, and only through its arguments.
+    pub const WRITES_ARGUMENTS: u64 = 0b10;
     /// Reads and writes only what the module cannot address.
     pub const INACCESSIBLE: u64 = 0b11 << 2;
 }

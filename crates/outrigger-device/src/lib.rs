@@ -13,6 +13,7 @@ pub mod rpc;
 pub mod substitutes;
 #[cfg(feature = "system")]
 pub mod system;
+mod trigonometry;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 

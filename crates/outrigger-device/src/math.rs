@@ -9,6 +9,7 @@ macro_rules! polynomial {
     ($x:ident; $only:expr) => { $only };
     ($x:ident; $first:expr, $($rest:expr),+) => { $first + $x * polynomial!($x; $($rest),+) };
 }
+pub(crate) use polynomial;
 
 /// ln 2 in two parts, the first of which has few enough bits that its product with an exponent is exact.
 const LN_2_PARTS: (f32, f32) = (0.693_359_4, -2.121_944_4e-4);
@@ -114,109 +115,10 @@ pub fn log10f(x: f32) -> f32 {
     })
 }
 
-/// The rounded sum of a number and a smaller one, and its error.
-#[inline(always)]
-fn sum(large: f32, small: f32) -> (f32, f32) {
-    let rounded = large + small;
-    (rounded, small - (rounded - large))
-}
-
 /// The first bits of a significand, whose products with each other are exact.
 #[inline(always)]
 fn leading(x: f32, bits: u32) -> f32 {
     f32::from_bits(x.to_bits() & u32::MAX << (f32::MANTISSA_DIGITS - bits))
-}
-
-/// |x| as a number of quarter turns, a remainder within π/4, and that remainder's rounding error. The product with 2/π
-/// is taken in integers, modulo 4, so it is as exact for 1e38 as for 1.
-#[inline(always)]
-fn quarter_turns(x: f32) -> (u32, f32, f32) {
-    /// The binary digits of 2/π, after one word of zeros.
-    const DIGITS: [u32; 8] = [
-        0,
-        0xa2f9_836e,
-        0x4e44_1529,
-        0xfc27_57d1,
-        0xf534_ddc0,
-        0xdb62_9599,
-        0x3c43_9041,
-        0xfe51_63ab,
-    ];
-    /// π/4 * 2^32.
-    const EIGHTH_TURN: u64 = 0xc90f_daa2;
-
-    let x = x.abs();
-    let significand = u64::from(x.to_bits() & 0x7f_ffff | 0x80_0000);
-    let first_digit = (x.to_bits() >> 23).wrapping_sub(120);
-    let digits = |word: u32| {
-        let at = |word: u32| u64::from(DIGITS[(first_digit >> 5).wrapping_add(word) as usize % 8]);
-        (at(word) << 32 | at(word.wrapping_add(1))).wrapping_shl(first_digit % 32) >> 32
-    };
-    let [high, middle, low] =
-        [digits(0), digits(1), digits(2)].map(|digits| digits.wrapping_mul(significand));
-    // In fixed point, with two bits before the point.
-    let turns = (high << 32).wrapping_add(middle).wrapping_add(low >> 32);
-    let fraction = (turns << 2).cast_signed();
-    let size = fraction.unsigned_abs();
-    let angle = (size >> 32)
-        .wrapping_mul(EIGHTH_TURN)
-        .wrapping_add((size & 0xffff_ffff).wrapping_mul(EIGHTH_TURN) >> 32);
-    let part = |shift: u32| (angle.wrapping_shr(shift) as i32 & 0xff_ffff) as f32;
-    let (angle, error) = sum(part(48), (part(24) + part(0) / 16_777_216.0) / 16_777_216.0);
-    let unit = if fraction < 0 { -1.0 } else { 1.0 } / 32_768.0;
-    let reduced = (
-        (turns.wrapping_add(1 << 61) >> 62) as u32,
-        angle * unit,
-        error * unit,
-    );
-    if x < std::f32::consts::FRAC_PI_4 {
-        (0, x, 0.0)
-    } else {
-        reduced
-    }
-}
-
-/// sin(|x| + phase * π/2).
-#[inline(always)]
-fn shifted_sine(x: f32, phase: u32) -> f32 {
-    let (turns, r, _) = quarter_turns(x);
-    let (turns, z) = (turns.wrapping_add(phase), r * r);
-    let sine = r + r * z * polynomial!(z; -0.166_666_55, 0.008_332_176, -0.000_195_169_78);
-    let cosine = 1.0 + z * polynomial!(z; -0.5, 0.041_666_646, -0.001_388_736_4, 2.443_809e-5);
-    let size = if turns & 1 == 0 { sine } else { cosine };
-    let result = f32::from_bits(size.to_bits() ^ (turns & 2) << 30);
-    if x.is_finite() { result } else { f32::NAN }
-}
-
-pub fn sinf(x: f32) -> f32 {
-    f32::from_bits(shifted_sine(x, 0).to_bits() ^ x.to_bits() & 1 << 31)
-}
-
-pub fn cosf(x: f32) -> f32 {
-    shifted_sine(x, 1)
-}
-
-pub fn tanf(x: f32) -> f32 {
-    let (turns, r, error) = quarter_turns(x);
-    let z = r * r;
-    let tail = polynomial!(
-        z; 0.133_332_31, 0.053_994_466, 0.021_621_127, 0.009_962_147, 0.001_185_321_6, 0.003_843_14
-    );
-    let (t, error) = sum(
-        r,
-        r * z * 0.333_333_34 + (r * z * z * tail + error * (1.0 + z)),
-    );
-    // 1 / (t + error), from a short estimate and its exact residue.
-    let inverse = 1.0 / t;
-    let (short_t, short_inverse) = (leading(t, 12), leading(inverse, 12));
-    let residue = 1.0 - short_inverse * short_t - short_inverse * (t - short_t + error);
-    let size = if turns & 1 == 0 {
-        t
-    } else {
-        -(short_inverse + inverse * residue)
-    };
-    let result = f32::from_bits(size.to_bits() ^ x.to_bits() & 1 << 31);
-    if x.is_finite() { result } else { f32::NAN }
 }
 
 pub fn asinf(x: f32) -> f32 {
@@ -399,9 +301,6 @@ mod tests {
         check(logf, f64::ln);
         check(log2f, f64::log2);
         check(log10f, f64::log10);
-        check(sinf, f64::sin);
-        check(cosf, f64::cos);
-        check(tanf, f64::tan);
         check(asinf, f64::asin);
         check(cbrtf, f64::cbrt);
         check(

@@ -2,14 +2,14 @@
 
 #[cfg(target_arch = "x86_64")]
 use crate::x86;
-use crate::{heap, integers, math, rpc};
+use crate::{heap, integers, math, rpc, trigonometry};
 
 crate::substitutes! {
     /// An LLVM math intrinsic, such as `llvm.sin.f32`, goes by its C name.
     static OUTRIGGER_SUPPORT;
     {
         "expf" => math::expf, "exp2f" => math::exp2f, "logf" => math::logf, "log2f" => math::log2f,
-        "log10f" => math::log10f, "sinf" => math::sinf, "cosf" => math::cosf, "tanhf" => math::tanhf,
+        "log10f" => math::log10f, "sinf" => trigonometry::sinf, "cosf" => trigonometry::cosf, "tanhf" => math::tanhf,
         "exp" => math::exp, "log" => math::log,
         "llvm.powi.f32.i32" => math::powi_f32, "llvm.powi.f64.i32" => math::powi_f64,
 
@@ -18,15 +18,15 @@ crate::substitutes! {
         "coshf" => libm::coshf, "erff" => libm::erff, "erfcf" => libm::erfcf, "exp10f" => math::exp10f,
         "expm1f" => libm::expm1f, "fdimf" => libm::fdimf, "fmodf" => libm::fmodf, "hypotf" => math::hypotf,
         "ldexpf" => libm::ldexpf, "llvm.ldexp.f32.i32" => libm::ldexpf, "log1pf" => libm::log1pf,
-        "powf" => libm::powf, "sinhf" => libm::sinhf, "tanf" => math::tanf, "tgammaf" => libm::tgammaf,
+        "powf" => libm::powf, "sinhf" => libm::sinhf, "tanf" => trigonometry::tanf, "tgammaf" => libm::tgammaf,
 
         "acos" => libm::acos, "acosh" => libm::acosh, "asin" => libm::asin, "asinh" => libm::asinh,
         "atan" => libm::atan, "atan2" => libm::atan2, "atanh" => libm::atanh, "cbrt" => libm::cbrt,
-        "cos" => libm::cos, "cosh" => libm::cosh, "erf" => libm::erf, "erfc" => libm::erfc, "exp10" => libm::exp10,
+        "cos" => trigonometry::cos, "cosh" => libm::cosh, "erf" => libm::erf, "erfc" => libm::erfc, "exp10" => libm::exp10,
         "exp2" => libm::exp2, "expm1" => libm::expm1, "fdim" => libm::fdim, "fmod" => libm::fmod,
         "hypot" => libm::hypot, "ldexp" => libm::ldexp, "llvm.ldexp.f64.i32" => libm::ldexp, "log10" => libm::log10,
-        "log1p" => libm::log1p, "log2" => libm::log2, "pow" => libm::pow, "sin" => libm::sin, "sinh" => libm::sinh,
-        "tan" => libm::tan, "tanh" => libm::tanh, "tgamma" => libm::tgamma,
+        "log1p" => libm::log1p, "log2" => libm::log2, "pow" => libm::pow, "sin" => trigonometry::sin, "sinh" => libm::sinh,
+        "tan" => trigonometry::tan, "tanh" => libm::tanh, "tgamma" => libm::tgamma,
     }
     {
         "memcmp" => integers::compare_bytes, "bcmp" => integers::compare_bytes,

@@ -44,7 +44,7 @@ pub fn run(
         log::Stopwatch::start(),
     );
     RUNNING_LOOPS.fetch_add(1, Relaxed);
-    schedule::spread(tile, &|piece| {
+    schedule::spread(tile, schedule::Grain::ITEM, &|piece| {
         let (mut item, was_in_loop) = (0, IN_LOOP.replace(true));
         // After a panic, outputs are documented to hold valid but unspecified values.
         let result = panic::catch_unwind(AssertUnwindSafe(|| work(piece, &mut item)));

@@ -102,6 +102,9 @@ pub unsafe fn launch(device: &Device, launch: &Launch) -> Result<(), Error> {
         copy_in,
         run,
         copy_out: stopwatch.lap(),
+        remark: log::is_enabled()
+            .then(|| driver.remark(&dispatch))
+            .flatten(),
     }
     .write(launch.site, device.name());
 

@@ -9,6 +9,10 @@ static ENABLED: LazyLock<bool> = LazyLock::new(|| {
     std::env::var_os("OUTRIGGER_LOG").is_some_and(|value| !value.is_empty() && value != "0")
 });
 
+pub fn is_enabled() -> bool {
+    *ENABLED
+}
+
 /// Times the phases of a launch, if the log is on.
 pub struct Stopwatch(Option<Instant>);
 
@@ -37,6 +41,7 @@ pub struct Entry {
     pub copy_in: Duration,
     pub run: Duration,
     pub copy_out: Duration,
+    pub remark: Option<String>,
 }
 
 impl Entry {
@@ -50,10 +55,14 @@ impl Entry {
                 copy_in,
                 run,
                 copy_out,
+                remark,
             } = self;
+            let remark = remark
+                .as_ref()
+                .map_or(String::new(), |text| format!("; {text}"));
             let line = format!(
                 "outrigger: {site} on {device}: {items} items ({unchecked_items} proved in bounds), \
-                 {bytes_in} bytes in {copy_in:.1?}, ran {run:.1?}, {bytes_out} bytes out {copy_out:.1?}\n"
+                 {bytes_in} bytes in {copy_in:.1?}, ran {run:.1?}, {bytes_out} bytes out {copy_out:.1?}{remark}\n"
             );
             // A closed stream is no reason to fail a loop.
             let _ = std::io::stderr().write_all(line.as_bytes());

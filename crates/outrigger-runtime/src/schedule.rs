@@ -2,27 +2,44 @@
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use outrigger_abi::kernel::Tile;
 
 /// Enough pieces that uneven items even out, and few enough that taking one costs nothing.
 const PIECES_PER_THREAD: u64 = 64;
-/// Pieces of a row are multiples of this many items, so that vector loops have no remainder.
+/// Pieces of a long row are multiples of this many items, so that vector loops have no remainder.
 const VECTOR_ITEMS: u64 = 64;
-/// About what it costs to wake other threads and wait for them.
+/// About how long other threads take to wake.
 const WAKING_TIME: Duration = Duration::from_micros(20);
 /// A loop of more items takes longer than that, whatever they do.
 const SURELY_WORTH_WAKING: u64 = 1 << 17;
 
-/// Runs `work` on disjoint pieces that cover a tile, until one of them breaks.
-pub fn spread(tile: Tile, work: &(dyn Fn(&Tile) -> ControlFlow<()> + Sync)) {
+/// The shape of the pieces that some work is fastest on.
+#[derive(Clone, Copy)]
+pub struct Grain {
+    /// What their sides along `x` and `y` should be multiples of.
+    pub size: [u64; 2],
+    /// Whether they should be tall rather than wide, and follow each other down the columns.
+    pub downwards: bool,
+}
+
+impl Grain {
+    pub const ITEM: Grain = Grain {
+        size: [1, 1],
+        downwards: false,
+    };
+}
+
+/// Runs `work` on disjoint pieces that cover a tile, until one of them breaks. It must not unwind.
+pub fn spread(tile: Tile, grain: Grain, work: &(dyn Fn(&Tile) -> ControlFlow<()> + Sync)) {
     let threads = rayon::current_num_threads() as u64;
-    if threads == 1 || tile.count() == 1 {
+    if (threads == 1 && !grain.downwards) || tile.count() == 1 {
         let _only_piece = work(&tile);
         return;
     }
-    let (pieces, next) = (Pieces::new(tile, threads), AtomicU64::new(0));
+    let (pieces, next) = (Pieces::new(tile, grain, threads), AtomicU64::new(0));
     let run_one = || {
         let index = next.fetch_add(1, Relaxed);
         let more = index < pieces.count && work(&pieces.get(index)).is_continue();
@@ -46,40 +63,83 @@ pub fn spread(tile: Tile, work: &(dyn Fn(&Tile) -> ControlFlow<()> + Sync)) {
             }
         }
     }
-    let helpers = threads.min(pieces.count.saturating_sub(next.load(Relaxed)));
-    if helpers != 0 {
-        rayon::in_place_scope(|scope| {
-            for _ in 1..helpers {
-                scope.spawn(|_| while run_one() {});
+    let left = pieces.count.saturating_sub(next.load(Relaxed));
+    with_helpers(threads.min(left).saturating_sub(1), &|| while run_one() {});
+}
+
+/// Runs a task on this thread, and on up to so many of rayon's that are free before it ends here.
+///
+/// Unlike a scope, it does not wait for a helper that has not started. So a loop is never held up by what else the pool
+/// has to do, and the calling thread runs no other work in the meantime.
+fn with_helpers(helpers: u64, task: &(dyn Fn() + Sync)) {
+    type Task = &'static (dyn Fn() + Sync);
+    struct Offer(Arc<RwLock<Option<Task>>>);
+    impl Drop for Offer {
+        fn drop(&mut self) {
+            *self.0.write().unwrap_or_else(PoisonError::into_inner) = None;
+        }
+    }
+
+    // SAFETY: helpers use the task only under the read lock. The offer is dropped before this function returns or
+    // unwinds, which waits for those readers and takes the task away from any later ones.
+    let unbounded = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), Task>(task) };
+    let offer = Offer(Arc::new(RwLock::new(Some(unbounded))));
+    for _ in 0..helpers {
+        let offer = Arc::clone(&offer.0);
+        rayon::spawn(move || {
+            if let Ok(Some(task)) = offer.try_read().as_deref() {
+                task();
             }
-            while run_one() {}
         });
     }
+    task();
 }
 
 /// A tile cut into equal boxes.
 struct Pieces {
     tile: Tile,
     size: [u64; 3],
+    /// The axes, from the one along which pieces follow each other.
+    order: [usize; 3],
     per_axis: [u64; 3],
     count: u64,
 }
 
 impl Pieces {
-    fn new(tile: Tile, threads: u64) -> Self {
-        let mut items = tile.count().div_ceil(threads * PIECES_PER_THREAD);
-        if tile.count() >= 4 * threads * VECTOR_ITEMS {
-            items = items.next_multiple_of(VECTOR_ITEMS);
+    fn new(tile: Tile, grain: Grain, threads: u64) -> Self {
+        let (lengths, share) = (tile.size(), tile.count().div_ceil(threads));
+        let mut unit = [grain.size[0], grain.size[1], 1];
+        if share >= 4 * VECTOR_ITEMS && !grain.downwards {
+            unit[0] = unit[0].max(VECTOR_ITEMS);
         }
-        let size = tile.size().map(|length| {
-            let taken = items.clamp(1, length);
-            items /= length;
-            taken
-        });
-        let per_axis = [0, 1, 2].map(|axis| tile.size()[axis].div_ceil(size[axis]));
+        // Every thread gets a piece, even if that leaves lanes idle.
+        for axis in [1, 0] {
+            while unit[axis] > 1
+                && unit[0].min(lengths[0]) * unit[1].min(lengths[1])
+                    > share.saturating_add(share / 2)
+            {
+                unit[axis] /= 2;
+            }
+        }
+        let order = if grain.downwards {
+            [1, 0, 2]
+        } else {
+            [0, 1, 2]
+        };
+        let mut size = [0, 1, 2].map(|axis| unit[axis].min(lengths[axis]));
+        let mut units = share
+            .div_ceil(PIECES_PER_THREAD)
+            .div_ceil(size[0] * size[1]);
+        for axis in order {
+            let available = lengths[axis].div_ceil(size[axis]);
+            size[axis] = size[axis].saturating_mul(units.clamp(1, available));
+            units /= available;
+        }
+        let per_axis = [0, 1, 2].map(|axis| lengths[axis].div_ceil(size[axis]));
         Pieces {
             tile,
             size,
+            order,
             per_axis,
             count: per_axis.iter().product(),
         }
@@ -87,7 +147,7 @@ impl Pieces {
 
     fn get(&self, mut index: u64) -> Tile {
         let mut piece = self.tile;
-        for axis in 0..3 {
+        for axis in self.order {
             piece.start[axis] += index % self.per_axis[axis] * self.size[axis];
             piece.end[axis] =
                 piece.end[axis].min(piece.start[axis].saturating_add(self.size[axis]));
@@ -100,6 +160,11 @@ impl Pieces {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const WIDE: Grain = Grain {
+        size: [64, 4],
+        downwards: false,
+    };
 
     #[test]
     fn pieces_cover_a_tile_once() {
@@ -115,26 +180,105 @@ mod tests {
                 start: [3, 2, 1],
                 end: [3 + size[0], 2 + size[1], 1 + size[2]],
             };
-            let pieces = Pieces::new(tile, 3);
-            let mut seen = std::collections::HashSet::new();
-            for Tile { start, end } in (0..pieces.count).map(|index| pieces.get(index)) {
-                assert!(
-                    (0..3)
-                        .all(|axis| tile.start[axis] <= start[axis] && end[axis] <= tile.end[axis])
-                );
-                for z in start[2]..end[2] {
-                    for y in start[1]..end[1] {
-                        assert!((start[0]..end[0]).all(|x| seen.insert([x, y, z])));
+            for grain in [
+                Grain::ITEM,
+                WIDE,
+                Grain {
+                    downwards: true,
+                    ..WIDE
+                },
+            ] {
+                let pieces = Pieces::new(tile, grain, 3);
+                let mut seen = std::collections::HashSet::new();
+                for Tile { start, end } in (0..pieces.count).map(|index| pieces.get(index)) {
+                    assert!(
+                        (0..3)
+                            .all(|axis| tile.start[axis] <= start[axis]
+                                && end[axis] <= tile.end[axis])
+                    );
+                    for z in start[2]..end[2] {
+                        for y in start[1]..end[1] {
+                            assert!((start[0]..end[0]).all(|x| seen.insert([x, y, z])));
+                        }
                     }
                 }
+                assert_eq!(seen.len() as u64, tile.count());
             }
-            assert_eq!(seen.len() as u64, tile.count());
         }
     }
 
     #[test]
+    fn pieces_are_whole_gangs() {
+        let tile = Tile::of_size([1000, 1000, 1]);
+        assert_eq!(Pieces::new(tile, WIDE, 2).get(0).size(), [1000, 4, 1]);
+        let tall = Pieces::new(
+            tile,
+            Grain {
+                downwards: true,
+                ..WIDE
+            },
+            2,
+        );
+        assert_eq!(
+            (tall.get(0).size(), tall.get(1).start),
+            ([64, 124, 1], [0, 124, 0])
+        );
+    }
+
+    #[test]
+    fn few_items_still_reach_every_thread() {
+        for items in [4, 40, 100, 300] {
+            assert!(
+                Pieces::new(Tile::of_size([items, 1, 1]), WIDE, 4).count >= 3,
+                "{items}"
+            );
+        }
+    }
+
+    fn count_items(items: u64) -> u64 {
+        let total = AtomicU64::new(0);
+        spread(Tile::of_size([items, 1, 1]), Grain::ITEM, &|piece| {
+            total.fetch_add(piece.count(), Relaxed);
+            ControlFlow::Continue(())
+        });
+        total.into_inner()
+    }
+
+    #[test]
+    fn a_loop_does_not_wait_for_a_busy_pool() {
+        // The pool's other thread stays at the barrier until the loop is over, and both then leave together.
+        let (pool, barrier) = (
+            rayon::ThreadPoolBuilder::new()
+                .num_threads(2)
+                .build()
+                .unwrap(),
+            std::sync::Barrier::new(2),
+        );
+        let counts = pool.broadcast(|thread| {
+            let count = (thread.index() == 0).then(|| count_items(1 << 20));
+            barrier.wait();
+            count
+        });
+        assert_eq!(counts, [Some(1 << 20), None]);
+    }
+
+    #[test]
+    fn loops_run_inside_rayon_and_from_many_threads_at_once() {
+        use rayon::prelude::*;
+        std::thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| {
+                    (1..50u64)
+                        .into_par_iter()
+                        .for_each(|step| assert_eq!(count_items(step << 14), step << 14))
+                });
+            }
+        });
+    }
+
+    #[test]
     fn the_largest_range_ends_where_it_should() {
-        let pieces = Pieces::new(Tile::of_size([u64::MAX, 1, 1]), 2);
+        let pieces = Pieces::new(Tile::of_size([u64::MAX, 1, 1]), WIDE, 2);
         assert_eq!(pieces.get(pieces.count - 1).end[0], u64::MAX);
     }
 }

@@ -19,7 +19,7 @@ pub fn allow(module: &Module) {
         let in_library = frames
             .iter()
             .map(|frame| names::path(&frame.symbol))
-            .any(|path| path.starts_with("libm::") || path.starts_with("outrigger::support::"));
+            .any(|path| path.starts_with("libm::") || path.starts_with("outrigger_device::"));
         instruction.allow(if in_library {
             FastMath::CONTRACT
         } else {

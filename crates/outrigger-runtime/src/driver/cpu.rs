@@ -3,11 +3,12 @@
 use std::ops::ControlFlow;
 
 use outrigger_abi::kernel::CpuKernel;
-use outrigger_abi::manifest::Target;
+use outrigger_abi::manifest::{Gang, Image, Target};
 
 use super::{DeviceMemory, Dispatch, Driver};
 use crate::blocks::Scratch;
 use crate::device::{Adapter, Rank};
+use crate::schedule::Grain;
 use crate::{Error, Limits, program, schedule};
 
 pub fn list() -> Result<Vec<Adapter>, String> {
@@ -73,7 +74,35 @@ struct Cpu {
     architectures: Vec<&'static str>,
 }
 
+impl Cpu {
+    /// A variant's symbol and gang, in the newest image that has it and that this processor runs.
+    fn code<'a>(&self, images: &'a [Image], variant: usize) -> (&'a str, &'a Gang) {
+        let mut usable = images
+            .iter()
+            .rev()
+            .filter(|image| self.architectures.contains(&image.arch.as_str()));
+        usable
+            .find_map(|image| Some((image.symbols[variant].as_deref()?, &image.gangs[variant])))
+            .expect("the baseline has every variant")
+    }
+}
+
 impl Driver for Cpu {
+    fn remark(&self, dispatch: &Dispatch) -> Option<String> {
+        let largest = dispatch.tiles.iter().max_by_key(|tile| tile.0.count())?;
+        Some(match self.code(dispatch.images, largest.1).1 {
+            Gang {
+                obstacle: Some(obstacle),
+                ..
+            } => format!("not vectorised, because {obstacle}"),
+            _ if dispatch.kernel.blocks_on(Target::Cpu).is_some() => "a block at a time".into(),
+            Gang {
+                size: [width, rows],
+                ..
+            } => format!("in gangs of {width} x {rows}"),
+        })
+    }
+
     fn memory(&self) -> Option<&dyn DeviceMemory> {
         None
     }
@@ -86,22 +115,24 @@ impl Driver for Cpu {
             record,
             ..
         } = *dispatch;
+        let items = tiles
+            .iter()
+            .map(|tile| tile.0.count())
+            .fold(0, u64::saturating_add);
         for &(tile, variant) in tiles.iter().take_while(|_| !record.is_set()) {
-            let mut usable = images
-                .iter()
-                .rev()
-                .filter(|image| self.architectures.contains(&image.arch.as_str()));
-            let symbol = usable
-                .find_map(|image| image.symbols[variant].as_ref())
-                .expect("the baseline has every variant");
+            let (symbol, gang) = self.code(images, variant);
+            let grain = Grain {
+                size: gang.size,
+                downwards: gang.downwards,
+            };
             // SAFETY: the compiler gives each symbol of a `cpu` image this signature.
             let kernel =
                 unsafe { std::mem::transmute::<*const (), CpuKernel>(program::address(symbol)) };
-            schedule::spread(tile, &|piece| {
+            schedule::spread(tile, grain, &|piece| {
                 let scratch = Scratch::new(dispatch);
                 let arguments = scratch.as_ref().map_or(arguments, Scratch::arguments);
                 // SAFETY: the caller vouches for the arguments, and the pieces are disjoint parts of the tile.
-                unsafe { kernel(arguments.as_ptr(), record, piece) };
+                unsafe { kernel(arguments.as_ptr(), record, piece, items) };
                 if record.is_set() {
                     ControlFlow::Break(())
                 } else {

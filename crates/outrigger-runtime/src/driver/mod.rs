@@ -20,6 +20,11 @@ pub trait Driver: Send + Sync {
         None
     }
 
+    /// What the log should say of how a launch runs.
+    fn remark(&self, _dispatch: &Dispatch) -> Option<String> {
+        None
+    }
+
     /// Runs a kernel and waits for it. A panic goes into the record, and is no error here.
     ///
     /// # Safety

@@ -149,37 +149,3 @@ fn before<'c>(instruction: Value<'c>, build: impl FnOnce(&Builder<'c>)) {
     build(&builder);
     builder.branch(rest);
 }
-
-/// Runs each thread loop as plain nested loops.
-pub fn nest_thread_loops(module: &Module) {
-    for threads in ThreadLoop::all(module) {
-        let (call, rest) = (threads.call, threads.call.block());
-        let mut edges = Vec::new();
-        before(call, |builder| {
-            let steps = threads.extents.map(|end| edit::Steps {
-                start: end.ty().zero(),
-                end,
-                step: end.ty().constant(1),
-            });
-            edit::nest(builder, &steps, &mut |indices| {
-                let next = rest.function().add_block("next");
-                builder
-                    .branch_if(
-                        builder.call(threads.body, &[&threads.arguments, indices].concat()),
-                        rest,
-                        next,
-                    )
-                    .set_weights(1, 2000);
-                edges.push((1, builder.block()));
-                builder.move_to(next);
-            });
-            edges.push((0, builder.block()));
-        });
-        let faulted = Builder::before(call).phi(call.ty());
-        edges
-            .into_iter()
-            .for_each(|(value, from)| faulted.add_incoming(call.ty().constant(value), from));
-        call.replace(faulted);
-        edit::mark_inline(threads.body);
-    }
-}

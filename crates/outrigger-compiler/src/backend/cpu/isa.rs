@@ -1,0 +1,88 @@
+//! The instruction sets that kernels are compiled for, and what the vectoriser needs to know of each.
+
+/// One instruction set.
+pub struct Isa {
+    /// Its name in the manifest.
+    pub arch: &'static str,
+    /// The end of its symbols.
+    pub suffix: &'static str,
+    /// LLVM's name for it.
+    pub processor: &'static str,
+    pub features: &'static str,
+    pub register_bits: u32,
+    pub registers: u32,
+    /// The narrowest lane that it can load and store under a mask.
+    pub masked_bits: Option<u32>,
+    pub has_gather: bool,
+    pub has_scatter: bool,
+    /// Whether masks have registers of their own. Otherwise they are vectors.
+    pub has_mask_registers: bool,
+    /// The intrinsic that waits for stores that bypass the cache, if such stores are worth making.
+    pub stream_fence: Option<&'static str>,
+}
+
+const SSE2: Isa = Isa {
+    arch: "x86-64",
+    suffix: "sse2",
+    processor: "x86-64",
+    features: "",
+    register_bits: 128,
+    registers: 16,
+    masked_bits: None,
+    has_gather: false,
+    has_scatter: false,
+    has_mask_registers: false,
+    stream_fence: Some("llvm.x86.sse.sfence"),
+};
+
+const AVX2: Isa = Isa {
+    arch: "x86-64-v3",
+    suffix: "avx2",
+    processor: "x86-64-v3",
+    features: "+fast-gather",
+    register_bits: 256,
+    masked_bits: Some(32),
+    has_gather: true,
+    ..SSE2
+};
+
+const AVX512: Isa = Isa {
+    arch: "x86-64-v4",
+    suffix: "avx512",
+    processor: "x86-64-v4",
+    features: "",
+    register_bits: 512,
+    registers: 32,
+    masked_bits: Some(8),
+    has_scatter: true,
+    has_mask_registers: true,
+    ..AVX2
+};
+
+/// Arm's cores notice a stream of stores by themselves.
+const NEON: Isa = Isa {
+    arch: "aarch64",
+    suffix: "neon",
+    processor: "generic",
+    features: "+neon",
+    registers: 32,
+    stream_fence: None,
+    ..SSE2
+};
+
+/// The instruction sets of a target, from the one that all its processors have to the newest.
+pub fn of_triple(triple: &str) -> &'static [Isa] {
+    match triple.split('-').next() {
+        Some("x86_64") => &[SSE2, AVX2, AVX512],
+        Some("aarch64" | "arm64") => &[NEON],
+        _ => &[],
+    }
+}
+
+impl Isa {
+    /// Whether it can load and store neighbouring lanes of that many bits under a mask.
+    pub fn can_mask(&self, bits: u32) -> bool {
+        self.masked_bits
+            .is_some_and(|least| (least..=64).contains(&bits))
+    }
+}

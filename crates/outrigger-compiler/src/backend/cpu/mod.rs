@@ -1,0 +1,140 @@
+//! The `cpu` back end: loops over a tile that run items in SIMD lanes, as one object for each instruction set.
+//!
+//! The objects are linked into the executable, so the heap and `write` are the host's own functions.
+
+mod isa;
+mod masks;
+mod stream;
+mod sweep;
+mod threads;
+mod vectorise;
+
+use std::mem::offset_of;
+
+use outrigger_abi::kernel::{Parameter, Tile};
+use outrigger_abi::manifest::{Gang, Kernel, Target};
+use outrigger_llvm::{Builder, Machine, Module, Output, Place, Value};
+
+use self::sweep::{Effort, Sweeper};
+use super::{Code, Portable};
+use crate::dump::Trace;
+use crate::pipeline::Stop;
+use crate::{Error, edit};
+
+pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {
+    let (kernel, triple, mut images) = (portable.kernel, portable.module.triple(), Vec::new());
+    let (sets, variants) = (isa::of_triple(&triple), kernel.variants.len());
+    if sets.is_empty() {
+        return Err(Error::internal(format!("the `cpu` device has no code for {triple}")).into());
+    }
+    let common = portable.module.clone();
+    super::inline_math(&common);
+    edit::inline_marked(&common)?;
+    let is_write_only = |&index: &usize| {
+        matches!(
+            kernel.parameters[index],
+            Parameter::Pointer {
+                overwritten: true,
+                ..
+            }
+        )
+    };
+    let write_only: Vec<_> = (0..kernel.parameters.len()).filter(is_write_only).collect();
+
+    for (level, isa) in sets.iter().enumerate() {
+        let (module, mut symbols, mut gangs) = (common.clone(), Vec::new(), Vec::new());
+        for index in 0..variants {
+            let item = super::variant(&module, index);
+            // The slower variants run edges and faults, and are not worth compiling for every level.
+            if index < level.saturating_sub(1).min(variants - 1) {
+                item.erase();
+                symbols.push(None);
+                gangs.push(Gang::default());
+                continue;
+            }
+            let is_last = index + 1 == variants;
+            let effort = if is_last { Effort::Full } else { Effort::Small };
+            let sweeper = Sweeper {
+                module: &module,
+                isa,
+                item,
+                axes: kernel.axes,
+                write_only: &write_only,
+            };
+            let (sweep, gang) = match kernel.blocks_on(Target::Cpu) {
+                Some(_) => threads::sweep_blocks(&sweeper, effort)?,
+                None => sweeper.define(effort)?,
+            };
+            let symbol = format!("{}_{index}_{}", kernel.name, isa.suffix);
+            add_entry(&module, kernel, sweep, &symbol);
+            symbols.push(Some(symbol));
+            gangs.push(gang);
+        }
+        describe_functions(&module);
+        trace.after(&format!("gangs-{}", isa.arch), &module)?;
+
+        let machine = Machine::new(&triple, isa.processor, isa.features)?;
+        module.run_passes("default<O3>", Some(&machine))?;
+        stream::lower(&module);
+        if !isa.has_mask_registers {
+            masks::widen(&module, isa);
+        }
+        trace.after(isa.arch, &module)?;
+        images.push(Code {
+            triple: triple.clone(),
+            arch: isa.arch.into(),
+            bytes: machine.emit(module, Output::Object)?,
+            symbols,
+            gangs,
+        });
+    }
+    Ok(images)
+}
+
+/// Defines a [`CpuKernel`](outrigger_abi::kernel::CpuKernel).
+fn add_entry<'c>(module: &Module<'c>, kernel: &Kernel, sweep: Value<'c>, symbol: &str) {
+    let (types, word) = (module.context(), module.context().integer(64));
+    let entry = edit::new_function(
+        module,
+        symbol,
+        types
+            .void()
+            .function(&[types.pointer(), types.pointer(), types.pointer(), word]),
+    );
+    entry.hide();
+    entry.describe_as(sweep);
+    let (builder, own) = (Builder::at_end(entry.add_block("")), entry.parameters());
+    let captured = (0..)
+        .zip(&sweep.parameters()[..kernel.parameters.len()])
+        .map(|(index, parameter)| builder.load(parameter.ty(), builder.offset(own[0], 8 * index)))
+        .collect::<Vec<_>>();
+    let bounds = [offset_of!(Tile, start), offset_of!(Tile, end)].map(|field| {
+        [0, 1, 2].map(|axis| builder.load(word, builder.offset(own[2], field as u64 + 8 * axis)))
+    });
+    builder.call(
+        sweep,
+        &[&captured[..], &[own[1]], bounds.as_flattened(), &[own[3]]].concat(),
+    );
+    builder.ret(None);
+}
+
+fn describe_functions(module: &Module) {
+    const ASYNCHRONOUS: u64 = 2;
+    let context = module.context();
+    for function in module
+        .functions()
+        .into_iter()
+        .filter(|function| !function.is_declaration())
+    {
+        // As in rustc's code: profilers can walk the stack, and a large frame cannot step over the guard page.
+        function.add_attribute(Place::Function, context.attribute("uwtable", ASYNCHRONOUS));
+        function.add_attribute(
+            Place::Function,
+            context.text_attribute("probe-stack", "inline-asm"),
+        );
+        function.add_attribute(
+            Place::Function,
+            context.text_attribute("prefer-vector-width", "512"),
+        );
+    }
+}

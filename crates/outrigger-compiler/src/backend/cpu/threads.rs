@@ -1,0 +1,54 @@
+//! Runs blocks one at a time, since a core has one set of shared arrays, and their threads in gangs.
+
+use outrigger_abi::manifest::Gang;
+use outrigger_llvm::{Builder, Value};
+
+use super::sweep::{Effort, Sweeper};
+use crate::markers::ThreadLoop;
+use crate::{Error, edit};
+
+/// Like [`Sweeper::define`], for a variant whose items are blocks.
+pub fn sweep_blocks<'c>(
+    blocks: &Sweeper<'_, 'c>,
+    effort: Effort,
+) -> Result<(Value<'c>, Gang), Error> {
+    let mut gang = Gang::single();
+    for threads in blocks
+        .item
+        .instructions()
+        .into_iter()
+        .filter_map(ThreadLoop::of)
+    {
+        let outermost = threads
+            .extents
+            .iter()
+            .rposition(|extent| extent.as_unsigned() != Some(1));
+        let sweeper = Sweeper {
+            item: threads.body,
+            axes: outermost.map_or(1, |axis| axis + 1),
+            write_only: &[],
+            ..*blocks
+        };
+        // A block's rows are a few registers long, so gangs of one register fill them best.
+        let sweep = if effort == Effort::Full {
+            let (sweep, own) = sweeper.define(Effort::Small)?;
+            gang.obstacle = gang.obstacle.or(own.obstacle);
+            sweep
+        } else {
+            sweeper.define_singly()
+        };
+        let zero = threads.extents[0].ty().zero();
+        let arguments = [
+            &threads.arguments[..],
+            &[zero; 3],
+            &threads.extents,
+            &[zero],
+        ]
+        .concat();
+        threads
+            .call
+            .replace(Builder::before(threads.call).call(sweep, &arguments));
+        edit::mark_inline(sweep);
+    }
+    Ok((blocks.define_singly(), gang))
+}
