@@ -22,8 +22,18 @@ pub struct Contestant {
 impl Contestant {
     /// Starts a program with the workload's name as its last argument, and checks its checksum.
     pub fn start(mut command: Command, workload: Workload) -> Result<Self> {
+        let (contestant, checksum) = Self::open(&mut command, &workload.name())?;
+        ensure!(
+            workload.accepts(checksum),
+            "{command:?} gave the wrong checksum {checksum:e}"
+        );
+        Ok(contestant)
+    }
+
+    /// Starts a program with a name as its last argument, and gives its checksum.
+    pub fn open(command: &mut Command, name: &str) -> Result<(Self, f64)> {
         command
-            .arg(workload.name())
+            .arg(name)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         let mut process = command
@@ -34,11 +44,7 @@ impl Contestant {
         let checksum = contestant
             .answer()
             .with_context(|| format!("{command:?} failed"))?;
-        ensure!(
-            workload.accepts(checksum),
-            "{command:?} gave the wrong checksum {checksum:e}"
-        );
-        Ok(contestant)
+        Ok((contestant, checksum))
     }
 
     fn answer(&mut self) -> Result<f64> {
