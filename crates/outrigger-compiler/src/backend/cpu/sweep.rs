@@ -1,7 +1,8 @@
 //! Runs a function on each index of a box, in gangs where it can.
 //!
-//! There are up to three sweeps, and each leaves to the next what it cannot do: whole gangs, then partial ones for the
-//! ends of rows and for failed guesses, then single items, which alone report a fault that a gang gave up at.
+//! There are up to four sweeps, and each leaves to the next what it cannot do: whole gangs, then those of one register
+//! if their guesses spare gathers, then partial ones for the ends of rows and for failed guesses, then single items,
+//! which alone report a fault that a gang gave up at.
 
 use outrigger_abi::manifest::Gang;
 use outrigger_llvm::{Block, Builder, Kind, Linkage, Module, Opcode, Place, Predicate, Value};
@@ -61,7 +62,14 @@ impl<'c> Sweeper<'_, 'c> {
         let whole = (effort == Effort::Full).then_some(Size::Whole {
             rows: if self.axes > 1 { MOST_ROWS } else { 1 },
         });
-        for size in partial.into_iter().chain(whole) {
+        let mut gathers = 0;
+        for size in [partial, whole.and(Some(Size::Single)), whole]
+            .into_iter()
+            .flatten()
+        {
+            if size == Size::Single && gathers == 0 {
+                continue;
+            }
             let request = Request {
                 isa: self.isa,
                 size,
@@ -70,7 +78,11 @@ impl<'c> Sweeper<'_, 'c> {
                 } else {
                     MOST_SPARE_INSTRUCTIONS
                 },
-                write_only: self.write_only,
+                write_only: if size == Size::Single {
+                    &[]
+                } else {
+                    self.write_only
+                },
             };
             let plan = match vectorise::plan(self.module, self.item, request)? {
                 Ok(plan) => plan,
@@ -79,6 +91,11 @@ impl<'c> Sweeper<'_, 'c> {
                     continue;
                 }
             };
+            if size == Size::Single && plan.scattered_accesses() >= gathers {
+                plan.function.erase();
+                continue;
+            }
+            gathers = plan.scattered_accesses();
             sweep.add_flag(Place::Function, "noinline");
             if gang.size == [1, 1] {
                 // It runs few items now, so LLVM should not vectorise it again.
@@ -125,7 +142,20 @@ impl<'c> Sweeper<'_, 'c> {
             &mut |outer| {
                 let (y, z) = (outer[0], outer[1]);
                 frame.in_strides(0, plan.layout.width(), &mut |x, count| {
-                    let [redo, next] = frame.blocks();
+                    let [gang, redo, next] = frame.blocks();
+                    // A gather costs as much for a few lanes as for all, as at a stencil's edge.
+                    let fewest = if plan.scattered_accesses() == 0 {
+                        0
+                    } else {
+                        plan.layout.lanes / 4 + 1
+                    };
+                    let is_few = frame.builder.compare(
+                        Predicate::Ult,
+                        count,
+                        count.ty().constant(fewest.into()),
+                    );
+                    frame.builder.branch_if(is_few, redo, gang);
+                    frame.builder.move_to(gang);
                     frame.run_gang(
                         plan,
                         [x, y, z],

@@ -84,8 +84,10 @@ impl<'c> Plan<'_, 'c> {
             let scattered = self.scattered_accesses();
             self.analyse(tall);
             self.layout.shares_columns = self.shares_columns();
+            // With fewer registers, what a stencil's rows share would be spilled.
+            let keeps_taps = registers >= 32 && self.is_stencil();
             if self.scattered_accesses() == scattered
-                && (self.layout.shares_columns || self.is_stencil() || self.has_divergent_loop())
+                && (self.layout.shares_columns || keeps_taps || self.has_divergent_loop())
             {
                 return Ok(());
             }
@@ -181,7 +183,7 @@ impl<'c> Plan<'_, 'c> {
             .any(|node| self.graph.is_header(node) && self.is_divergent(node))
     }
 
-    fn scattered_accesses(&self) -> usize {
+    pub fn scattered_accesses(&self) -> usize {
         self.accesses
             .values()
             .filter(|access| matches!(access, Access::Scattered))

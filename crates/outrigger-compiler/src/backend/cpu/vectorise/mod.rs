@@ -62,6 +62,8 @@ pub struct Request<'a> {
 pub enum Size {
     /// Up to one register of them. It makes no guesses, so it gives up only at a fault.
     Partial,
+    /// Exactly one register of them.
+    Single,
     /// Exactly as many as are fastest, in up to so many rows.
     Whole { rows: u32 },
 }

@@ -37,7 +37,7 @@ pub fn copy<'c>(module: &Module<'c>, item: Value<'c>) -> Result<Value<'c>, Error
         } else if instruction.is(Opcode::BitCast) {
             split_cast(module, instruction);
         } else {
-            instruction.retain_metadata(&["prof"]);
+            instruction.retain_metadata(&["dbg", "prof"]);
         }
     }
     module.run_passes_on(function, "scalarizer<load-store>,instsimplify,adce")?;
