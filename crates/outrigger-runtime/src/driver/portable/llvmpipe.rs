@@ -50,19 +50,21 @@ fn add_exits(block: &mut Block, never: Value) {
 }
 
 /// The driver ends a thread's loops after 65,535 rounds in all. From then on every loop runs only once, so one more
-/// loop of two rounds tells whether that has happened.
+/// short loop tells whether that has happened. What a loop leaves behind when it is ended so is undefined, and only the
+/// full count shows that it was not.
 fn watch_rounds(kernel: &mut Kernel, b: &mut Builder, zero: Value, record: u32) {
     let word = Type::U32;
-    let (one, rounds) = (b.with(Operator::Add, zero, 1), b.variable(word));
+    // Mesa may peel a round off, so two would not do.
+    let (last, rounds) = (b.with(Operator::Add, zero, 3), b.variable(word));
     b.repeat_until(|b| {
         let before = b.get(rounds);
         let after = b.with(Operator::Add, before, 1);
         b.set(rounds, after);
-        b.less(one, after)
+        b.less(last, after)
     });
     let rounds = b.get(rounds);
-    let (is_cut, memory) = (
-        b.with(Operator::Equal, rounds, 1),
+    let (is_whole, memory) = (
+        b.with(Operator::Equal, rounds, 4),
         Memory::Region(kernel.regions.len() as u32),
     );
     let access = Access {
@@ -71,9 +73,8 @@ fn watch_rounds(kernel: &mut Kernel, b: &mut Builder, zero: Value, record: u32) 
         offset: word.constant(CUT_SHORT as u64),
         allocation: word.constant(0),
     };
-    b.when(is_cut, |b| {
-        b.push(Statement::Store(access, word.constant(1)))
-    });
+    let report = vec![Statement::Store(access, word.constant(1))];
+    b.push(Statement::If(is_whole, Block::new(), report));
     kernel.regions.push(Region {
         parameters: vec![record],
         ..Region::default()
