@@ -79,10 +79,7 @@ impl Writer {
         }
         for (memory, usage) in kernel.usage() {
             let pointer = match memory {
-                Memory::Private(index) => {
-                    let ty = self.array_type(4, usage, length(kernel.arrays[index as usize], 4));
-                    self.local(ty)
-                }
+                Memory::Private(index) => self.local_array(usage, kernel.arrays[index as usize]),
                 Memory::Shared => {
                     let ty = self.array_type(4, usage, length(group.shared_bytes, 4));
                     self.global("tile".into(), AddressSpace::WorkGroup, None, ty)
@@ -108,6 +105,22 @@ impl Writer {
             ty,
         ));
         Ok(())
+    }
+
+    /// It lies in a struct, because glslang cannot read the HLSL with which naga clears a bare array.
+    fn local_array(&mut self, usage: Usage, bytes: u32) -> Expr {
+        let words = naga::StructMember {
+            name: Some("words".into()),
+            ty: self.array_type(4, usage, length(bytes, 4)),
+            binding: None,
+            offset: 0,
+        };
+        let ty = self.add_type(TypeInner::Struct {
+            members: vec![words],
+            span: bytes.max(1).next_multiple_of(4),
+        });
+        let base = self.local(ty);
+        self.add(Expression::AccessIndex { base, index: 0 })
     }
 
     fn array_type(&mut self, stride: u32, usage: Usage, size: ArraySize) -> Handle<naga::Type> {
