@@ -82,6 +82,15 @@ extern "C" __global__ void matmul(In a, In b, Out out) {
     out[y * N + x] = sum;
 }
 
+// The same, without knowing its size, as Outrigger's kernel does not.
+extern "C" __global__ void matmul_of_any_size(int n, In a, In b, Out out) {
+    int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+    if (x >= n || y >= n) return;
+    float sum = 0;
+    for (int k = 0; k < n; k++) sum += a[y * n + k] * b[k * n + x];
+    out[y * n + x] = sum;
+}
+
 // The twin of crates/outrigger/examples/tiled_matmul/kernel.rs, with 16 x 16 threads.
 extern "C" __global__ __launch_bounds__(256) void tiled_matmul(int n, In a, In b, Out out) {
     constexpr int TILE = 64, PART = 4, DEPTH = 16;

@@ -8,6 +8,7 @@ pub mod amd;
 pub mod blocks;
 pub mod bounds;
 pub mod captures;
+pub mod direct;
 pub mod export;
 pub mod fault;
 pub mod intrinsic;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::blocks::Blocks;
 use crate::bounds::{Formulas, Guard};
 use crate::captures::Plan;
+use crate::direct::Direct;
 use crate::fault::Faults;
 use crate::kernel::Parameter;
 
@@ -123,6 +124,8 @@ pub struct Image {
     pub symbols: Vec<Option<String>>,
     /// For `cpu`, how each variant uses SIMD lanes. Other targets leave it empty.
     pub gangs: Vec<Gang>,
+    /// For `cuda`, the last variant's other entry, if it has one.
+    pub direct: Option<Direct>,
 }
 
 /// The items that a `cpu` kernel runs together.

@@ -123,6 +123,7 @@ impl Writer {
             bytes,
             symbols,
             gangs,
+            direct,
         }: Code,
     ) -> Image {
         let range = append(&mut self.container, target, [&triple, &arch], &bytes);
@@ -135,6 +136,7 @@ impl Writer {
             bytes: range,
             symbols,
             gangs,
+            direct,
         }
     }
 }

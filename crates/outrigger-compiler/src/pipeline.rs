@@ -123,6 +123,7 @@ fn run_passes(
                 &Portable {
                     module,
                     kernel: &kernel,
+                    fast_math: source.fast_math,
                     workspace: &options.workspace,
                     options,
                     library: source.library.as_deref(),

@@ -365,7 +365,7 @@ impl<'c> Value<'c> {
         self
     }
 
-    /// Drops an instruction's metadata, but for its location and the kinds named.
+    /// Drops an instruction's metadata, but for the kinds named. Its location is of the kind `dbg`.
     pub fn retain_metadata(self, kinds: &[&str]) {
         let mut count = 0;
         let entries = llvm!(LLVMInstructionGetAllMetadataOtherThanDebugLoc(
@@ -419,6 +419,29 @@ impl<'c> Value<'c> {
                 weight(otherwise),
             ],
         );
+    }
+
+    /// Asks for the loop that this branch closes to be unrolled so many times.
+    pub fn unroll(self, count: u32) {
+        let (context, name) = (self.raw_context(), "llvm.loop.unroll.count");
+        let count = Type::new(llvm!(LLVMIntTypeInContext(context, 32))).constant(count.into());
+        let tuple =
+            |items: [Ref; 2]| llvm!(LLVMMDNodeInContext2(context, items.as_ptr(), items.len()));
+        let name = llvm!(LLVMMDStringInContext2(
+            context,
+            name.as_ptr().cast(),
+            name.len()
+        ));
+        let request = tuple([name, llvm!(LLVMValueAsMetadata(count.raw))]);
+        // A loop's node starts with itself.
+        let node = tuple([name, request]);
+        let value = llvm!(LLVMMetadataAsValue(context, node));
+        llvm!(LLVMReplaceMDNodeOperandWith(value, 0, node));
+        llvm!(LLVMSetMetadata(
+            self.instruction(),
+            self.metadata_kind("llvm.loop"),
+            value
+        ));
     }
 
     fn metadata_kind(self, name: &str) -> u32 {

@@ -107,9 +107,9 @@ fn blur(name: &str) {
     #[inline(always)]
     fn taps(at: impl Fn(usize, usize) -> f32) -> f32 {
         let mut sum = 0.0;
-        for j in 0..5 {
-            for i in 0..5 {
-                sum += B[j] * B[i] * at(j, i);
+        for (j, row) in B.iter().enumerate() {
+            for (i, column) in B.iter().enumerate() {
+                sum += row * column * at(j, i);
             }
         }
         sum

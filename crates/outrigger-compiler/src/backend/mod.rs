@@ -10,6 +10,7 @@ mod structured;
 
 use std::path::Path;
 
+use outrigger_abi::direct::Direct;
 use outrigger_abi::manifest::{Gang, Kernel, Target};
 use outrigger_llvm::{Builder, Module, Value};
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,7 @@ use crate::{Options, names};
 pub struct Portable<'a, 'c> {
     pub module: &'a Module<'c>,
     pub kernel: &'a Kernel,
+    pub fast_math: bool,
     pub workspace: &'a Path,
     pub options: &'a Options,
     /// For [`library::link`].
@@ -44,6 +46,7 @@ pub struct Code {
     pub symbols: Vec<Option<String>>,
     /// Empty but for `cpu`.
     pub gangs: Vec<Gang>,
+    pub direct: Option<Direct>,
 }
 
 pub fn generate(target: Target, portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {

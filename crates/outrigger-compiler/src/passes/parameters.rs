@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use outrigger_abi::captures::{Extent, PartKind, Plan, ShapeId};
+use outrigger_abi::captures::{self, Extent, PartKind, Plan, ShapeId};
 use outrigger_abi::kernel::{MAX_PARAMETERS, Parameter, Path};
 use outrigger_llvm::{Builder, Module, Opcode, Place, Type, TypeKind, Value};
 
@@ -81,6 +81,8 @@ enum Contents {
     Plain,
     /// Exactly this part of this shape.
     Pointer(ShapeId, usize),
+    /// Which device a view's items lie on. Only host code goes by it, but rustc may have copied a whole loop for each answer.
+    Owner,
     /// Something that may change, or that needs the whole value to make sense of.
     Other,
 }
@@ -104,6 +106,9 @@ impl<'c> Promotion<'_, 'c> {
                         .scalar(&builder, path, load.ty())
                         .into_iter()
                         .for_each(|value| load.replace(value)),
+                    Contents::Owner if load.ty().integer_bits() == Some(64) => {
+                        load.replace(load.ty().constant(captures::Place::BORROWED as u64));
+                    }
                     Contents::Pointer(holder, part)
                         if load.ty().is_pointer() || load.ty().integer_bits() == Some(64) =>
                     {
@@ -195,9 +200,20 @@ impl<'c> Promotion<'_, 'c> {
 }
 
 fn contents(plan: &Plan, shape: ShapeId, offset: u64, size: u64) -> Contents {
-    let overlaps = |part: &outrigger_abi::captures::Part| {
-        part.offset < offset + size && offset < part.offset + part.size
+    let is_owned_here = |part: &captures::Part| {
+        matches!(
+            part.kind,
+            PartKind::Pointer {
+                extent: Extent::View,
+                ..
+            }
+        ) && part.offset + std::mem::offset_of!(captures::Place, device) as u64 == offset
     };
+    if plan[shape].parts.iter().any(is_owned_here) {
+        return Contents::Owner;
+    }
+    let overlaps =
+        |part: &captures::Part| part.offset < offset + size && offset < part.offset + part.size;
     let Some(index) = plan[shape].parts.iter().position(overlaps) else {
         return Contents::Plain;
     };

@@ -4,6 +4,7 @@ mod exports;
 mod loops;
 mod unit;
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 
 use object::read::archive::ArchiveFile;
@@ -29,6 +30,8 @@ pub struct Program<'c> {
     units: Vec<Unit<'c>>,
     /// The unit of each symbol that an archive defines.
     archived: HashMap<&'c [u8], usize>,
+    /// What [`lookup`](Self::lookup) has found. A search reads the names of all loose units, and each loop asks again.
+    found: RefCell<HashMap<String, Option<Value<'c>>>>,
 }
 
 impl<'c> Program<'c> {
@@ -37,6 +40,7 @@ impl<'c> Program<'c> {
             context,
             units: Vec::new(),
             archived: HashMap::new(),
+            found: RefCell::default(),
         };
         for (input, &bytes) in inputs.iter().enumerate() {
             if bytes.starts_with(&object::archive::MAGIC) {
@@ -115,6 +119,15 @@ impl<'c> Program<'c> {
 
     /// The definition of a symbol that other modules can see.
     pub fn lookup(&self, symbol: &str) -> Result<Option<Value<'c>>, Error> {
+        if let Some(&known) = self.found.borrow().get(symbol) {
+            return Ok(known);
+        }
+        let found = self.look_in_units(symbol)?;
+        self.found.borrow_mut().insert(symbol.into(), found);
+        Ok(found)
+    }
+
+    fn look_in_units(&self, symbol: &str) -> Result<Option<Value<'c>>, Error> {
         let loose = self
             .units
             .iter()

@@ -14,7 +14,7 @@ mod registers;
 mod shared;
 mod threads;
 
-use outrigger_abi::blocks::{Blocks, Threads, threads_for};
+use outrigger_abi::blocks::{Blocks, MOST_THREADS, Threads, threads_for};
 use outrigger_abi::kernel::Parameter;
 use outrigger_abi::manifest::{Kernel, Target};
 use outrigger_llvm::{Builder, Linkage, Module, Place, Value};
@@ -110,10 +110,21 @@ fn choose_paths(module: &Module, warp_size: u64) -> Result<(), Error> {
 /// The number of threads, if the kernel is to be compiled for one.
 fn fix_threads(module: &Module, blocks: &Blocks, in_registers: &[usize]) -> Option<u32> {
     let counts: Vec<u64> = match in_registers {
-        [] => ThreadLoop::all(module)
-            .iter()
-            .map(|threads| Some(threads.small_extents()?.iter().product()))
-            .collect::<Option<_>>()?,
+        [] => {
+            let loops = ThreadLoop::all(module);
+            let counts = loops
+                .iter()
+                .map(|threads| Some(threads.small_extents()?.iter().product()));
+            // A loop of any length can only ask for as many threads as this one has.
+            if counts
+                .clone()
+                .flatten()
+                .any(|count| threads_for(count) == MOST_THREADS)
+            {
+                return Some(MOST_THREADS);
+            }
+            counts.collect::<Option<_>>()?
+        }
         _ => in_registers
             .iter()
             .filter_map(|&index| {

@@ -86,6 +86,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
             bytes: machine.emit(module, Output::Object)?,
             symbols,
             gangs,
+            direct: None,
         });
     }
     Ok(images)

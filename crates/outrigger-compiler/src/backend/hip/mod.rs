@@ -61,6 +61,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
             bytes: emit(module.clone(), chip, portable.options)?,
             symbols: symbols.iter().cloned().map(Some).collect(),
             gangs: Vec::new(),
+            direct: None,
         })
     };
     portable.options.amd_chips.iter().map(code).collect()

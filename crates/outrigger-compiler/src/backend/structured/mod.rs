@@ -81,6 +81,7 @@ pub fn generate(target: Target, portable: &Portable, trace: &mut Trace) -> Resul
         bytes: text.into_bytes(),
         symbols,
         gangs: Vec::new(),
+        direct: None,
     }])
 }
 

@@ -1,6 +1,6 @@
 //! Recognises the variables of loops inside the item function.
 
-use outrigger_abi::bounds::{Counter, Sign, Term, Test};
+use outrigger_abi::bounds::{Counter, Operator, Sign, Term, Test};
 use outrigger_llvm::{Block, Opcode, Value};
 
 use super::checks::conjuncts;
@@ -18,6 +18,9 @@ impl<'c> Translator<'c> {
             return None;
         };
         let step = step_of(phi, next)?;
+        if let Some(rounds) = self.countdown(latch, header) {
+            return self.follower(start, step, rounds);
+        }
 
         let in_loop = self
             .comparisons(latch, header)
@@ -75,6 +78,78 @@ impl<'c> Translator<'c> {
             bounded: result.bounded && step.bounded,
             ..result
         })
+    }
+
+    /// The number of rounds of a loop that counts them down to 0, as `step_by` does.
+    fn countdown(&self, latch: Block<'c>, header: Block<'c>) -> Option<Value<'c>> {
+        header.phis().into_iter().find_map(|phi| {
+            let (left, rounds) = match phi.incoming()[..] {
+                [(left, from), (rounds, _)] | [(rounds, _), (left, from)] if from == latch => {
+                    (left, rounds)
+                }
+                _ => return None,
+            };
+            let falls = left.is(Opcode::Add)
+                && left.operand(0) == phi
+                && left.operand(1).as_signed() == Some(-1);
+            let stops = |one: Comparison<'c>| {
+                one.bounds(left).is_some_and(|(limit, _, test)| {
+                    test == Test::Differs && limit.as_unsigned() == Some(0)
+                })
+            };
+            (falls && self.comparisons(latch, header).into_iter().any(stops)).then_some(rounds)
+        })
+    }
+
+    /// What rises by a constant step in each of so many rounds. 0 rounds wrap around to all that their type can count.
+    fn follower(
+        &mut self,
+        start: Value<'c>,
+        step: Value<'c>,
+        rounds: Value<'c>,
+    ) -> Option<Translated> {
+        let bits =
+            width(start).filter(|&bits| width(rounds) == Some(bits) && step.is_constant())?;
+        let [start, step, rounds] = [start, step, rounds].map(|value| self.translate(value));
+        let [one, any] =
+            [Term::Constant(1), Term::Unknown].map(|term| self.combine(bits, term, &[]));
+        let mut apply = |operator, left: Translated, right: Translated| {
+            self.combine(
+                bits,
+                Term::Binary(operator, Sign::Unsigned, left.id, right.id),
+                &[left, right],
+            )
+        };
+        let last = apply(Operator::Subtract, rounds, one);
+        let round = apply(Operator::Min, any, last);
+        let distance = apply(Operator::Multiply, round, step);
+        Some(apply(Operator::Add, start, distance))
+    }
+
+    /// The values that are known to be below, or at most, another in a block, as unsigned numbers.
+    pub(super) fn upper_limits(&self, block: Block<'c>) -> Vec<(Value<'c>, Value<'c>, Test)> {
+        let entered =
+            self.dominators
+                .chain(block)
+                .find_map(|block| match block.predecessors()[..] {
+                    [only] => Some((only, block)),
+                    _ => None,
+                });
+        let known = entered
+            .into_iter()
+            .flat_map(|(from, to)| self.comparisons(from, to));
+        let limit = |one: Comparison<'c>| {
+            one.instruction
+                .operands()
+                .into_iter()
+                .find_map(|value| match one.bounds(value)? {
+                    (limit, Some(Sign::Unsigned), test) if !value.is_constant() => {
+                        Some((value, limit, test))
+                    }
+                    _ => None,
+                })
+        };
+        known.filter_map(limit).collect()
     }
 
     /// The comparisons that are known on an edge, the nearest first.

@@ -231,7 +231,7 @@ impl<'c> Translator<'c> {
 
     fn compare(&mut self, comparison: Value<'c>) -> Option<Translated> {
         width(comparison.operand(0))?;
-        let [a, b] = [0, 1].map(|index| self.translate(comparison.operand(index)));
+        let [a, b] = [0, 1].map(|index| self.operand_of(comparison, index));
         let (term, inverted) = match relation(comparison.predicate()?) {
             Relation::Equal(truth) => (Term::Equal(a.id, b.id), !truth),
             Relation::Less {
@@ -382,7 +382,7 @@ pub fn relation(predicate: Predicate) -> Relation {
     }
 }
 
-fn operator_of(value: Value) -> Option<(Operator, Sign)> {
+pub fn operator_of(value: Value) -> Option<(Operator, Sign)> {
     let sign = if matches!(value.opcode()?, Opcode::SDiv | Opcode::SRem | Opcode::AShr) {
         Sign::Signed
     } else {

@@ -1,7 +1,7 @@
 //! Guesses what holds away from the edges of the index space. A wrong guess costs only speed, since the runtime then
 //! finds no tile for the variant.
 
-use outrigger_abi::bounds::{Operator, Sign};
+use outrigger_abi::bounds::{Guard, Operator, Sign};
 use outrigger_abi::kernel::Tile;
 use outrigger_llvm::{Kind, Opcode, TypeKind, Value};
 
@@ -20,8 +20,23 @@ pub fn likely<'c>(
         .instructions()
         .into_iter()
         .filter(|&instruction| decided.iter().all(|known| known.0 != instruction));
-    open.filter_map(|instruction| Some((instruction, guess(instruction, translator)?)))
-        .collect()
+    let mut guesses: Assumptions = open
+        .filter_map(|instruction| Some((instruction, guess(instruction, translator)?)))
+        .collect();
+    // One guess against what is required already would leave the fastest variant without any item.
+    let mut required = Guard::new();
+    for &(value, assumption) in decided {
+        required.extend(translator.require(value, assumption));
+    }
+    guesses.retain(|&(value, assumption)| {
+        let guard = translator.require(value, assumption);
+        let agrees = guard
+            .iter()
+            .all(|&(id, truth)| !required.contains(&(id, !truth)));
+        required.extend(guard.into_iter().filter(|_| agrees));
+        agrees
+    });
+    guesses
 }
 
 fn guess<'c>(instruction: Value<'c>, translator: &mut Translator<'c>) -> Option<Assumption> {

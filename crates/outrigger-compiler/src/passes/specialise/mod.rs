@@ -12,6 +12,7 @@
 mod checks;
 mod counters;
 mod formulas;
+mod guarded;
 mod interior;
 
 use outrigger_abi::bounds::{Formulas, Guard};

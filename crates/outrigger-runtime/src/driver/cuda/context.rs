@@ -2,12 +2,14 @@
 
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::{from_ref, null_mut};
+use std::sync::Mutex;
 
 use super::api::{Api, Attribute, Handle, Vendor, call};
 use super::chip::Chip;
 use super::geometry::Geometry;
+use super::staging::{Staging, WORTH_STAGING};
 use crate::driver::DeviceMemory;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, lock};
 
 /// A card's primary context, which other libraries in the process share. It stays open until the process ends.
 pub struct Context {
@@ -17,6 +19,8 @@ pub struct Context {
     context: Handle,
     /// All of our work is ordered on this stream.
     pub stream: Handle,
+    /// Made by the first large copy.
+    staging: Mutex<Option<Staging>>,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -43,6 +47,7 @@ impl Context {
             chip: api.chip(device)?,
             context: null_mut(),
             stream: null_mut(),
+            staging: Mutex::default(),
         };
         call!(api, cuDevicePrimaryCtxRetain(&mut this.context, device))?;
         let _current = this.enter()?;
@@ -201,6 +206,13 @@ impl Context {
         Ok(true)
     }
 
+    fn staged(&self, copy: impl FnOnce(&mut Staging) -> Result<(), Error>) -> Result<(), Error> {
+        match &mut *lock(&self.staging) {
+            Some(staging) => copy(staging),
+            none => copy(none.insert(Staging::new(self)?)),
+        }
+    }
+
     /// The bytes of the card's memory.
     pub fn total_memory(&self) -> Result<usize, Error> {
         let mut bytes = 0;
@@ -246,12 +258,20 @@ impl DeviceMemory for Context {
 
     unsafe fn write(&self, to: u64, from: *const u8, bytes: usize) -> Result<(), Error> {
         let _current = self.enter()?;
+        if bytes >= WORTH_STAGING {
+            // SAFETY: the caller vouches for the source.
+            return self.staged(|staging| unsafe { staging.write(self, to, from, bytes) });
+        }
         call!(self.api, cuMemcpyHtoDAsync_v2(to, from, bytes, self.stream))?;
         self.synchronise()
     }
 
     unsafe fn read(&self, from: u64, to: *mut u8, bytes: usize) -> Result<(), Error> {
         let _current = self.enter()?;
+        if bytes >= WORTH_STAGING {
+            // SAFETY: the caller vouches for the target.
+            return self.staged(|staging| unsafe { staging.read(self, from, to, bytes) });
+        }
         call!(self.api, cuMemcpyDtoHAsync_v2(to, from, bytes, self.stream))?;
         self.synchronise()
     }

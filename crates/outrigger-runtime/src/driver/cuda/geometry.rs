@@ -9,43 +9,51 @@ pub struct Geometry {
     pub block: [u32; 3],
 }
 
+/// What a card takes, and what keeps it busy.
+#[derive(Clone, Copy)]
+pub struct Card {
+    pub max_grid: [u32; 3],
+    pub multiprocessors: u32,
+}
+
 impl Geometry {
-    /// The launches that run a tile. Where its items are blocks of `block_threads`, each needs a place in a grid. Where
-    /// that is 0, the kernel strides over the tile, so any grid covers it.
-    pub fn plan(
-        tile: Tile,
-        block_threads: u32,
-        most_threads: u32,
-        max_grid: [u32; 3],
-    ) -> impl Iterator<Item = (Tile, Self)> {
-        let most = max_grid.map(|most| {
-            if block_threads == 0 {
-                u64::MAX
-            } else {
-                most.into()
-            }
-        });
+    /// The launches that run a tile whose items are blocks, each of which needs a place in a grid.
+    pub fn of_blocks(tile: Tile, threads: u32, card: Card) -> impl Iterator<Item = (Tile, Self)> {
+        let most = card.max_grid.map(u64::from);
         let cuts =
             move |axis: usize| (tile.start[axis]..tile.end[axis]).step_by(most[axis] as usize);
         let starts =
             cuts(2).flat_map(move |z| cuts(1).flat_map(move |y| cuts(0).map(move |x| [x, y, z])));
         starts.map(move |start| {
-            let piece = Tile {
-                start,
-                end: [0, 1, 2]
-                    .map(|axis| tile.end[axis].min(start[axis].saturating_add(most[axis]))),
-            };
-            match block_threads {
-                0 => (piece, Self::cover(piece.size(), most_threads, max_grid)),
-                _ => (
-                    piece,
-                    Geometry {
-                        grid: piece.size().map(|length| length as u32),
-                        block: [block_threads, 1, 1],
-                    },
-                ),
-            }
+            let end =
+                [0, 1, 2].map(|axis| tile.end[axis].min(start[axis].saturating_add(most[axis])));
+            let piece = Tile { start, end };
+            (
+                piece,
+                Geometry {
+                    grid: piece.size().map(|length| length as u32),
+                    block: [threads, 1, 1],
+                },
+            )
         })
+    }
+
+    /// A thread for each index, as far as the grid's limits allow. Few indices get smaller blocks, so that they reach
+    /// every multiprocessor.
+    pub fn of_threads(size: [u64; 3], most_threads: u32, card: Card) -> Self {
+        const FEWEST_THREADS: u64 = 64;
+        let count = size.into_iter().fold(1, u64::saturating_mul);
+        let share = (count / u64::from(card.multiprocessors.max(1))).max(FEWEST_THREADS);
+        Self::cover(
+            size,
+            1 << share.min(most_threads.into()).ilog2(),
+            card.max_grid,
+        )
+    }
+
+    /// Whether it has a thread for each index.
+    pub fn covers(&self, size: [u64; 3]) -> bool {
+        (0..3).all(|axis| u64::from(self.grid[axis]) * u64::from(self.block[axis]) >= size[axis])
     }
 
     /// Blocks of at most `threads`, a power of two. They are a warp wide in a grid, and otherwise as wide as they can be.
@@ -71,10 +79,25 @@ mod tests {
 
     #[test]
     fn blocks_beyond_the_grid_take_more_launches() {
-        let launches: Vec<_> = Geometry::plan(Tile::of_size([3, 9, 1]), 64, 256, [8, 5, 5])
+        let card = Card {
+            max_grid: [8, 5, 5],
+            multiprocessors: 1,
+        };
+        let launches: Vec<_> = Geometry::of_blocks(Tile::of_size([3, 9, 1]), 64, card)
             .map(|one| (one.0.start, one.1.grid))
             .collect();
         assert_eq!(launches, [([0, 0, 0], [3, 5, 1]), ([0, 5, 0], [3, 4, 1])]);
+    }
+
+    #[test]
+    fn few_items_get_small_blocks() {
+        let card = Card {
+            max_grid: [1 << 30; 3],
+            multiprocessors: 132,
+        };
+        let threads = [8192, 20_000, 1 << 20]
+            .map(|items| Geometry::of_threads([items, 1, 1], 256, card).block[0]);
+        assert_eq!(threads, [64, 128, 256]);
     }
 
     #[test]

@@ -34,6 +34,9 @@ pub fn counterpart(function: &str) -> String {
         "MemHostAlloc" => "HostMalloc",
         "MemHostGetDevicePointer" => "HostGetDevicePointer",
         "LaunchKernel" => "ModuleLaunchKernel",
+        "OccupancyMaxActiveBlocksPerMultiprocessor" => {
+            "ModuleOccupancyMaxActiveBlocksPerMultiprocessor"
+        }
         same => same,
     };
     format!("hip{stem}")

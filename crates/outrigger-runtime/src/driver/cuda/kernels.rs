@@ -6,12 +6,15 @@ use std::ffi::c_int;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
+use outrigger_abi::blocks::MOST_THREADS;
+use outrigger_abi::direct::Direct;
 use outrigger_abi::fault::Record;
+use outrigger_abi::kernel::Tile;
 
 use super::api::{Api, Attribute, Handle, call};
 use super::chip::Chip;
 use super::context::Context;
-use super::geometry::Geometry;
+use super::geometry::{Card, Geometry};
 use super::services::Services;
 use crate::driver::{DeviceMemory, Dispatch, Driver};
 use crate::{Error, ErrorKind, lock, program, size};
@@ -21,7 +24,7 @@ const UNBOUNDED_STACK: usize = 16 << 10;
 
 pub struct Cuda {
     context: Context,
-    max_grid: [u32; 3],
+    card: Card,
     /// Launches take turns, since they share the record.
     state: Mutex<State>,
 }
@@ -30,13 +33,19 @@ struct State {
     /// In mapped host memory, so that a launch without a fault copies nothing.
     record: &'static Record,
     record_address: u64,
-    /// Each kernel's variants, by its name.
-    loaded: HashMap<&'static str, Vec<Function>>,
+    /// By the kernel's name.
+    loaded: HashMap<&'static str, Entries>,
     services: Services,
+}
+
+struct Entries {
+    variants: Vec<Function>,
+    direct: Option<(&'static Direct, Function)>,
 }
 
 struct Function {
     handle: Handle,
+    /// The size of block that keeps the most threads running.
     threads: u32,
 }
 
@@ -62,15 +71,18 @@ impl Cuda {
             loaded: HashMap::new(),
             services: Services::default(),
         });
+        let card = Card {
+            max_grid: [x?, y?, z?],
+            multiprocessors: api.attribute(device, Attribute::Multiprocessors)?,
+        };
         Ok(Cuda {
             context,
-            max_grid: [x?, y?, z?],
+            card,
             state,
         })
     }
 
-    fn load(&self, dispatch: &Dispatch, services: &mut Services) -> Result<Vec<Function>, Error> {
-        const MAX_THREADS: c_int = 0;
+    fn load(&self, dispatch: &Dispatch, services: &mut Services) -> Result<Entries, Error> {
         if dispatch.kernel.unbounded_stack {
             self.context.reserve_stack(
                 size::from_environment("OUTRIGGER_STACK")?.unwrap_or(UNBOUNDED_STACK),
@@ -101,19 +113,86 @@ impl Cuda {
             .context
             .load_module(program::container(image.bytes.clone()))?;
         services.connect(&self.context, module, dispatch.kernel)?;
-        let function = |symbol: &String| {
-            let (handle, mut most) = (self.context.function(module, symbol)?, 0);
-            // A kernel that needs many registers allows fewer threads.
+        let function = |symbol: &String| self.function(module, symbol);
+        let direct = image
+            .direct
+            .as_ref()
+            .map(|direct| function(&direct.symbol).map(|entry| (direct, entry)));
+        Ok(Entries {
+            variants: image
+                .symbols
+                .iter()
+                .flatten()
+                .map(function)
+                .collect::<Result<_, _>>()?,
+            direct: direct.transpose()?,
+        })
+    }
+
+    fn function(&self, module: Handle, symbol: &str) -> Result<Function, Error> {
+        const MAX_THREADS: c_int = 0;
+        let (api, handle, mut most) = (self.context.api, self.context.function(module, symbol)?, 0);
+        // A kernel that needs many registers allows fewer threads.
+        call!(api, cuFuncGetAttribute(&mut most, MAX_THREADS, handle))?;
+        let largest: c_int = 1 << most.clamp(1, MOST_THREADS.cast_signed()).ilog2();
+        let mut best = (0, largest);
+        for threads in [largest, largest / 2, largest / 4]
+            .into_iter()
+            .filter(|&threads| threads >= 64)
+        {
+            let mut blocks = 0;
             call!(
-                self.context.api,
-                cuFuncGetAttribute(&mut most, MAX_THREADS, handle)
+                api,
+                cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, handle, threads, 0)
             )?;
-            Ok(Function {
-                handle,
-                threads: 1 << most.clamp(1, 256).ilog2(),
-            })
-        };
-        image.symbols.iter().flatten().map(function).collect()
+            best = best.max((blocks * threads, threads));
+        }
+        Ok(Function {
+            handle,
+            threads: best.1.cast_unsigned(),
+        })
+    }
+
+    /// Starts the launches that run one tile.
+    fn launch(
+        &self,
+        entries: &Entries,
+        dispatch: &Dispatch,
+        (mut tile, variant): (Tile, usize),
+        start: &impl Fn(Handle, Tile, Geometry) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        /// Below this many items, a second launch for the last few costs more than the first one saves.
+        const WORTH_TWO_LAUNCHES: u64 = 1 << 16;
+        let direct = entries
+            .direct
+            .as_ref()
+            .filter(|_| variant + 1 == entries.variants.len());
+        let direct = direct.and_then(|(direct, entry)| {
+            Some((direct.items, entry, direct.split(dispatch.arguments, tile)?))
+        });
+        let general = &entries.variants[variant];
+        if dispatch.threads != 0 {
+            let handle = direct.map_or(general, |direct| direct.1).handle;
+            return Geometry::of_blocks(tile, dispatch.threads, self.card)
+                .try_for_each(|(piece, geometry)| start(handle, piece, geometry));
+        }
+        if let Some((items, entry, (own, rest))) = direct {
+            let [width, height, depth] = own.size();
+            let size = [width / items, height, depth];
+            let geometry = Geometry::of_threads(size, entry.threads, self.card);
+            if geometry.covers(size) && (rest.count() == 0 || own.count() >= WORTH_TWO_LAUNCHES) {
+                start(entry.handle, own, geometry)?;
+                tile = rest;
+            }
+        }
+        if tile.count() == 0 {
+            return Ok(());
+        }
+        start(
+            general.handle,
+            tile,
+            Geometry::of_threads(tile.size(), general.threads, self.card),
+        )
     }
 }
 
@@ -129,19 +208,14 @@ impl Driver for Cuda {
     unsafe fn run(&self, dispatch: &Dispatch) -> Result<(), Error> {
         let (context, state) = (&self.context, &mut *lock(&self.state));
         let _current = context.enter()?;
-        let functions = match state.loaded.entry(&dispatch.kernel.name) {
+        let entries = match state.loaded.entry(&dispatch.kernel.name) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => entry.insert(self.load(dispatch, &mut state.services)?),
         };
 
         state.record.code.store(0, Relaxed);
         let services = state.services.start(context, dispatch.kernel)?;
-        let pieces = dispatch.tiles.iter().flat_map(|&(tile, variant)| {
-            let function = &functions[variant];
-            Geometry::plan(tile, dispatch.threads, function.threads, self.max_grid)
-                .map(move |piece| (piece, function.handle))
-        });
-        let launched = { pieces }.try_for_each(|((tile, geometry), handle)| {
+        let start = |handle, tile: Tile, geometry| {
             let bounds =
                 (0..dispatch.kernel.axes).flat_map(|axis| [&tile.start[axis], &tile.end[axis]]);
             let words = dispatch
@@ -151,7 +225,11 @@ impl Driver for Cuda {
                 .chain(bounds);
             // SAFETY: the caller vouches for the arguments, and the rest are as `outrigger_abi::kernel` says.
             unsafe { context.launch(handle, &geometry, dispatch.shared_bytes, words) }
-        });
+        };
+        let launched = dispatch
+            .tiles
+            .iter()
+            .try_for_each(|&piece| self.launch(entries, dispatch, piece, &start));
         // Earlier tiles are still running if a later one could not be launched.
         launched.and(context.synchronise()).map_err(|error| {
             match dispatch.kernel.unbounded_stack {

@@ -10,6 +10,7 @@ mod loaded;
 #[cfg(feature = "loader")]
 mod programs;
 mod services;
+mod staging;
 
 use std::ffi::{CStr, c_int, c_void};
 

@@ -1,5 +1,8 @@
 //! The `cuda` back end: the kernels of [`gpu`] in PTX, from LLVM's NVPTX target.
 
+mod direct;
+mod loops;
+
 use outrigger_abi::manifest::Target;
 use outrigger_llvm::{Builder, FastMath, Kind, Machine, Module, Opcode, Output, Place, Value};
 
@@ -9,8 +12,8 @@ use crate::Refusal;
 use crate::analysis::calls::{first_refusal, globals_in};
 use crate::dump::Trace;
 use crate::markers::Marker;
-use crate::names;
 use crate::pipeline::Stop;
+use crate::{edit, names};
 
 pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
 /// The oldest architecture with a memory model, and the oldest PTX with its 16-bit atomics. Drivers refuse newer PTX
@@ -18,7 +21,7 @@ pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
 pub const ARCH: &str = "sm_70";
 pub const PTX_VERSION: &str = "+ptx63";
 pub const KERNEL_CONVENTION: u32 = 71;
-pub const PRIMITIVES: &str = include_str!("cuda.ll");
+pub const PRIMITIVES: &str = include_str!("primitives.ll");
 
 const GPU: Gpu = Gpu {
     target: Target::Cuda,
@@ -34,11 +37,15 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
     let machine = Machine::new(TRIPLE, ARCH, PTX_VERSION)?;
     machine.adopt(&module);
 
+    let direct = direct::define(&module, kernel);
     let symbols = GPU.make_kernels(&module, portable)?;
     if kernel.blocks_on(Target::Cuda).is_some() {
         // `ptxas` must leave registers for all of a block's threads.
         let most = gpu::most_threads(kernel, Target::Cuda).to_string();
-        for entry in symbols.iter().filter_map(|symbol| module.global(symbol)) {
+        let entries = symbols
+            .iter()
+            .chain(direct.iter().map(|direct| &direct.symbol));
+        for entry in entries.filter_map(|symbol| module.global(symbol)) {
             entry.add_attribute(
                 Place::Function,
                 module.context().text_attribute("nvvm.maxntid", &most),
@@ -46,7 +53,23 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         }
     }
     bind_markers(&module);
+    if let Some(direct) = &direct {
+        let entry = module.global(&direct.symbol).expect("it has been defined");
+        edit::inline_marked(&module)?;
+        module.run_passes_on(entry, "loop-simplify,loop-mssa(licm)")?;
+        loops::shape(&module, entry, direct);
+    }
     library::define_primitives(&module, PRIMITIVES)?;
+    if portable.fast_math {
+        // As `nvcc --use_fast_math` does. The approximate instructions would need three more for subnormal numbers.
+        let flush = module
+            .context()
+            .text_attribute("denormal-fp-math-f32", "preserve-sign");
+        module
+            .functions()
+            .iter()
+            .for_each(|function| function.add_attribute(Place::Function, flush));
+    }
 
     module.run_passes("default<O3>", Some(&machine))?;
     trace.after(ARCH, &module)?;
@@ -57,6 +80,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         bytes,
         symbols: symbols.into_iter().map(Some).collect(),
         gangs: Vec::new(),
+        direct,
     }])
 }
 
