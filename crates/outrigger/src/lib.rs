@@ -68,3 +68,17 @@ pub mod __export {
     pub use outrigger_abi::VERSION;
     pub use outrigger_abi::export::{Export, OUTRIGGER_EXPORT_MARK};
 }
+
+/// Runs the code in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/getting-started.md")]
+#[doc = include_str!("../../../docs/porting.md")]
+#[doc = include_str!("../../../docs/loops.md")]
+#[doc = include_str!("../../../docs/blocks.md")]
+#[doc = include_str!("../../../docs/performance.md")]
+#[doc = include_str!("../../../docs/devices.md")]
+#[doc = include_str!("../../../docs/several-devices.md")]
+#[doc = include_str!("../../../docs/cuda-kernels.md")]
+#[doc = include_str!("../../../docs/loader.md")]
+struct Manual;

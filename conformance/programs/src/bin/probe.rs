@@ -54,7 +54,7 @@ fn main() {
         }
         "c" => println!("{}", rand()),
         "wait" => thread::park(),
-        "frames" => println!("{}", frames::<{ 1 << 20 }>(100)),
+        "frames" => println!("{}", frames::<{ 1 << 20 }>(black_box(100))),
         "recursion" => println!("{}", frames::<1>(1 << 20)),
         "memory" => println!("{}", black_box(vec![1u8; 8 << 20]).len()),
         _ => env::vars_os().for_each(|variable| println!("{variable:?}")),
@@ -108,13 +108,15 @@ fn portable() {
 #[inline(never)]
 fn frames<const BYTES: usize>(depth: usize) -> usize {
     let mut frame = std::mem::MaybeUninit::<[u8; BYTES]>::uninit();
-    // SAFETY: the array has a first byte.
-    unsafe { frame.as_mut_ptr().cast::<u8>().write_volatile(1) };
+    // With a constant index, the optimiser would keep that byte alone.
+    let byte = frame.as_mut_ptr().cast::<u8>().wrapping_add(depth % BYTES);
+    // SAFETY: it lies in the array.
+    unsafe { byte.write_volatile(1) };
     let below = if depth == 0 {
         0
     } else {
         frames::<BYTES>(depth - 1)
     };
     // SAFETY: it was written above.
-    below + usize::from(unsafe { black_box(frame.as_ptr()).cast::<u8>().read_volatile() })
+    below + usize::from(unsafe { byte.read_volatile() })
 }

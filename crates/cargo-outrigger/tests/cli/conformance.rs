@@ -5,13 +5,14 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use outrigger_testkit::tool;
+use rayon::prelude::*;
 
+use crate::portable::release;
 use crate::support::{build_in_workspace, outrigger, succeeds};
 
-pub static DEBUG: LazyLock<PathBuf> =
-    LazyLock::new(|| build_in_workspace(&["-p", "conformance"]).remove(0));
-static RELEASE: LazyLock<PathBuf> =
-    LazyLock::new(|| build_in_workspace(&["-p", "conformance", "--release"]).remove(0));
+pub static DEBUG: LazyLock<PathBuf> = LazyLock::new(|| {
+    build_in_workspace(&["-p", "conformance", "--devices", "cpu,cuda,hip"]).remove(0)
+});
 
 fn suite(program: &Path, device: &str) -> Command {
     let mut command = Command::new(program);
@@ -19,43 +20,57 @@ fn suite(program: &Path, device: &str) -> Command {
     command
 }
 
-#[test]
-fn host_passes() {
-    succeeds(&mut suite(&RELEASE, "host"));
-}
-
-#[test]
-fn cpu_passes_with_each_instruction_set() {
+fn passes_with_each_instruction_set(program: &Path) {
     let levels = [
         ("x86-64", true),
         ("x86-64-v3", is_x86_feature_detected!("avx2")),
         ("x86-64-v4", is_x86_feature_detected!("avx512vl")),
     ];
     for (level, _) in levels.into_iter().filter(|level| level.1) {
-        for program in [&*DEBUG, &*RELEASE] {
-            succeeds(suite(program, "cpu").env("OUTRIGGER_CPU", level));
-        }
+        succeeds(suite(program, "cpu").env("OUTRIGGER_CPU", level));
     }
+}
+
+#[test]
+fn host_passes() {
+    succeeds(suite(&DEBUG, "host").arg("--large=false"));
+}
+
+#[test]
+fn cpu_passes_with_each_instruction_set() {
+    passes_with_each_instruction_set(&DEBUG);
 }
 
 #[test]
 fn sim_passes_with_its_checks_on() {
-    for program in [&*DEBUG, &*RELEASE] {
-        succeeds(suite(program, "sim").arg("--large=false"));
-    }
-    succeeds(
-        suite(&RELEASE, "sim")
-            .arg("--large=true")
-            .env("OUTRIGGER_SIM_CHECK", "0"),
-    );
+    succeeds(suite(&DEBUG, "sim").arg("--large=false"));
 }
 
 #[test]
+#[ignore = "compiles wgpu"]
+fn a_release_build_passes_on_host_and_cpu() {
+    succeeds(&mut suite(release("conformance"), "host"));
+    passes_with_each_instruction_set(release("conformance"));
+}
+
+#[test]
+#[ignore = "compiles wgpu"]
+fn a_release_build_passes_on_sim() {
+    let on_sim = || suite(release("conformance"), "sim");
+    succeeds(on_sim().arg("--large=false"));
+    succeeds(on_sim().arg("--large=true").env("OUTRIGGER_SIM_CHECK", "0"));
+}
+
+#[test]
+#[ignore = "compiles wgpu"]
 fn ptxas_accepts_every_kernel() {
     let Some(ptxas) = tool("ptxas") else { return };
     let folder = tempfile::tempdir().unwrap();
     let listing: serde_json::Value = serde_json::from_str(&succeeds(
-        outrigger().arg("extract").arg(&*RELEASE).arg(folder.path()),
+        outrigger()
+            .arg("extract")
+            .arg(release("conformance"))
+            .arg(folder.path()),
     ))
     .unwrap();
     let images = listing["images"]
@@ -67,15 +82,15 @@ fn ptxas_accepts_every_kernel() {
         .map(|image| folder.path().join(image["file"].as_str().unwrap()))
         .collect();
     assert!(files.len() > 100);
-    for file in files {
+    files.par_iter().for_each(|file| {
         for arch in ["-arch=sm_75", "-arch=sm_90"] {
             succeeds(
                 Command::new(&ptxas)
                     .args([arch, "-O1", "-o", "/dev/null"])
-                    .arg(&file),
+                    .arg(file),
             );
         }
-    }
+    });
 }
 
 #[test]

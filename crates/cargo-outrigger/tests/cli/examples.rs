@@ -53,3 +53,25 @@ fn photo_denoises_its_own_scene_and_then_that_file() {
             .starts_with(b"\x89PNG")
     );
 }
+
+#[test]
+fn the_path_tracer_draws_one_picture_on_each_device() {
+    let (program, folder) = (example("path_tracer"), tempfile::tempdir().unwrap());
+    let model = folder.path().join("a wedge.OBJ");
+    std::fs::write(
+        &model,
+        "\u{feff}v 0 0 0\r\nv 2 0 0\r\nv 2 2 0\r\nv 0 2 1\r\nf 1 2 3 4\r\n",
+    )
+    .unwrap();
+    let draw = |device: &str, model: Option<&std::path::Path>| {
+        let mut command = Command::new(&program);
+        command
+            .args(model)
+            .args(["--width", "16", "--samples", "2"]);
+        succeeds(command.current_dir(&folder).env("OUTRIGGER_DEVICE", device));
+        std::fs::read(folder.path().join("path_tracer.png")).unwrap()
+    };
+    let wedge = draw("host", Some(&model));
+    assert!(draw("cpu", Some(&model)) == wedge && draw("sim", Some(&model)) == wedge);
+    assert!(draw("cpu", None) != wedge);
+}

@@ -74,6 +74,7 @@ fn judge(bytes: &[u8]) -> Option<(HashMap<String, Metadata>, String)> {
     );
 
     let (symbols, notes) = listing.split_once("amdhsa.kernels:").unwrap();
+    let (notes, _) = notes.split_once("amdhsa.target:").unwrap();
     let kernels = notes.split("\n  - ").skip(1).map(|text| {
         let mut kernel = Metadata::default();
         for (key, value) in text
@@ -184,7 +185,7 @@ fn a_whole_program_has_code_for_each_gpu() {
     ]);
     let path = succeeds(
         build
-            .args(["--amd-chips", "gfx90a"])
+            .args(["--devices", "cuda,hip", "--amd-chips", "gfx90a"])
             .current_dir(workspace()),
     );
     let binary = Binary::open(path.trim_end().as_ref(), Search::Sections).unwrap();

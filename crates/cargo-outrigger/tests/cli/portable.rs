@@ -17,12 +17,13 @@ static PROGRAMS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     build_in_workspace(&Vec::from_iter(arguments.split(' ')))
 });
 
-fn program(name: &str) -> &'static Path {
+/// A program of that build.
+pub fn release(name: &str) -> &'static Path {
     PROGRAMS.iter().find(|path| path.ends_with(name)).unwrap()
 }
 
 fn passes(device: &str) {
-    succeeds(Command::new(program("conformance")).env("OUTRIGGER_DEVICE", device));
+    succeeds(Command::new(release("conformance")).env("OUTRIGGER_DEVICE", device));
 }
 
 #[test]
@@ -47,7 +48,7 @@ fn opencl_passes() {
 #[ignore = "compiles wgpu"]
 fn random_closures_agree_with_the_host() {
     succeeds(
-        Command::new(program("random-closures")).args(["cpu", "sim", "vulkan", "gl", "opencl"]),
+        Command::new(release("random-closures")).args(["cpu", "sim", "vulkan", "gl", "opencl"]),
     );
 }
 
@@ -70,10 +71,10 @@ fn validators_accept_every_kernel() {
     succeeds(
         outrigger()
             .args(["extract", "--kind=outrigger-ir", "--arch=wgpu"])
-            .arg(program("conformance"))
+            .arg(release("conformance"))
             .arg(folder.path()),
     );
-    succeeds(Command::new(program("shaders")).args(files("ir")));
+    succeeds(Command::new(release("shaders")).args(files("ir")));
     assert!(
         ["spv", "hlsl", "metal"]
             .into_iter()

@@ -62,7 +62,7 @@ hipError_t hipDeviceGetLimit(size_t *value, enum hipLimit_t limit) DO(*value = 1
 hipError_t hipDeviceSetLimit(enum hipLimit_t limit, size_t value) DO()
 hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned flags) DO()
 hipError_t hipStreamSynchronize(hipStream_t stream) DO()
-hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags) DO(if (flags != hipEventBlockingSync) abort())
+hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags) DO(if (flags != hipEventBlockingSync && flags != hipEventDisableTiming) abort())
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) DO()
 hipError_t hipEventSynchronize(hipEvent_t event) DO()
 hipError_t hipEventDestroy(hipEvent_t event) DO()
@@ -74,6 +74,7 @@ hipError_t hipMemcpyDtoHAsync(void *to, hipDeviceptr_t from, size_t size, hipStr
 hipError_t hipModuleUnload(hipModule_t module) DO()
 hipError_t hipModuleGetFunction(hipFunction_t *kernel, hipModule_t module, const char *name) DO(*kernel = (void *)strdup(name))
 hipError_t hipFuncGetAttribute(int *value, hipFunction_attribute attribute, hipFunction_t kernel) DO(*value = 256)
+hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, hipFunction_t kernel, int threads, size_t shared) DO(*blocks = 2048 / threads)
 hipError_t hipModuleGetGlobal(hipDeviceptr_t *address, size_t *size, hipModule_t module, const char *name) { return hipErrorNotFound; }
 const char *hipGetErrorName(hipError_t error) { return "hipErrorOfTheStandIn"; }
 const char *hipGetErrorString(hipError_t error) { return "it runs no code"; }
