@@ -146,6 +146,15 @@ impl<'c> Value<'c> {
         .collect()
     }
 
+    /// Has this instruction alone use `new` wherever it uses `old`.
+    pub fn replace_operand(self, old: Self, new: Self) {
+        for (index, operand) in self.operands().into_iter().enumerate() {
+            if operand == old {
+                self.set_operand(index, new);
+            }
+        }
+    }
+
     /// Makes all its users use another value of the same type.
     pub fn replace_uses(self, new: Self) {
         assert_eq!(self.ty(), new.ty());

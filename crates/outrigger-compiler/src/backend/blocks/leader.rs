@@ -111,12 +111,7 @@ impl<'c> Roles<'c> {
         }
         let result = receive(&builder, instruction.ty(), &mut loads.into_iter());
         for user in users {
-            let places = user
-                .operands()
-                .into_iter()
-                .enumerate()
-                .filter(|place| place.1 == instruction);
-            places.for_each(|(index, _)| user.set_operand(index, result));
+            user.replace_operand(instruction, result);
         }
     }
 }

@@ -47,12 +47,7 @@ pub fn widen(module: &Module, isa: &Isa) {
             .filter(|&user| is_elsewhere(mask, user) && !user.is(Opcode::Phi))
         {
             let narrow = Builder::before(user).compare(Predicate::Slt, wide[&mask], ty.zero());
-            let places = user
-                .operands()
-                .into_iter()
-                .enumerate()
-                .filter(|place| place.1 == mask);
-            places.for_each(|(index, _)| user.set_operand(index, narrow));
+            user.replace_operand(mask, narrow);
         }
         if mask.is(Opcode::Phi) {
             // A phi needs one value for all the edges from a block.

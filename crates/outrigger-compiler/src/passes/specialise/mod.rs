@@ -148,11 +148,6 @@ fn assume_if<'c>(
     };
     let chosen = builder.select(applies, assumed, value);
     for user in users {
-        let places = user
-            .operands()
-            .into_iter()
-            .enumerate()
-            .filter(|place| place.1 == value);
-        places.for_each(|(index, _)| user.set_operand(index, chosen));
+        user.replace_operand(value, chosen);
     }
 }
