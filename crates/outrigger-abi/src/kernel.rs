@@ -81,6 +81,15 @@ impl Tile {
         self.size().into_iter().fold(1, u64::saturating_mul)
     }
 
+    /// The items that it shares with another, if any.
+    pub fn overlap(&self, other: &Tile) -> Option<Tile> {
+        let start = [0, 1, 2].map(|axis| self.start[axis].max(other.start[axis]));
+        let end = [0, 1, 2].map(|axis| self.end[axis].min(other.end[axis]));
+        (0..3)
+            .all(|axis| start[axis] < end[axis])
+            .then_some(Tile { start, end })
+    }
+
     /// The parts before and from an index of one axis.
     pub fn split(&self, axis: usize, at: u64) -> (Tile, Tile) {
         let (mut before, mut after) = (*self, *self);

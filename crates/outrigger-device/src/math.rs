@@ -15,18 +15,15 @@ pub(crate) use polynomial;
 const LN_2_PARTS: (f32, f32) = (0.693_359_4, -2.121_944_4e-4);
 const WIDE_LN_2_PARTS: (f64, f64) = (0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10);
 
-/// The nearest integer to a small number, as a float and as an integer.
+/// The nearest integer k to a small number, and 2^k as two factors, whose product may be subnormal or infinite.
 #[inline(always)]
-fn nearest(x: f32) -> (f32, i32) {
-    const SHIFT: f32 = 1.5 * (1 << 23) as f32;
+fn nearest(x: f32) -> (f32, [f32; 2]) {
+    // The sum's lowest bits are k plus the biases of two exponents.
+    const SHIFT: f32 = 1.5 * (1 << 23) as f32 + 254.0;
     let shifted = x + SHIFT;
-    (
-        shifted - SHIFT,
-        shifted
-            .to_bits()
-            .wrapping_sub(SHIFT.to_bits())
-            .cast_signed(),
-    )
+    let first = shifted.to_bits() >> 1 << 23;
+    let second = (shifted.to_bits() << 23).wrapping_sub(first);
+    (shifted - SHIFT, [first, second].map(f32::from_bits))
 }
 
 #[inline(always)]
@@ -34,12 +31,12 @@ fn two_to(k: i32) -> f32 {
     f32::from_bits(k.wrapping_add(127).cast_unsigned() << 23)
 }
 
-/// e^r * 2^k, for |r| up to ln 2 / 2. It scales in two steps, so that the result may be subnormal or infinite.
+/// e^r times two factors, for |r| up to ln 2 / 2.
 #[inline(always)]
-fn scaled_exp(r: f32, k: i32) -> f32 {
+fn scaled_exp(r: f32, [first, second]: [f32; 2]) -> f32 {
     let tail =
         polynomial!(r; 0.499_999_94, 0.166_665_21, 0.041_668_39, 0.008_368_735, 0.001_381_456_7);
-    (1.0 + (r + r * r * tail)) * two_to(k >> 1) * two_to(k.wrapping_sub(k >> 1))
+    (1.0 + (r + r * r * tail)) * first * second
 }
 
 /// As `clamp`, without its check. A NaN stays one.
@@ -52,14 +49,14 @@ macro_rules! limit {
 
 pub fn expf(x: f32) -> f32 {
     let x = limit!(x, -105.0, 90.0);
-    let (k, exponent) = nearest(x * LOG2_E);
-    scaled_exp(x - k * LN_2_PARTS.0 - k * LN_2_PARTS.1, exponent)
+    let (k, power) = nearest(x * LOG2_E);
+    scaled_exp(x - k * LN_2_PARTS.0 - k * LN_2_PARTS.1, power)
 }
 
 pub fn exp2f(x: f32) -> f32 {
     let x = limit!(x, -152.0, 130.0);
-    let (k, exponent) = nearest(x);
-    scaled_exp((x - k) * LN_2, exponent)
+    let (k, power) = nearest(x);
+    scaled_exp((x - k) * LN_2, power)
 }
 
 /// Splits x into 2^k * (1 + f), with 1 + f within a factor of √2 of 1, and gives `finish(k, f, ln(1 + f) - f)`.
@@ -88,7 +85,8 @@ fn logarithm(x: f32, finish: impl Fn(f32, f32, f32) -> f32) -> f32 {
     } else {
         x
     };
-    if (x > 0.0) & (x < f32::INFINITY) {
+    // Whether x is positive and finite. Two comparisons of floats would become a far longer test of its class.
+    if x.to_bits().wrapping_sub(1) < f32::MAX.to_bits() {
         result
     } else {
         special

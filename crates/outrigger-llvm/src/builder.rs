@@ -263,6 +263,25 @@ impl<'c> Builder<'c> {
         )))
     }
 
+    /// Empty inline assembly that stays where it is, and reads a value from a register of some class.
+    pub fn read_in_register(&self, value: Value<'c>, class: &str) {
+        const HAS_EFFECTS: i32 = 1;
+        let void = Type::new(llvm!(LLVMVoidTypeInContext(value.ty().raw_context())));
+        let signature = void.function(&[value.ty()]);
+        let assembly = llvm!(LLVMGetInlineAsm(
+            signature.raw,
+            UNNAMED,
+            0,
+            class.as_ptr().cast(),
+            class.len(),
+            HAS_EFFECTS,
+            0,
+            0,
+            0
+        ));
+        self.call_as(signature, Value::new(assembly), &[value]);
+    }
+
     /// `alloca`.
     pub fn alloca(&self, ty: Type<'c>) -> Value<'c> {
         Value::new(llvm!(LLVMBuildAlloca(self.raw, ty.raw, UNNAMED)))

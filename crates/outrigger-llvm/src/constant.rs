@@ -97,11 +97,6 @@ impl<'c> Value<'c> {
         })
     }
 
-    /// The value of a float constant.
-    pub fn as_real(self) -> Option<f64> {
-        (self.kind() == Kind::Float).then(|| llvm!(LLVMConstRealGetDouble(self.raw, &mut 0)))
-    }
-
     /// An item of a constant array, struct or vector.
     pub fn item(self, index: u32) -> Option<Self> {
         self.is_constant()

@@ -70,9 +70,6 @@ impl FastMath {
     /// Every liberty that cannot make a value `poison`: all but `nnan` and `ninf`.
     pub const SAFE: Self = FastMath(0x7f & !0b110);
 
-    /// Replacing a division or a square root by an estimate.
-    pub const APPROXIMATE: Self = FastMath(1 << 4 | 1 << 6);
-
     /// Whether it includes all of `other`.
     pub fn allows(self, other: Self) -> bool {
         self.0 & other.0 == other.0
@@ -240,16 +237,6 @@ impl<'c> Value<'c> {
             )
     }
 
-    /// Whether it is arithmetic marked `nuw`.
-    pub fn has_no_unsigned_wrap(self) -> bool {
-        self.can_wrap() && llvm!(LLVMGetNUW(self.raw)) != 0
-    }
-
-    /// Whether it is arithmetic marked `nsw`.
-    pub fn has_no_signed_wrap(self) -> bool {
-        self.can_wrap() && llvm!(LLVMGetNSW(self.raw)) != 0
-    }
-
     /// Marks arithmetic as `nuw`. Anything else, such as a folded constant, is left alone.
     pub fn without_unsigned_wrap(self) -> Self {
         if self.can_wrap() {
@@ -285,12 +272,6 @@ impl<'c> Value<'c> {
     /// Whether it is a volatile access.
     pub fn is_volatile(self) -> bool {
         self.accessed_address().is_some() && llvm!(LLVMGetVolatile(self.raw)) != 0
-    }
-
-    /// Makes an access volatile, or ordinary.
-    pub fn set_volatile(self, volatile: bool) {
-        assert!(self.accessed_address().is_some());
-        llvm!(LLVMSetVolatile(self.raw, volatile.into()));
     }
 
     /// The ordering of an atomic access or a fence.

@@ -97,18 +97,6 @@ impl<'c> Module<'c> {
         )))
     }
 
-    /// Gives a global a second name.
-    pub fn add_alias(&self, name: &str, global: Value<'c>) -> Value<'c> {
-        let name = sys::c_string(name);
-        Value::new(llvm!(LLVMAddAlias2(
-            self.raw,
-            global.contents_type().raw,
-            0,
-            global.raw,
-            name.as_ptr()
-        )))
-    }
-
     /// Declares one of LLVM's intrinsics, by its name without the overloaded types.
     pub fn intrinsic(&self, name: &str, overloads: &[Type<'c>]) -> Value<'c> {
         let id = llvm!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()));

@@ -157,7 +157,6 @@ functions! {
     LLVMGetNamedGlobalAlias(Ref, Text, usize) -> Ref;
     LLVMAddFunction(Ref, Text, Ref) -> Ref;
     LLVMAddGlobalInAddressSpace(Ref, Ref, Text, c_uint) -> Ref;
-    LLVMAddAlias2(Ref, Ref, c_uint, Ref, Text) -> Ref;
     LLVMLookupIntrinsicID(Text, usize) -> c_uint;
     LLVMGetIntrinsicDeclaration(Ref, c_uint, *const Ref, usize) -> Ref;
 
@@ -201,7 +200,6 @@ functions! {
     LLVMGetReturnType(Ref) -> Ref;
     LLVMCountParamTypes(Ref) -> c_uint;
     LLVMGetParamTypes(Ref, *mut Ref);
-    LLVMIsFunctionVarArg(Ref) -> Bool;
     LLVMPrintTypeToString(Ref) -> *mut c_char;
 
     LLVMTypeOf(Ref) -> Ref;
@@ -217,6 +215,7 @@ functions! {
     LLVMGetOperand(Ref, c_uint) -> Ref;
     LLVMSetOperand(Ref, c_uint, Ref);
     LLVMIsConstant(Ref) -> Bool;
+    LLVMGetInlineAsm(Ref, Text, usize, Text, usize, Bool, Bool, c_int, Bool) -> Ref;
     LLVMGetInlineAsmAsmString(Ref, *mut usize) -> Text;
     LLVMGetInlineAsmConstraintString(Ref, *mut usize) -> Text;
 
@@ -226,7 +225,6 @@ functions! {
     LLVMGetPoison(Ref) -> Ref;
     LLVMConstIntGetZExtValue(Ref) -> u64;
     LLVMConstIntGetSExtValue(Ref) -> i64;
-    LLVMConstRealGetDouble(Ref, *mut Bool) -> f64;
     LLVMConstStringInContext2(Ref, Text, usize, Bool) -> Ref;
     LLVMConstStructInContext(Ref, *const Ref, c_uint, Bool) -> Ref;
     LLVMConstNamedStruct(Ref, *const Ref, c_uint) -> Ref;
@@ -330,13 +328,10 @@ functions! {
     LLVMGetIndices(Ref) -> *const c_uint;
     LLVMGetNumMaskElements(Ref) -> c_uint;
     LLVMGetMaskValue(Ref, c_uint) -> c_int;
-    LLVMGetNUW(Ref) -> Bool;
-    LLVMGetNSW(Ref) -> Bool;
     LLVMSetNUW(Ref, Bool);
     LLVMSetNSW(Ref, Bool);
     LLVMGetIsDisjoint(Ref) -> Bool;
     LLVMGetVolatile(Ref) -> Bool;
-    LLVMSetVolatile(Ref, Bool);
     LLVMGetOrdering(Ref) -> c_int;
     LLVMSetOrdering(Ref, c_int);
     LLVMGetCmpXchgSuccessOrdering(Ref) -> c_int;

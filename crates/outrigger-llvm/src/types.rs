@@ -168,11 +168,6 @@ impl<'c> Type<'c> {
         parameters.into_iter().map(Type::new).collect()
     }
 
-    /// Whether a signature ends in `...`.
-    pub fn is_variadic(self) -> bool {
-        llvm!(LLVMIsFunctionVarArg(self.signature())) != 0
-    }
-
     pub(crate) fn signature(self) -> Ref {
         assert_eq!(self.kind(), TypeKind::Function);
         self.raw

@@ -75,6 +75,7 @@ pub unsafe fn launch(device: &Device, launch: &Launch) -> Result<(), Error> {
         images,
         arguments: &captures.arguments,
         stored: &captures.stored,
+        whole,
         tiles: &tiles,
         record: &record,
         threads,

@@ -84,6 +84,8 @@ fn main() -> Result<()> {
         dev.description()
     );
     println!("{setting}\n");
+    let compares_blurs =
+        workloads.contains(&Workload::Blur) && workloads.contains(&Workload::BlurNaive);
     let mut results = Results::new(peers);
     for workload in workloads {
         let start = |peer: &Peer| Contestant::start(peer.command()?, workload);
@@ -94,10 +96,30 @@ fn main() -> Result<()> {
         );
     }
     results.print_ratios();
+    if compares_blurs {
+        compare_blurs(arguments.rounds.get())?;
+    }
     small_loop::compare(&dev)?;
     if let Some(path) = arguments.chart {
         std::fs::write(&path, chart::draw(&results, &setting)?)
             .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
+
+/// The two blurs take turns with each other, since the machine's speed drifts from one contest to the next.
+fn compare_blurs(rounds: usize) -> Result<()> {
+    for peer in [Peer::Outrigger, Peer::OutriggerFast] {
+        let start = |workload| Contestant::start(peer.command()?, workload);
+        let times = contest::hold(
+            &mut [start(Workload::BlurNaive)?, start(Workload::Blur)?],
+            rounds,
+        )?;
+        println!(
+            "{}: blur_naive takes {:.2} times as long as blur",
+            peer.name(),
+            times[0] / times[1]
+        );
     }
     Ok(())
 }

@@ -80,18 +80,6 @@ impl Results {
             PAIRS.map(|pair| ratio(self.mean_speed(pair))),
         );
         println!();
-        for peer in [Peer::Outrigger, Peer::OutriggerFast] {
-            if let Some((naive, split)) = self
-                .time(Workload::BlurNaive, peer)
-                .zip(self.time(Workload::Blur, peer))
-            {
-                println!(
-                    "{}: blur_naive takes {:.2} times as long as blur",
-                    peer.name(),
-                    naive / split
-                );
-            }
-        }
     }
 }
 

@@ -85,12 +85,18 @@ impl Cpu {
             .find_map(|image| Some((image.symbols[variant].as_deref()?, &image.gangs[variant])))
             .expect("the baseline has every variant")
     }
+
+    /// The gang that runs most of a launch's items.
+    fn main_gang(&self, dispatch: &Dispatch) -> &'static Gang {
+        let largest = dispatch.tiles.iter().max_by_key(|tile| tile.0.count());
+        self.code(dispatch.images, largest.expect("a launch has items").1)
+            .1
+    }
 }
 
 impl Driver for Cpu {
     fn remark(&self, dispatch: &Dispatch) -> Option<String> {
-        let largest = dispatch.tiles.iter().max_by_key(|tile| tile.0.count())?;
-        Some(match self.code(dispatch.images, largest.1).1 {
+        Some(match self.main_gang(dispatch) {
             Gang {
                 obstacle: Some(obstacle),
                 ..
@@ -109,37 +115,41 @@ impl Driver for Cpu {
 
     unsafe fn run(&self, dispatch: &Dispatch) -> Result<(), Error> {
         let Dispatch {
-            images,
             arguments,
-            tiles,
+            whole,
             record,
             ..
         } = *dispatch;
-        let items = tiles
-            .iter()
-            .map(|tile| tile.0.count())
-            .fold(0, u64::saturating_add);
-        for &(tile, variant) in tiles.iter().take_while(|_| !record.is_set()) {
-            let (symbol, gang) = self.code(images, variant);
-            let grain = Grain {
-                size: gang.size,
-                downwards: gang.downwards,
-            };
+        let kernel_of = |&(tile, variant)| {
+            let symbol = self.code(dispatch.images, variant).0;
             // SAFETY: the compiler gives each symbol of a `cpu` image this signature.
-            let kernel =
-                unsafe { std::mem::transmute::<*const (), CpuKernel>(program::address(symbol)) };
-            schedule::spread(tile, grain, &|piece| {
-                let scratch = Scratch::new(dispatch);
-                let arguments = scratch.as_ref().map_or(arguments, Scratch::arguments);
-                // SAFETY: the caller vouches for the arguments, and the pieces are disjoint parts of the tile.
-                unsafe { kernel(arguments.as_ptr(), record, piece, items) };
-                if record.is_set() {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
+            (tile, unsafe {
+                std::mem::transmute::<*const (), CpuKernel>(program::address(symbol))
+            })
+        };
+        let (tiles, gang) = (
+            Vec::from_iter(dispatch.tiles.iter().map(kernel_of)),
+            self.main_gang(dispatch),
+        );
+        let grain = Grain {
+            size: gang.size,
+            downwards: gang.downwards,
+        };
+        // Pieces cut across the tiles, so the edges of rows run while those rows are in the cache.
+        schedule::spread(whole, grain, &|piece| {
+            let scratch = Scratch::new(dispatch);
+            let arguments = scratch.as_ref().map_or(arguments, Scratch::arguments);
+            for (tile, kernel) in &tiles {
+                if let Some(part) = piece.overlap(tile) {
+                    // SAFETY: the caller vouches for the arguments, and the parts are disjoint and lie in their tiles.
+                    unsafe { kernel(arguments.as_ptr(), record, &part, whole.count()) };
                 }
-            });
-        }
+                if record.is_set() {
+                    return ControlFlow::Break(());
+                }
+            }
+            ControlFlow::Continue(())
+        });
         Ok(())
     }
 }

@@ -62,7 +62,9 @@ pub struct Dispatch<'a> {
     pub arguments: &'a [u64],
     /// An address in each allocation that a pointer inside the captured data leads to.
     pub stored: &'a [u64],
-    /// The index space in pieces, each with the variant that runs it.
+    /// The index space.
+    pub whole: Tile,
+    /// The same in pieces, each with the variant that runs it.
     pub tiles: &'a [(Tile, usize)],
     pub record: &'a Record,
     /// The threads of each item, if the items are blocks, or else 0.

@@ -11,6 +11,8 @@ pub struct Isa {
     pub features: &'static str,
     pub register_bits: u32,
     pub registers: u32,
+    /// What inline assembly calls its vector registers, if they are too few for a gang and its constants.
+    pub scarce_registers: Option<&'static str>,
     /// The narrowest lane that it can load and store under a mask.
     pub masked_bits: Option<u32>,
     pub has_gather: bool,
@@ -28,6 +30,7 @@ const SSE2: Isa = Isa {
     features: "",
     register_bits: 128,
     registers: 16,
+    scarce_registers: Some("x"),
     masked_bits: None,
     has_gather: false,
     has_scatter: false,
@@ -53,6 +56,7 @@ const AVX512: Isa = Isa {
     features: "",
     register_bits: 512,
     registers: 32,
+    scarce_registers: None,
     masked_bits: Some(8),
     has_scatter: true,
     has_mask_registers: true,
@@ -66,6 +70,7 @@ const NEON: Isa = Isa {
     processor: "generic",
     features: "+neon",
     registers: 32,
+    scarce_registers: None,
     stream_fence: None,
     ..SSE2
 };

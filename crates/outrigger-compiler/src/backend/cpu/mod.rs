@@ -2,7 +2,9 @@
 //!
 //! The objects are linked into the executable, so the heap and `write` are the host's own functions.
 
+mod frame;
 mod isa;
+mod lockstep;
 mod masks;
 mod stream;
 mod sweep;
@@ -76,6 +78,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         let machine = Machine::new(&triple, isa.processor, isa.features)?;
         module.run_passes("default<O3>", Some(&machine))?;
         stream::lower(&module);
+        lockstep::keep(&module, isa);
         if !isa.has_mask_registers {
             masks::widen(&module, isa);
         }
@@ -129,13 +132,13 @@ fn describe_functions(module: &Module) {
     {
         // As in rustc's code: profilers can walk the stack, and a large frame cannot step over the guard page.
         function.add_attribute(Place::Function, context.attribute("uwtable", ASYNCHRONOUS));
-        function.add_attribute(
-            Place::Function,
-            context.text_attribute("probe-stack", "inline-asm"),
-        );
-        function.add_attribute(
-            Place::Function,
-            context.text_attribute("prefer-vector-width", "512"),
-        );
+        for (name, value) in [
+            ("probe-stack", "inline-asm"),
+            ("prefer-vector-width", "512"),
+            // Without one, LLVM cannot align the stack, and spilled vectors may lie across cache lines.
+            ("frame-pointer", "all"),
+        ] {
+            function.add_attribute(Place::Function, context.text_attribute(name, value));
+        }
     }
 }

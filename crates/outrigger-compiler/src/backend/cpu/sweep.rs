@@ -5,10 +5,10 @@
 //! which alone report a fault that a gang gave up at.
 
 use outrigger_abi::manifest::Gang;
-use outrigger_llvm::{Block, Builder, Kind, Linkage, Module, Opcode, Place, Predicate, Value};
+use outrigger_llvm::{Builder, Module, Opcode, Place, Predicate, Value};
 
+use super::frame::Frame;
 use super::isa::Isa;
-use super::stream::CACHE_LINE;
 use super::vectorise::{self, Plan, Request, Size};
 use crate::{Error, edit};
 
@@ -39,84 +39,96 @@ pub struct Sweeper<'a, 'c> {
     pub write_only: &'a [usize],
 }
 
-/// A sweep that is being built.
-struct Frame<'c> {
-    function: Value<'c>,
-    builder: Builder<'c>,
-    arguments: Vec<Value<'c>>,
-    start: [Value<'c>; 3],
-    end: [Value<'c>; 3],
-    items: Value<'c>,
-    /// The flag by which a gang gives up.
-    redo: Value<'c>,
-    fault: Block<'c>,
+/// The sweeps so far.
+struct Chain<'c> {
+    /// The one that calls the others.
+    first: Value<'c>,
+    /// Its gang.
+    gang: Gang,
+    effort: Effort,
+}
+
+impl<'c> Chain<'c> {
+    fn is_scalar(&self) -> bool {
+        self.gang.size == [1, 1]
+    }
+
+    /// Puts the sweep of a plan in front.
+    fn prepend(&mut self, sweep: Value<'c>, plan: Plan<'_, 'c>) -> Result<(), Error> {
+        self.first.add_flag(Place::Function, "noinline");
+        if self.is_scalar() {
+            // It runs few items now, so LLVM should not vectorise it again.
+            self.first.add_flag(Place::Function, "optsize");
+        }
+        let (function, layout) = (plan.function, plan.layout);
+        self.first = sweep;
+        self.gang = Gang {
+            size: [layout.width(), layout.rows].map(u64::from),
+            downwards: layout.shares_columns,
+            obstacle: None,
+        };
+        plan.emit()?;
+        edit::mark_inline(function);
+        Ok(())
+    }
 }
 
 impl<'c> Sweeper<'_, 'c> {
     /// Defines `i1 (arguments.., i64 start x, y, z, i64 end x, y, z, i64 items)`, which stops at a fault and says
     /// whether it met one. `items` is how many the whole loop has.
     pub fn define(&self, effort: Effort) -> Result<(Value<'c>, Gang), Error> {
-        let mut sweep = self.singly();
-        let mut gang = Gang::single();
-        let partial = self.isa.masked_bits.map(|_| Size::Partial);
-        let whole = (effort == Effort::Full).then_some(Size::Whole {
-            rows: if self.axes > 1 { MOST_ROWS } else { 1 },
-        });
+        let mut chain = Chain {
+            first: self.singly(),
+            gang: Gang::single(),
+            effort,
+        };
         let mut gathers = 0;
-        for size in [partial, whole.and(Some(Size::Single)), whole]
-            .into_iter()
-            .flatten()
+        if self.isa.masked_bits.is_some()
+            && let Some(plan) = self.plan(Size::Partial, &mut chain)?
         {
-            if size == Size::Single && gathers == 0 {
-                continue;
-            }
-            let request = Request {
-                isa: self.isa,
-                size,
-                most_instructions: if effort == Effort::Full && gang.size == [1, 1] {
-                    MOST_INSTRUCTIONS
-                } else {
-                    MOST_SPARE_INSTRUCTIONS
-                },
-                write_only: if size == Size::Single {
-                    &[]
-                } else {
-                    self.write_only
-                },
-            };
-            let plan = match vectorise::plan(self.module, self.item, request)? {
-                Ok(plan) => plan,
-                Err(obstacle) => {
-                    gang.obstacle = (gang.size == [1, 1]).then_some(obstacle);
-                    continue;
-                }
-            };
-            if size == Size::Single && plan.scattered_accesses() >= gathers {
-                plan.function.erase();
-                continue;
-            }
             gathers = plan.scattered_accesses();
-            sweep.add_flag(Place::Function, "noinline");
-            if gang.size == [1, 1] {
-                // It runs few items now, so LLVM should not vectorise it again.
-                sweep.add_flag(Place::Function, "optsize");
+            chain.prepend(self.partially(&plan, chain.first), plan)?;
+        }
+        if effort == Effort::Full {
+            if gathers != 0
+                && let Some(plan) = self.plan(Size::Single, &mut chain)?
+            {
+                if plan.scattered_accesses() < gathers {
+                    chain.prepend(self.wholly(&plan, chain.first), plan)?;
+                } else {
+                    plan.function.erase();
+                }
             }
-            let (function, layout) = (plan.function, plan.layout);
-            sweep = if size == Size::Partial {
-                self.partially(&plan, sweep)
-            } else {
-                self.wholly(&plan, sweep)
-            };
-            gang = Gang {
-                size: [layout.width(), layout.rows].map(u64::from),
-                downwards: layout.shares_columns,
-                obstacle: None,
-            };
-            plan.emit()?;
-            edit::mark_inline(function);
+            let rows = if self.axes > 1 { MOST_ROWS } else { 1 };
+            if let Some(plan) = self.plan(Size::Whole { rows }, &mut chain)? {
+                chain.prepend(self.wholly(&plan, chain.first), plan)?;
+            }
         }
         edit::mark_inline(self.item);
-        Ok((sweep, gang))
+        Ok((chain.first, chain.gang))
+    }
+
+    /// Plans the next gang. If there can be none and the chain has none, the chain keeps the reason.
+    fn plan(&self, size: Size, chain: &mut Chain) -> Result<Option<Plan<'_, 'c>>, Error> {
+        let is_first = chain.is_scalar();
+        let request = Request {
+            isa: self.isa,
+            size,
+            most_instructions: if chain.effort == Effort::Full && is_first {
+                MOST_INSTRUCTIONS
+            } else {
+                MOST_SPARE_INSTRUCTIONS
+            },
+            write_only: if matches!(size, Size::Whole { .. }) {
+                self.write_only
+            } else {
+                &[]
+            },
+        };
+        let plan = vectorise::plan(self.module, self.item, request)?;
+        Ok(plan
+            .map_err(|obstacle| chain.gang.obstacle = is_first.then_some(obstacle))
+            .ok())
     }
 
     /// Like [`define`](Self::define), for items that must run one at a time.
@@ -126,7 +138,7 @@ impl<'c> Sweeper<'_, 'c> {
     }
 
     fn singly(&self) -> Value<'c> {
-        let frame = self.open("items");
+        let frame = Frame::open(self, "items");
         let steps = [0, 1, 2].map(|axis| frame.steps(axis));
         edit::nest(&frame.builder, &steps, &mut |indices| {
             frame.call(self.item, indices)
@@ -135,7 +147,7 @@ impl<'c> Sweeper<'_, 'c> {
     }
 
     fn partially(&self, plan: &Plan<'_, 'c>, rest: Value<'c>) -> Value<'c> {
-        let frame = self.open("partial_gangs");
+        let frame = Frame::open(self, "partial_gangs");
         edit::nest(
             &frame.builder,
             &[frame.steps(1), frame.steps(2)],
@@ -185,7 +197,7 @@ impl<'c> Sweeper<'_, 'c> {
     }
 
     fn wholly(&self, plan: &Plan<'_, 'c>, rest: Value<'c>) -> Value<'c> {
-        let (frame, streamed) = (self.open("whole_gangs"), plan.streams());
+        let (frame, streamed) = (Frame::open(self, "whole_gangs"), plan.streams());
         let (builder, word) = (&frame.builder, self.module.context().integer(64));
         let (width, end) = (word.constant(plan.layout.width().into()), frame.end[0]);
         let item_bytes: u64 = streamed.iter().map(|stream| stream.1).sum();
@@ -269,200 +281,5 @@ impl<'c> Sweeper<'_, 'c> {
             }
         }
         function
-    }
-
-    fn open(&self, name: &str) -> Frame<'c> {
-        let (types, mut parameters) = (
-            self.module.context(),
-            self.item.contents_type().parameters(),
-        );
-        let (count, flag) = (parameters.len() - 3, types.integer(1));
-        parameters.extend([types.integer(64); 4]);
-        // The loops get a function of their own, so that `noalias` speaks of all their items and not of each.
-        let function = edit::new_function(self.module, name, flag.function(&parameters));
-        function.set_linkage(Linkage::Internal);
-        (0..count)
-            .map(Place::Parameter)
-            .for_each(|place| edit::copy_attributes((self.item, place), (function, place)));
-        function.describe_as(self.item);
-        let (builder, fault, mut arguments) = (
-            Builder::at_end(function.add_block("")),
-            function.add_block("fault"),
-            function.parameters(),
-        );
-        Builder::at_end(fault).ret(Some(flag.constant(1)));
-        let bounds = arguments.split_off(count);
-        let bound = |first: usize, unused: u64| {
-            [0, 1, 2].map(|axis| {
-                if axis < self.axes {
-                    bounds[first + axis]
-                } else {
-                    types.integer(64).constant(unused)
-                }
-            })
-        };
-        Frame {
-            function,
-            redo: builder.alloca(flag),
-            builder,
-            arguments,
-            start: bound(0, 0),
-            end: bound(3, 1),
-            items: bounds[6],
-            fault,
-        }
-    }
-}
-
-impl<'c> Frame<'c> {
-    fn close(self) -> Value<'c> {
-        self.builder.ret(Some(self.redo.allocated_type().zero()));
-        self.function
-    }
-
-    fn blocks<const N: usize>(&self) -> [Block<'c>; N] {
-        [(); N].map(|()| self.function.add_block(""))
-    }
-
-    fn steps(&self, axis: usize) -> edit::Steps<'c> {
-        edit::Steps {
-            start: self.start[axis],
-            end: self.end[axis],
-            step: self.items.ty().constant(1),
-        }
-    }
-
-    fn add(&self, index: Value<'c>, count: Value<'c>) -> Value<'c> {
-        self.builder
-            .binary(Opcode::Add, index, count)
-            .without_unsigned_wrap()
-    }
-
-    fn after(&self, index: Value<'c>) -> Value<'c> {
-        self.add(index, index.ty().constant(1))
-    }
-
-    fn least(&self, a: Value<'c>, b: Value<'c>) -> Value<'c> {
-        self.builder
-            .select(self.builder.compare(Predicate::Ult, a, b), a, b)
-    }
-
-    /// Loops over an axis, and gives `body` each first index and how many there are from it, up to `most`.
-    fn in_strides(&self, axis: usize, most: u32, body: &mut dyn FnMut(Value<'c>, Value<'c>)) {
-        let (builder, [header, round, done]) = (&self.builder, self.blocks());
-        let before = builder.block();
-        builder.branch(header);
-        builder.move_to(header);
-        let index = builder.phi(self.items.ty());
-        builder.branch_if(
-            builder.compare(Predicate::Ult, index, self.end[axis]),
-            round,
-            done,
-        );
-        builder.move_to(round);
-        let count = self.least(
-            builder.binary(Opcode::Sub, self.end[axis], index),
-            index.ty().constant(most.into()),
-        );
-        body(index, count);
-        index.add_incoming(self.start[axis], before);
-        index.add_incoming(self.add(index, count), builder.block());
-        builder.branch(header);
-        builder.move_to(done);
-    }
-
-    /// Calls a function with the arguments and some more, and leaves if it met a fault.
-    fn call(&self, function: Value<'c>, more: &[Value<'c>]) {
-        let (faulted, [next]) = (
-            self.builder
-                .call(function, &[&self.arguments, more].concat()),
-            self.blocks(),
-        );
-        self.builder
-            .branch_if(faulted, self.fault, next)
-            .set_weights(1, 2000);
-        self.builder.move_to(next);
-    }
-
-    fn run_gang(
-        &self,
-        plan: &Plan<'_, 'c>,
-        [x, y, z]: [Value<'c>; 3],
-        count: Value<'c>,
-        streams: Value<'c>,
-        [redo, done]: [Block<'c>; 2],
-    ) {
-        let flag = self.redo.allocated_type();
-        self.builder.store(flag.zero(), self.redo);
-        self.call(plan.function, &[x, y, z, count, streams, self.redo]);
-        self.builder
-            .branch_if(self.builder.load(flag, self.redo), redo, done)
-            .set_weights(1, 2000);
-    }
-
-    /// How many items lie between an index and the first whose output starts a cache line.
-    fn items_to_line(
-        &self,
-        plan: &Plan<'_, 'c>,
-        place: Value<'c>,
-        stride: u64,
-        index: [Value<'c>; 3],
-    ) -> Option<Value<'c>> {
-        let (builder, word) = (&self.builder, self.items.ty());
-        let place = self.recompute(
-            place,
-            &plan.function.parameters(),
-            &[&self.arguments[..], &index].concat(),
-            16,
-        )?;
-        let gap = builder.binary(
-            Opcode::Sub,
-            word.zero(),
-            builder.cast(Opcode::PtrToInt, place, word),
-        );
-        // Solves `items * stride = gap`, modulo a line.
-        let twos = stride.trailing_zeros().min(CACHE_LINE.ilog2());
-        let period = CACHE_LINE >> twos;
-        let inverse = (1..period).find(|number| number * (stride >> twos) % period == 1)?;
-        let items = builder.binary(
-            Opcode::Mul,
-            builder.binary(Opcode::LShr, gap, word.constant(twos.into())),
-            word.constant(inverse),
-        );
-        Some(builder.binary(Opcode::And, items, word.constant(period - 1)))
-    }
-
-    /// Computes an address of another function here, if it is plain arithmetic on that function's parameters.
-    fn recompute(
-        &self,
-        value: Value<'c>,
-        parameters: &[Value<'c>],
-        own: &[Value<'c>],
-        depth: u32,
-    ) -> Option<Value<'c>> {
-        match (value.kind(), value.opcode()) {
-            (Kind::Parameter, _) => own
-                .get(
-                    parameters
-                        .iter()
-                        .position(|&parameter| parameter == value)?,
-                )
-                .copied(),
-            (
-                Kind::Instruction,
-                Some(Opcode::GetElementPtr | Opcode::Add | Opcode::Mul | Opcode::Shl),
-            ) => {
-                let depth = depth.checked_sub(1)?;
-                let operands = value
-                    .operands()
-                    .into_iter()
-                    .map(|operand| self.recompute(operand, parameters, own, depth));
-                Some(
-                    self.builder
-                        .rebuild(value, &operands.collect::<Option<Vec<_>>>()?),
-                )
-            }
-            _ => value.is_constant().then_some(value),
-        }
     }
 }

@@ -26,6 +26,8 @@ pub enum Test {
     /// The moving operand does not wrap, and the result moves as guessed from the first item to the last. That is
     /// enough, since the operation can only fall behind its guess, never catch up.
     Ends { signed: bool },
+    /// The result has room for the whole row between 0 and the period, a power of two at which it starts again.
+    Within { period: u64 },
     /// The moving operand never meets the other.
     Apart,
     /// The condition of a `select` chooses the moving operand.
@@ -34,7 +36,9 @@ pub enum Test {
 
 impl<'c> Plan<'_, 'c> {
     pub(super) fn guess(&self, node: usize, instruction: Value<'c>) -> Option<Guess> {
-        if self.request.size == Size::Partial || !self.graph.is_harmless(instruction) {
+        // A partial gang runs what others gave up on, so it only guesses that an index does not wrap.
+        let is_allowed = self.request.size != Size::Partial || is_extension(instruction);
+        if !is_allowed || !self.graph.is_harmless(instruction) {
             return None;
         }
         let strides: Vec<_> = instruction
@@ -83,7 +87,12 @@ impl<'c> Plan<'_, 'c> {
             Opcode::And => {
                 // Low bits that the stride never touches may be cleared as well.
                 let period = (constant? | ((1 << stride.trailing_zeros()) - 1)).checked_add(1)?;
-                ends(stride, false).filter(|_| period.is_power_of_two() && is_long(period))
+                let test = Test::Within { period };
+                (period.is_power_of_two() && is_long(period)).then_some(Guess {
+                    stride,
+                    moving,
+                    test,
+                })
             }
             Opcode::Select
                 if instruction.operand(0).is(Opcode::ICmp)
@@ -141,5 +150,16 @@ impl<'c> Plan<'_, 'c> {
                 Some(Opcode::Select) => width(user.ty()).is_some_and(|bits| bits >= 32),
                 _ => false,
             })
+    }
+}
+
+/// Whether it widens an index, in one of the forms that LLVM gives that.
+fn is_extension(instruction: Value) -> bool {
+    let constant = |value: Value| value.operand(1).as_unsigned();
+    match instruction.opcode() {
+        Some(Opcode::ZExt | Opcode::SExt) => true,
+        Some(Opcode::And) => constant(instruction).is_some_and(|mask| mask.count_ones() >= 31),
+        Some(Opcode::AShr) => constant(instruction) == Some(32),
+        _ => false,
     }
 }

@@ -60,7 +60,7 @@ pub struct Request<'a> {
 /// How many items a gang has.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Size {
-    /// Up to one register of them. It makes no guesses, so it gives up only at a fault.
+    /// Up to one register of them. It gives up only at a fault, or where an index wraps.
     Partial,
     /// Exactly one register of them.
     Single,

@@ -35,6 +35,12 @@ impl<'c> Emitter<'_, 'c> {
                 operands[0],
                 operands[0].ty().constant((guess.moving == 1).into()),
             ),
+            // A period is longer than any row, so a last result below 0 wraps to one beyond the period.
+            Test::Within { period } => builder.compare(
+                Predicate::Ugt,
+                self.add(result, span),
+                result.ty().constant(period - 1),
+            ),
             Test::Apart => {
                 let number = |value: Value<'c>| {
                     if value.ty().is_pointer() {
