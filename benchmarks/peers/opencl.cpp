@@ -1,4 +1,4 @@
-// Runs kernels.cl on the first device of the first OpenCL platform.
+// Runs kernels.cl on the first device of the first OpenCL platform. FUSES is "ON" or "OFF".
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
@@ -59,7 +59,7 @@ int main(int argc, char **argv) {
     cl_command_queue queue = clCreateCommandQueue(context, device, 0, nullptr);
 
     std::stringstream file;
-    file << std::ifstream("kernels.cl").rdbuf();
+    file << "#pragma OPENCL FP_CONTRACT " FUSES "\n" << std::ifstream("kernels.cl").rdbuf();
     std::string text = file.str();
     const char *source = text.c_str();
     cl_program program = clCreateProgramWithSource(context, 1, &source, nullptr, nullptr);

@@ -39,8 +39,9 @@ case $peer in
             library=$(find "$tools/halide" -name 'libHalide.so*' -print -quit)
             g++ -std=c++17 -I"${library%/*/*}/include" halide.cpp "$library" "-Wl,-rpath,${library%/*}" -o "$build/peer"
         fi ;;
-    opencl)
-        if stale opencl.cpp; then g++ -std=c++17 -O2 opencl.cpp -lOpenCL -o "$build/peer"; fi ;;
+    opencl | opencl-nofma)
+        [[ $peer == opencl ]] && fuses=ON || fuses=OFF
+        if stale opencl.cpp; then g++ -std=c++17 -O2 "-DFUSES=\"$fuses\"" opencl.cpp -lOpenCL -o "$build/peer"; fi ;;
     *) echo "run.sh: unknown peer $peer" >&2; exit 2 ;;
 esac
 exec "$build/peer" "$2"

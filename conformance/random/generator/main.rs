@@ -11,6 +11,11 @@ use std::path::Path;
 
 /// The slice that CI runs.
 const SEEDS: &str = "0..24";
+/// The loops that have differed from the host. Every run has them, so a change to the generator must keep them.
+const FINDINGS: [&[u64]; 1] = [
+    // lavapipe took the argument that is always 0 for a constant, and lost the last round of some items.
+    &[124, 125, 126, 127],
+];
 /// The loops' item types, which give stores of each width and alignment.
 const ITEMS: [&str; 4] = ["u64", "[u8; 7]", "[u16; 3]", "(u32, u8)"];
 
@@ -27,11 +32,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let per_loop = per_loop.ok_or("RANDOM_PER_LOOP must be a number above 0")?;
 
     let (mut text, mut table) = (String::new(), String::new());
-    for (number, seeds) in (start..end)
-        .collect::<Vec<_>>()
-        .chunks(per_loop)
-        .enumerate()
-    {
+    let asked = Vec::from_iter(start..end);
+    let mut loops = Vec::from_iter(asked.chunks(per_loop).chain(FINDINGS));
+    loops.sort();
+    loops.dedup();
+    for (number, seeds) in loops.into_iter().enumerate() {
         writeln!(
             text,
             "fn loop_{number}(judge: &mut Judge, inputs: &Inputs) {{"
@@ -50,7 +55,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             };
             write!(arms, "{pattern} => seed_{seed}(i), ")?;
         }
-        let item = ITEMS[(seeds[0] as usize / per_loop) % ITEMS.len()];
+        let item = ITEMS[(seeds[0] as usize / seeds.len()) % ITEMS.len()];
         writeln!(
             text,
             "judge.compare::<{item}>(&{seeds:?}, |seed, i| match seed {{ {arms}}});\n}}\n"

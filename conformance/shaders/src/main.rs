@@ -46,6 +46,7 @@ fn layout(kernel: &Kernel) -> Layout {
     Layout {
         regions: kernel.regions.iter().zip(0..).map(place).collect(),
         page_bits: 27,
+        overhang: [kernel.grain == ir::Grain::Items; 3],
     }
 }
 

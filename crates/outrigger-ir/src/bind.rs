@@ -1,10 +1,10 @@
-//! Ties a kernel's regions to the buffers of a launch.
+//! Ties a kernel to a launch: its regions to the buffers, and its threads to the items.
 //!
 //! Which allocations a region spans is only known then. Mostly it is one, and the access just changes its name.
 
 use crate::{
-    Access, Argument, Block, Builder, Half, Kernel, Memory, Op, Operator, Statement, Type, Value,
-    prune,
+    Access, Argument, Block, Builder, Half, Index, Kernel, Memory, Op, Operator, Statement, Type,
+    Value, prune,
 };
 
 /// Where a launch's regions lie. Launches with equal layouts share a pipeline.
@@ -14,6 +14,8 @@ pub struct Layout {
     pub regions: Vec<Placement>,
     /// A buffer shows at most 2 to this power of an allocation's bytes, and the buffers after it show the rest.
     pub page_bits: u32,
+    /// The axes on which the last group has more threads than there are items.
+    pub overhang: [bool; 3],
 }
 
 /// Where one region lies.
@@ -38,13 +40,31 @@ pub enum Lookup {
     Table(u32),
 }
 
-/// A copy of a kernel that names buffers where the original names regions.
+/// A copy of a kernel that names buffers where the original names regions, and whose threads do nothing without an item.
 pub fn bind(kernel: &Kernel, layout: &Layout) -> Kernel {
     let (mut bound, mut builder) = (kernel.clone(), Builder::extending(kernel));
     bind_block(&mut bound.body, layout, &mut builder);
     bound.regions.clear();
+    let has_item = has_item(&mut builder, layout);
+    builder.when(has_item, |builder| {
+        bound
+            .body
+            .drain(..)
+            .for_each(|statement| builder.push(statement));
+    });
+    bound.body = builder.take();
     prune(&mut bound);
     bound
+}
+
+fn has_item(builder: &mut Builder, layout: &Layout) -> Value {
+    let axes = (0..3).filter(|&axis| layout.overhang[axis as usize]);
+    axes.fold(Type::Bool.constant(1), |so_far, axis| {
+        let position = builder.define(Type::U32, Op::Index(Index::Item(axis)));
+        let length = builder.define(Type::U32, Op::Argument(Argument::Length(axis), Half::Low));
+        let fits = builder.less(position, length);
+        builder.and(so_far, fits)
+    })
 }
 
 fn bind_block(block: &mut Block, layout: &Layout, builder: &mut Builder) {

@@ -365,22 +365,27 @@ impl Statement {
     }
 }
 
-impl Kernel {
-    /// Calls `visit` for each statement, the nested ones included, in the order of the text.
-    pub fn walk<'k>(&'k self, mut visit: impl FnMut(&'k Statement)) {
-        let mut rest = vec![self.body.iter()];
-        while let Some(block) = rest.last_mut() {
-            let Some(statement) = block.next() else {
-                rest.pop();
-                continue;
-            };
-            visit(statement);
-            match statement {
-                Statement::If(_, then, otherwise) => rest.extend([otherwise.iter(), then.iter()]),
-                Statement::Loop(body) => rest.push(body.iter()),
-                _ => {}
-            }
+/// Calls `visit` for each statement of a block, the nested ones included, in the order of the text.
+pub fn walk<'k>(block: &'k Block, mut visit: impl FnMut(&'k Statement)) {
+    let mut rest = vec![block.iter()];
+    while let Some(block) = rest.last_mut() {
+        let Some(statement) = block.next() else {
+            rest.pop();
+            continue;
+        };
+        visit(statement);
+        match statement {
+            Statement::If(_, then, otherwise) => rest.extend([otherwise.iter(), then.iter()]),
+            Statement::Loop(body) => rest.push(body.iter()),
+            _ => {}
         }
+    }
+}
+
+impl Kernel {
+    /// [Walks](walk) its body.
+    pub fn walk<'k>(&'k self, visit: impl FnMut(&'k Statement)) {
+        walk(&self.body, visit);
     }
 
     /// Whether any statement passes a test.

@@ -46,24 +46,32 @@ fn main() -> Result<()> {
         None => {}
     }
     for device in on {
-        let peer = if device == "opencl" { "opencl" } else { "wgsl" };
+        // WGSL has no way to forbid fusing.
+        let peers: &[_] = if device == "opencl" {
+            &["opencl-nofma", "opencl"]
+        } else {
+            &["wgsl"]
+        };
+        let names = [peers, &["exact", "fast"]].concat();
+        let (plain, fused) = (0, peers.len() - 1);
         println!("{}\n", Device::named(&device)?.description());
         println!(
-            "| Workload | {peer}, ms | exact, ms | fast_math, ms | Speed, exact | Speed, fast_math |"
+            "| Milliseconds | {} | Speed, exact / {} | Speed, fast / {} |",
+            names.join(" | "),
+            peers[plain],
+            peers[fused]
         );
-        println!("| --- | ---: | ---: | ---: | ---: | ---: |");
+        println!("| --- |{}", " ---: |".repeat(names.len() + 2));
         for &workload in &workloads {
-            let start = |name| Contestant::start(command(name, &device)?, workload);
-            let times = contest::hold(
-                &mut [start(peer)?, start("exact")?, start("fast")?],
-                rounds.get(),
-            )?;
-            let [peer, exact, fast] = [0, 1, 2].map(|index| times[index]);
+            let start = |name: &&str| Contestant::start(command(name, &device)?, workload);
+            let mut contestants: Vec<_> = names.iter().map(start).collect::<Result<_>>()?;
+            let times = contest::hold(&mut contestants, rounds.get())?;
+            let cells: String = times.iter().map(|time| format!(" {time:.1} |")).collect();
             println!(
-                "| {} | {peer:.1} | {exact:.1} | {fast:.1} | {:.2} | {:.2} |",
+                "| {} |{cells} {:.2} | {:.2} |",
                 workload.name(),
-                peer / exact,
-                peer / fast
+                times[plain] / times[fused + 1],
+                times[fused] / times[fused + 2]
             );
         }
         println!();
@@ -73,7 +81,7 @@ fn main() -> Result<()> {
 
 fn command(contestant: &str, device: &str) -> Result<Command> {
     let mut command;
-    if contestant == "opencl" {
+    if contestant.starts_with("opencl") {
         command = Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("peers/run.sh"));
     } else {
         command = Command::new(std::env::current_exe()?);

@@ -8,7 +8,7 @@ use outrigger_testkit::tool;
 use rayon::prelude::*;
 
 use crate::portable::release;
-use crate::support::{build_in_workspace, outrigger, succeeds};
+use crate::support::{build_in_workspace, instruction_sets, outrigger, succeeds};
 
 pub static DEBUG: LazyLock<PathBuf> = LazyLock::new(|| {
     build_in_workspace(&["-p", "conformance", "--devices", "cpu,cuda,hip"]).remove(0)
@@ -21,12 +21,7 @@ fn suite(program: &Path, device: &str) -> Command {
 }
 
 fn passes_with_each_instruction_set(program: &Path) {
-    let levels = [
-        ("x86-64", true),
-        ("x86-64-v3", is_x86_feature_detected!("avx2")),
-        ("x86-64-v4", is_x86_feature_detected!("avx512vl")),
-    ];
-    for (level, _) in levels.into_iter().filter(|level| level.1) {
+    for level in instruction_sets() {
         succeeds(suite(program, "cpu").env("OUTRIGGER_CPU", level));
     }
 }

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use outrigger_testkit::tool;
 use rayon::prelude::*;
 
-use crate::support::{build_in_workspace, outrigger, succeeds};
+use crate::support::{build_in_workspace, instruction_sets, outrigger, succeeds};
 
 /// One build for all, since another choice of packages would compile wgpu again.
 static PROGRAMS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
@@ -47,9 +47,14 @@ fn opencl_passes() {
 #[test]
 #[ignore = "compiles wgpu"]
 fn random_closures_agree_with_the_host() {
-    succeeds(
-        Command::new(release("random-closures")).args(["cpu", "sim", "vulkan", "gl", "opencl"]),
-    );
+    succeeds(Command::new(release("random-closures")).args(["sim", "vulkan", "gl", "opencl"]));
+    for level in instruction_sets() {
+        succeeds(
+            Command::new(release("random-closures"))
+                .arg("cpu")
+                .env("OUTRIGGER_CPU", level),
+        );
+    }
 }
 
 #[test]

@@ -62,6 +62,19 @@ pub fn executables_in(messages: &str) -> Vec<PathBuf> {
         .collect()
 }
 
+/// Each value of `OUTRIGGER_CPU` that this processor runs.
+pub fn instruction_sets() -> impl Iterator<Item = &'static str> {
+    let levels = [
+        ("x86-64", true),
+        ("x86-64-v3", is_x86_feature_detected!("avx2")),
+        ("x86-64-v4", is_x86_feature_detected!("avx512vl")),
+    ];
+    levels
+        .into_iter()
+        .filter(|level| level.1)
+        .map(|level| level.0)
+}
+
 /// A pipe that nobody reads.
 pub fn closed_pipe() -> std::io::PipeWriter {
     std::io::pipe().unwrap().1

@@ -55,8 +55,19 @@ fn run(text: &str) -> Result<String, String> {
                     &Layout {
                         regions: regions.iter().copied().map(placement).collect(),
                         page_bits: 10,
+                        overhang: [false; 3],
                     },
                 )
+            }
+            ["overhang", axes] => {
+                let overhang = ['x', 'y', 'z'].map(|axis| axes.contains(axis));
+                *kernel = ir::bind(
+                    kernel,
+                    &Layout {
+                        overhang,
+                        ..Layout::default()
+                    },
+                );
             }
             _ => panic!("there is no pass {command:?}"),
         }

@@ -87,14 +87,14 @@ pub fn lower<'c>(
     } else {
         Grain::Items
     };
-    let is_inside = lowering.enter(function, axes, grain);
+    lowering.enter(function, axes, grain);
     let mut body = lowering.b.take();
     let positions = blocks.iter().copied().zip(0..).collect();
     let nodes = blocks
         .iter()
         .map(|&block| lowering.block(block, &positions))
         .collect::<Result<_, _>>()?;
-    lowering.b.when(is_inside, |b| ir::structure(b, nodes));
+    ir::structure(&mut lowering.b, nodes);
     body.extend(lowering.b.take());
     let arrays = lowering
         .memories
@@ -113,8 +113,8 @@ pub fn lower<'c>(
 }
 
 impl<'c> Lowering<'_, 'c> {
-    /// Defines the parameters and the indices, and says whether this thread has an item.
-    fn enter(&mut self, function: Value<'c>, axes: usize, grain: Grain) -> ir::Value {
+    /// Defines the parameters and the indices.
+    fn enter(&mut self, function: Value<'c>, axes: usize, grain: Grain) {
         let (parameters, word) = (function.parameters(), self.word);
         let (passed, indices) = parameters.split_at(parameters.len() - 3);
         for (index, &parameter) in (0..).zip(passed) {
@@ -132,7 +132,7 @@ impl<'c> Lowering<'_, 'c> {
             }
             self.values.insert(parameter, vec![number]);
         }
-        let mut is_inside = Type::Bool.constant(1);
+
         for (axis, &parameter) in (0..).zip(indices) {
             let mut index = Number::constant(word, 64, 0);
             if (axis as usize) < axes {
@@ -144,11 +144,7 @@ impl<'c> Lowering<'_, 'c> {
                         Index::Group(axis)
                     }),
                 );
-                if grain == Grain::Items {
-                    let length = self.argument(Argument::Length(axis), word.bits()).limbs[0];
-                    let fits = self.b.less(position, length);
-                    is_inside = self.b.and(is_inside, fits);
-                }
+
                 let position = Number::of(&mut self.b, word, position).resize(&mut self.b, 64);
                 index = self
                     .argument(Argument::Start(axis), 64)
@@ -156,7 +152,6 @@ impl<'c> Lowering<'_, 'c> {
             }
             self.values.insert(parameter, vec![index]);
         }
-        is_inside
     }
 
     fn argument(&mut self, argument: Argument, bits: u32) -> Number {

@@ -4,11 +4,13 @@
 //! number is the [upper part](outrigger_ir::address) of a pointer. A launch [plans](plan) which buffers it binds, and
 //! gets a pipeline that is specialised on that plan.
 
+mod groups;
 mod llvmpipe;
 mod memory;
 pub mod opencl;
 mod pipelines;
 mod plan;
+mod reach;
 mod run;
 #[cfg(any(outrigger_wgpu, feature = "wgpu"))]
 pub mod wgpu;
@@ -108,6 +110,8 @@ struct Capacity {
     threads: u32,
     /// Whether 64-bit atomics take a second binding.
     binds_twice: bool,
+    /// Whether it runs a group as a loop on one processor.
+    is_processor: bool,
     /// Whether its kernels need [`llvmpipe::protect`].
     is_llvmpipe: bool,
 }

@@ -31,7 +31,7 @@ pub struct Variant {
 
 pub struct Compiled<A: Api> {
     pub pipeline: A::Pipeline,
-    pub arguments: Vec<(Type, Argument, Half)>,
+    arguments: Vec<(Type, Argument, Half)>,
 }
 
 impl<A: Api> Default for Pipelines<A> {
@@ -90,5 +90,17 @@ impl<A: Api> Compiled<A> {
             pipeline: api.compile(&bound, group)?,
             arguments: bound.arguments(),
         })
+    }
+
+    /// The bytes that a dispatch passes, given each argument's word.
+    pub fn argument_block(&self, word: impl Fn(Argument) -> u64) -> Vec<u8> {
+        let field = |&(ty, argument, half): &(Type, Argument, Half)| {
+            let shift = if half == Half::High { 32 } else { 0 };
+            (word(argument) >> shift)
+                .to_le_bytes()
+                .into_iter()
+                .take(ty.bits() as usize / 8)
+        };
+        self.arguments.iter().flat_map(field).collect()
     }
 }

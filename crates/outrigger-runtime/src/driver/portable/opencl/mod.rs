@@ -114,14 +114,12 @@ fn describe(functions: &'static Functions, platform: Handle, device: Handle) -> 
             .min(number(Property::ItemSizes))
             .clamp(1, 1 << 16) as u32,
         binds_twice: false,
+        is_processor: number(Property::Type) & GPU == 0,
         is_llvmpipe: false,
     };
-    let rank = match (
-        number(Property::Type) & GPU,
-        number(Property::HasUnifiedMemory),
-    ) {
-        (0, _) => Rank::Emulated,
-        (_, 0) => Rank::DiscreteGpu,
+    let rank = match number(Property::HasUnifiedMemory) {
+        _ if capacity.is_processor => Rank::Emulated,
+        0 => Rank::DiscreteGpu,
         _ => Rank::IntegratedGpu,
     };
     let options = if floats & ROUNDS_DIVISION == 0 {

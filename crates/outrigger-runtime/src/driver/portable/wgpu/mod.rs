@@ -64,6 +64,7 @@ fn list(backends: Backends, api: &str) -> Result<Vec<Adapter>, String> {
 
 fn describe(found: wgpu::Adapter) -> Adapter {
     let (info, features, most) = (found.get_info(), found.features(), found.limits());
+    let is_llvmpipe = info.name.contains("llvmpipe");
     let capacity = Capacity {
         bindings: most
             .max_storage_buffers_per_shader_stage
@@ -84,7 +85,8 @@ fn describe(found: wgpu::Adapter) -> Adapter {
             .min(most.max_compute_workgroup_size_x)
             .max(1),
         binds_twice: true,
-        is_llvmpipe: info.name.contains("llvmpipe"),
+        is_processor: is_llvmpipe || info.device_type == DeviceType::Cpu,
+        is_llvmpipe,
     };
     let limits = Limits {
         // wgpu tells neither a device's memory nor its processors, but it can surely hold its largest buffer.
@@ -96,8 +98,7 @@ fn describe(found: wgpu::Adapter) -> Adapter {
         exact_rounding: false,
     };
     let rank = match info.device_type {
-        DeviceType::Cpu => Rank::Emulated,
-        _ if capacity.is_llvmpipe => Rank::Emulated,
+        _ if capacity.is_processor => Rank::Emulated,
         DeviceType::DiscreteGpu => Rank::DiscreteGpu,
         _ => Rank::IntegratedGpu,
     };
