@@ -1,4 +1,4 @@
-//! Copying and filling memory.
+//! Copying memory.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ const STAGING: u64 = 64 << 10;
 
 /// `CUmemorytype`
 const HOST: u32 = 1;
-const DEVICE: u32 = 2;
+pub const DEVICE: u32 = 2;
 const ARRAY: u32 = 3;
 const UNIFIED: u32 = 4;
 
@@ -22,8 +22,8 @@ const UNIFIED: u32 = 4;
 type Extent = [u64; 3];
 
 /// One end of a copy, checked against its allocation if it has one.
-struct Side {
-    allocation: Option<Arc<Allocation>>,
+pub struct Side {
+    pub allocation: Option<Arc<Allocation>>,
     /// In the allocation, or else in the host's address space.
     start: u64,
     /// From row to row, and from layer to layer.
@@ -31,7 +31,7 @@ struct Side {
 }
 
 impl Side {
-    fn new(
+    pub fn new(
         address: u64,
         memory_type: u32,
         strides: [u64; 2],
@@ -77,7 +77,7 @@ impl Side {
         }
     }
 
-    fn rows(&self, [_, rows, layers]: Extent) -> impl Iterator<Item = u64> {
+    pub fn rows(&self, [_, rows, layers]: Extent) -> impl Iterator<Item = u64> {
         (0..layers).flat_map(move |layer| {
             (0..rows).map(move |row| self.start + row * self.strides[0] + layer * self.strides[1])
         })
@@ -157,45 +157,6 @@ fn linear(to: (u64, u32), from: (u64, u32), size: u64, stream: Option<Handle>) -
         [size, 1, 1],
         stream,
     )
-}
-
-fn fill(
-    address: u64,
-    pitch: u64,
-    pattern: &[u8],
-    [count, rows]: [u64; 2],
-    stream: Option<Handle>,
-) -> Result {
-    let (is_async, stream) = (stream.is_some(), Stream::find(stream.unwrap_or(0))?);
-    let extent = [count.saturating_mul(pattern.len() as u64), rows, 1];
-    if extent.contains(&0) {
-        return Ok(());
-    }
-    if !(address | pitch).is_multiple_of(pattern.len() as u64) {
-        return invalid("the address is not aligned to the size of the value");
-    }
-    let to = Side::new(address, DEVICE, [pitch, 0], extent)?;
-    let waits = !is_async
-        && to
-            .allocation
-            .as_ref()
-            .is_some_and(|allocation| allocation.kind.host_can_reach());
-    let piece = pattern.repeat(count.min(4096) as usize);
-    stream.submit(move || {
-        let Some(allocation) = &to.allocation else {
-            return Ok(());
-        };
-        for row in to.rows(extent) {
-            for offset in (0..extent[0]).step_by(piece.len()) {
-                allocation.write(
-                    row + offset,
-                    &piece[..piece.len().min((extent[0] - offset) as usize)],
-                );
-            }
-        }
-        Ok(())
-    })?;
-    if waits { stream.synchronise() } else { Ok(()) }
 }
 
 /// One end of a `CUDA_MEMCPY2D`.
@@ -340,92 +301,5 @@ api!(
 
     fn cuMemcpy3DAsync_v2(description: In<Description<Volume, 3>>, stream: Handle) -> Result {
         copy_volume(&description, Some(stream))
-    }
-
-    fn cuMemsetD8_v2(address: u64, value: u8, count: u64) -> Result {
-        fill(address, 0, &value.to_le_bytes(), [count, 1], None)
-    }
-
-    fn cuMemsetD8Async(address: u64, value: u8, count: u64, stream: Handle) -> Result {
-        fill(address, 0, &value.to_le_bytes(), [count, 1], Some(stream))
-    }
-
-    fn cuMemsetD2D8_v2(address: u64, pitch: u64, value: u8, count: u64, rows: u64) -> Result {
-        fill(address, pitch, &value.to_le_bytes(), [count, rows], None)
-    }
-
-    fn cuMemsetD2D8Async(
-        address: u64,
-        pitch: u64,
-        value: u8,
-        count: u64,
-        rows: u64,
-        stream: Handle,
-    ) -> Result {
-        fill(
-            address,
-            pitch,
-            &value.to_le_bytes(),
-            [count, rows],
-            Some(stream),
-        )
-    }
-
-    fn cuMemsetD16_v2(address: u64, value: u16, count: u64) -> Result {
-        fill(address, 0, &value.to_le_bytes(), [count, 1], None)
-    }
-
-    fn cuMemsetD16Async(address: u64, value: u16, count: u64, stream: Handle) -> Result {
-        fill(address, 0, &value.to_le_bytes(), [count, 1], Some(stream))
-    }
-
-    fn cuMemsetD2D16_v2(address: u64, pitch: u64, value: u16, count: u64, rows: u64) -> Result {
-        fill(address, pitch, &value.to_le_bytes(), [count, rows], None)
-    }
-
-    fn cuMemsetD2D16Async(
-        address: u64,
-        pitch: u64,
-        value: u16,
-        count: u64,
-        rows: u64,
-        stream: Handle,
-    ) -> Result {
-        fill(
-            address,
-            pitch,
-            &value.to_le_bytes(),
-            [count, rows],
-            Some(stream),
-        )
-    }
-
-    fn cuMemsetD32_v2(address: u64, value: u32, count: u64) -> Result {
-        fill(address, 0, &value.to_le_bytes(), [count, 1], None)
-    }
-
-    fn cuMemsetD32Async(address: u64, value: u32, count: u64, stream: Handle) -> Result {
-        fill(address, 0, &value.to_le_bytes(), [count, 1], Some(stream))
-    }
-
-    fn cuMemsetD2D32_v2(address: u64, pitch: u64, value: u32, count: u64, rows: u64) -> Result {
-        fill(address, pitch, &value.to_le_bytes(), [count, rows], None)
-    }
-
-    fn cuMemsetD2D32Async(
-        address: u64,
-        pitch: u64,
-        value: u32,
-        count: u64,
-        rows: u64,
-        stream: Handle,
-    ) -> Result {
-        fill(
-            address,
-            pitch,
-            &value.to_le_bytes(),
-            [count, rows],
-            Some(stream),
-        )
     }
 );

@@ -48,6 +48,7 @@ mod context;
 mod copy;
 mod device;
 mod ffi;
+mod fill;
 mod handles;
 mod image;
 mod launch;
@@ -89,6 +90,7 @@ pub fn symbol(name: &str) -> Option<*const c_void> {
         link::symbol,
         memory::symbol,
         copy::symbol,
+        fill::symbol,
         stream::symbol,
         launch::symbol,
     ]

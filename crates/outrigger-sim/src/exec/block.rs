@@ -1,9 +1,9 @@
 //! A block: its shared memory, and its warps taking turns.
 
 use super::barrier::Barriers;
+use super::cache::Cache;
 use super::fault::{describe_thread, report};
 use super::grid::Grid;
-use super::locate::Cache;
 use super::step::Step;
 use super::warp::{Progress, Warp};
 use super::{Launch, coordinates};

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::Launch;
 use super::block::Block;
-use super::locate::Cache;
+use super::cache::Cache;
 use super::stall::Vigil;
 use super::warp::Progress;
 use crate::check::history::History;

@@ -1,66 +1,23 @@
 //! From the lanes' addresses to the bytes behind them, with the checks of bounds, alignment and races.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::Launch;
 use super::block::Common;
+use super::cache::Cache;
 use super::fault::{Fault, Outcome};
 use super::grid::Grid;
 use super::registers::Registers;
 use super::stack::Stack;
 use super::step::Step;
-use crate::check::history::{Effect, History, PAGE, Page, Record};
-use crate::check::order::{BlockPublications, Knowledge};
+use super::witness::{Touch, Witness};
+use crate::check::history::{PAGE, Record};
+use crate::check::order::Knowledge;
 use crate::memory::{self, Allocation, Kind, Place, window};
-use crate::program::op::{Access, Lanes, Op, Scope, Slot, WARP, lanes};
+use crate::program::op::{Access, Lanes, Scope, Slot, WARP, lanes};
 use crate::ptx::types::Space;
 use crate::status::Status;
 use crate::{card, lock};
-
-const CACHED_ALLOCATIONS: usize = 12;
-
-/// What one core remembers during a launch.
-#[derive(Default)]
-pub struct Cache {
-    allocations: Vec<(Arc<Allocation>, Option<Arc<History>>)>,
-    evictions: usize,
-    pub has_polled: bool,
-}
-
-impl Cache {
-    #[inline]
-    fn find(
-        &mut self,
-        grid: &Grid<'_>,
-        address: u64,
-    ) -> Option<&(Arc<Allocation>, Option<Arc<History>>)> {
-        let known = self.allocations.iter().position(|(known, _)| {
-            address.wrapping_sub(known.base) < known.size && !known.freed.load(Relaxed)
-        });
-        let index = known.or_else(|| self.fetch(grid, address))?;
-        self.allocations.get(index)
-    }
-
-    #[cold]
-    fn fetch(&mut self, grid: &Grid<'_>, address: u64) -> Option<usize> {
-        let allocation = memory::find(address)?;
-        let history = (grid.launch.checked && allocation.kind != Kind::Constant).then(|| {
-            let key = (allocation.base, allocation.size);
-            lock(&grid.histories)
-                .entry(key)
-                .or_insert_with(|| Arc::new(History::new(allocation.size)))
-                .clone()
-        });
-        if self.allocations.len() < CACHED_ALLOCATIONS {
-            self.allocations.push((allocation, history));
-            return Some(self.allocations.len() - 1);
-        }
-        self.evictions = (self.evictions + 1) % CACHED_ALLOCATIONS;
-        self.allocations[self.evictions] = (allocation, history);
-        Some(self.evictions)
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Intent {
@@ -84,9 +41,6 @@ impl Run<'_> {
             .is_some_and(|allocation| allocation.kind.host_can_reach())
     }
 }
-
-/// What the race checker should note, and for which bytes of the access.
-pub type Touch = Option<(Effect, [u8; 2])>;
 
 /// Carries out a run's part of an access, and says what each lane did.
 pub type Action<'a> = &'a mut dyn FnMut(&Run<'_>) -> [Touch; WARP];
@@ -472,65 +426,5 @@ impl Locator<'_> {
                 "{mistake} {verb} of {size} bytes in {name} memory: address {address:#x} {position}"
             ),
         )
-    }
-}
-
-/// What it takes to judge an earlier access from where a warp stands.
-struct Witness<'w> {
-    grid: &'w Grid<'w>,
-    knowledge: &'w Knowledge,
-    published: &'w BlockPublications,
-    scope: Scope,
-    /// Protocols with the host, such as LLVM's RPC, count on lockstep and let a warp act as one.
-    warp_is_one: bool,
-}
-
-impl Witness<'_> {
-    #[inline(always)]
-    fn note(&self, page: &mut Page, address: u64, touch: Touch, now: Record) -> Option<Record> {
-        let (effect, bytes) = touch?;
-        let [start, end] = bytes.map(|byte| address % PAGE + u64::from(byte));
-        let precedes = |earlier| {
-            self.grid
-                .order
-                .precedes(earlier, now, self.knowledge, self.published)
-        };
-        page.note(start..end, effect, now, precedes, |earlier| {
-            self.may_overlap(earlier, now)
-        })
-    }
-
-    /// Two atomic or volatile accesses need no order if each one's scope includes the other.
-    #[inline(never)]
-    fn may_overlap(&self, earlier: Record, now: Record) -> bool {
-        let program = &self.grid.launch.kernel.program;
-        let op = |record: Record| &program.code[record.pc() as usize].op;
-        let scope = match (op(earlier), op(now)) {
-            // A narrow atomic is read as a whole word, whose other bytes may be a neighbour's.
-            (Op::Load(word, _), Op::Store(part, _)) | (Op::Store(part, _), Op::Load(word, _))
-                if word.scope != Scope::Weak && word.size() == 4 && part.size() < 4 =>
-            {
-                return true;
-            }
-            // Unoptimised code swaps in a call, so the decoder cannot tell which load was the guess.
-            (Op::Load(..), Op::Atomic(swap)) | (Op::Atomic(swap), Op::Load(..))
-                if swap.access.speculative && program.debug =>
-            {
-                return true;
-            }
-            (Op::Load(access, _) | Op::Store(access, _), _) => access.scope,
-            (Op::Atomic(atomic), _) => atomic.access.scope,
-            _ => Scope::Weak,
-        };
-        let same_block = earlier.block == now.block;
-        scope.min(self.scope)
-            >= if same_block {
-                Scope::Block
-            } else {
-                Scope::Device
-            }
-            || (self.warp_is_one
-                && same_block
-                && earlier.thread() as usize / WARP == now.thread() as usize / WARP)
     }
 }

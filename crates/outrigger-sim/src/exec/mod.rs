@@ -4,6 +4,7 @@ mod access;
 mod barrier;
 mod block;
 mod builtin;
+mod cache;
 mod call;
 mod collective;
 mod fault;
@@ -15,6 +16,7 @@ mod stack;
 mod stall;
 mod step;
 mod warp;
+mod witness;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize};

@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use super::Launch;
 use super::block::Common;
+use super::cache::Cache;
 use super::fault::{Fault, Outcome};
 use super::grid::Grid;
-use super::locate::Cache;
 use super::registers::{Registers, truths};
 use super::warp::{Activity, Path, Progress, Warp};
 use crate::card;
