@@ -58,6 +58,6 @@ impl Explore {
         let explorer = explorer.map_err(|error| harmless(&error))?;
         println!("{}", explorer.url());
         eprintln!("Open that address in a browser. Ctrl-C stops the explorer.");
-        explorer.serve()
+        explorer.serve().map(|()| ExitCode::SUCCESS)
     }
 }

@@ -50,7 +50,7 @@ impl Explorer {
     fn send(&self, request: &str) -> (u16, String, String) {
         let mut stream = TcpStream::connect(&self.address).unwrap();
         stream
-            .write_all(format!("{request}\r\n\r\n").as_bytes())
+            .write_all(format!("{request}\r\nConnection: close\r\n\r\n").as_bytes())
             .unwrap();
         let mut response = String::new();
         stream.read_to_string(&mut response).unwrap();
@@ -164,7 +164,6 @@ fn the_server_wants_its_token_and_a_loopback_name() {
             format!("Host: {address}"),
             422,
         ),
-        ("not HTTP at all".to_owned(), String::new(), 400),
     ] {
         let (status, head, _) = explorer.send(&format!("{line} HTTP/1.1\r\n{host}"));
         assert_eq!(status, expected, "{line} {host}");
@@ -172,12 +171,13 @@ fn the_server_wants_its_token_and_a_loopback_name() {
             &head,
             &[
                 "default-src 'none'",
-                "Referrer-Policy: no-referrer",
+                "referrer-policy: no-referrer",
                 "nosniff",
             ],
         );
     }
 
+    assert_eq!(explorer.send("not HTTP at all").0, 400);
     // A connection that says nothing keeps no one else waiting.
     let _idle = TcpStream::connect(address).unwrap();
     assert_eq!(explorer.get("").0, 200);

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
+use axum::http::StatusCode;
 use serde::Serialize;
 use serde_json::json;
 
@@ -42,8 +43,8 @@ const ASSETS: &[(&str, &str, &[u8])] = assets! {
     "vendor/LICENSE.txt": "text/plain",
 };
 
-pub struct Api<'s> {
-    session: &'s Session,
+pub struct Api {
+    pub session: Session,
     /// The latest listings by their queries, which name their builds.
     cache: Mutex<VecDeque<(String, Response)>>,
 }
@@ -70,8 +71,8 @@ impl Query {
     }
 }
 
-impl<'s> Api<'s> {
-    pub fn new(session: &'s Session) -> Self {
+impl Api {
+    pub fn new(session: Session) -> Self {
         Self {
             session,
             cache: Mutex::default(),
@@ -85,10 +86,10 @@ impl<'s> Api<'s> {
                 .collect(),
         );
         let (result, status) = match path {
-            "state" => (self.state(&query), "500 Internal Server Error"),
+            "state" => (self.state(&query), StatusCode::INTERNAL_SERVER_ERROR),
             "listing" => (
                 self.cached_listing(raw_query, &query),
-                "422 Unprocessable Content",
+                StatusCode::UNPROCESSABLE_ENTITY,
             ),
             "source" => {
                 let text = self
@@ -96,8 +97,8 @@ impl<'s> Api<'s> {
                     .sources
                     .read(query.text("path").unwrap_or_default());
                 (
-                    text.map(|text| Response::ok("text/plain", text.as_bytes())),
-                    "404 Not Found",
+                    text.map(|text| Response::ok("text/plain", text)),
+                    StatusCode::NOT_FOUND,
                 )
             }
             _ => {
@@ -106,13 +107,13 @@ impl<'s> Api<'s> {
                     .find(|(name, ..)| *name == if path.is_empty() { "index.html" } else { path });
                 (
                     asset
-                        .map(|(_, content_type, body)| Response::ok(content_type, body))
+                        .map(|(_, content_type, body)| Response::ok(content_type, *body))
                         .context("there is no such page"),
-                    "404 Not Found",
+                    StatusCode::NOT_FOUND,
                 )
             }
         };
-        result.unwrap_or_else(|error| Response::refusal(status, &format!("{error:#}")))
+        result.unwrap_or_else(|error| Response::refusal(status, format!("{error:#}")))
     }
 
     fn state(&self, query: &Query) -> Result<Response> {
@@ -213,8 +214,5 @@ impl<'s> Api<'s> {
 }
 
 fn to_json(value: &impl Serialize) -> Result<Response> {
-    Ok(Response::ok(
-        "application/json",
-        &serde_json::to_vec(value)?,
-    ))
+    Ok(Response::ok("application/json", serde_json::to_vec(value)?))
 }

@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::Settings;
 use snapshot::Snapshot;
@@ -96,12 +96,10 @@ impl Explorer {
     }
 
     /// Builds, watches and answers until the process ends.
-    pub fn serve(self) -> ! {
-        let api = api::Api::new(&self.session);
-        std::thread::scope(|scope| {
-            scope.spawn(|| self.session.keep_building());
-            self.server.serve(scope, &api)
-        })
+    pub fn serve(self) -> Result<()> {
+        let api = &*Box::leak(Box::new(api::Api::new(self.session)));
+        std::thread::spawn(|| api.session.keep_building());
+        self.server.serve(api).context("cannot start the server")
     }
 }
 
