@@ -30,9 +30,11 @@ pub fn write_vector(path: &Path, values: &[f64]) -> Result<(), String> {
 }
 
 fn parse(text: &str) -> Result<Entries, String> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
     let mut lines = lines.filter(|(_, line)| !line.is_empty());
-    let banner = lines.next().unwrap_or_default().1.to_lowercase();
+    let first = lines.next().unwrap_or_default().1;
+    let banner = first.to_lowercase();
     let [
         "%%matrixmarket",
         "matrix",
@@ -41,11 +43,11 @@ fn parse(text: &str) -> Result<Entries, String> {
         symmetry,
     ] = banner.split_whitespace().collect::<Vec<_>>()[..]
     else {
-        return Err(
-            "it does not start like `%%MatrixMarket matrix coordinate real general`; \
-                    if it is compressed or in UTF-16, save it as plain text"
-                .into(),
-        );
+        return Err(format!(
+            "it starts with {:?}, and not like `%%MatrixMarket matrix coordinate real general`; \
+             if it is compressed or in UTF-16, save it as plain text",
+            String::from_iter(first.chars().take(60))
+        ));
     };
     if !["real", "double", "integer"].contains(&field)
         || !["general", "symmetric"].contains(&symmetry)
@@ -154,7 +156,7 @@ mod tests {
             &format!("{BANNER}% a comment\n2 2 3\n1 1 4\n2 1 -1\n2 2 3\n"),
             "\u{feff}%%MATRIXMARKET Matrix Coordinate Integer General \r\n\r\n 2\t2 4\r\n1 1 4\r\n2 1 -1\r\n1 2 -1\r\n2 2 +3",
             "%%MatrixMarket matrix array real symmetric\n2 2\n0.4D+01\n-1.\n3e0\n",
-            "%%MatrixMarket matrix array real general\n2 2\n4\n-1\n-1\n3\n",
+            "%%MatrixMarket matrix array real general\r2 2\r4\r-1\r-1\r3\r",
         ] {
             assert_eq!(
                 parse(text).unwrap().values,

@@ -19,7 +19,7 @@ pub fn load(path: &Path) -> Result<Mesh, Box<dyn Error>> {
         ignore_lines: true,
         ..Default::default()
     };
-    let text = String::from_utf8_lossy(&bytes);
+    let text = String::from_utf8_lossy(&bytes).replace('\r', "\n");
     let (models, _) = tobj::load_obj_buf(
         &mut text.trim_start_matches('\u{feff}').as_bytes(),
         &options,
