@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::process::Command;
 
 /// Finds an outside tool on `PATH`, or [skips](skip) the test and returns `None`.
 pub fn tool(name: &str) -> Option<PathBuf> {
@@ -10,6 +11,19 @@ pub fn tool(name: &str) -> Option<PathBuf> {
         skip(&format!("`{name}` is not on PATH (see .ci/tools)"));
     }
     path
+}
+
+/// Gives the standard output of a command that must succeed.
+#[track_caller]
+pub fn output(command: &mut Command) -> Vec<u8> {
+    let output = command.output().expect("the command starts");
+    let complaints = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.success(),
+        "{command:?}: {}\n{complaints}",
+        output.status
+    );
+    output.stdout
 }
 
 /// Says that the current test is skipped, and why.

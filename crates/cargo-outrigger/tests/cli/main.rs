@@ -14,6 +14,7 @@ mod help;
 mod hip;
 mod inspect;
 mod portable;
+mod portable_examples;
 mod promises;
 mod refusals;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -24,16 +24,11 @@ static BUILT: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
     );
     std::fs::create_dir_all(&folder).unwrap();
     let build = |input: &Path, flags: &str| {
-        let output = Command::new(&nvcc)
-            .current_dir(&folder)
-            .arg(input)
-            .args(flags.split(' '))
-            .output()
-            .unwrap();
-        assert!(
-            output.status.success(),
-            "{}",
-            String::from_utf8_lossy(&output.stderr)
+        outrigger_testkit::output(
+            Command::new(&nvcc)
+                .current_dir(&folder)
+                .arg(input)
+                .args(flags.split(' ')),
         );
     };
     build(&source("kernels.cu"), "-ptx -lineinfo -arch=sm_80");

@@ -8,17 +8,10 @@ use crate::corpus::{bytes, list, path, sound};
 
 /// What `tool` writes to standard output, when it runs among the corpus's sources.
 fn output_of(tool: &str, arguments: &str) -> Option<Vec<u8>> {
-    let output = Command::new(outrigger_testkit::tool(tool)?)
-        .current_dir(path("src"))
-        .args(arguments.split(' '))
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    Some(output.stdout)
+    let mut command = Command::new(outrigger_testkit::tool(tool)?);
+    Some(outrigger_testkit::output(
+        command.current_dir(path("src")).args(arguments.split(' ')),
+    ))
 }
 
 fn summary(data: impl Into<Vec<u8>>) -> Vec<String> {

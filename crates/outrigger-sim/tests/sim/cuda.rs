@@ -195,17 +195,12 @@ pub fn nvcc(file: &str, flags: &[&str]) -> Option<String> {
     let source = std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tests/sim/kernels")
         .join(file);
-    let output = std::process::Command::new(nvcc)
-        .current_dir(&folder)
-        .args(["-ptx", "-arch=sm_90", "-o", "out.ptx"])
-        .args(flags)
-        .arg(source)
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
+    outrigger_testkit::output(
+        std::process::Command::new(nvcc)
+            .current_dir(&folder)
+            .args(["-ptx", "-arch=sm_90", "-o", "out.ptx"])
+            .args(flags)
+            .arg(source),
     );
     Some(std::fs::read_to_string(folder.path().join("out.ptx")).unwrap())
 }
