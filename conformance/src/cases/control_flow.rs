@@ -1,8 +1,10 @@
 //! Checks iterator chains, sorting a local array, labelled exits, and a parser written as a state machine with `?`.
 
+use std::hint::black_box;
+
 use outrigger::Device;
 
-use crate::support::{Outcome, bytes, exact, words};
+use crate::support::{Outcome, bytes, exact, same, words};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fault {
@@ -47,7 +49,29 @@ fn sum_list(text: &[u8]) -> Result<i32, Fault> {
     }
 }
 
+/// Rust 1.95 and 1.96 get this wrong on the host from `opt-level = 2` on, so the right values are written out.
+fn reversals(dev: &Device) -> Outcome {
+    if dev.name() == "host" {
+        return Ok(());
+    }
+    let (start, rounds) = (black_box([1u8, 2, 3, 4]), black_box(vec![9u32; 4]));
+    let reversed = dev.map(0..4, |from| {
+        let (mut items, mut rest) = (start, rounds[from]);
+        while rest != 0 {
+            rest /= 3;
+            items[from % 4..].reverse();
+        }
+        items
+    })?;
+    same(
+        "reversals",
+        &reversed,
+        &[[4, 3, 2, 1], [1, 4, 3, 2], [1, 2, 4, 3], [1, 2, 3, 4]],
+    )
+}
+
 pub fn check(dev: &Device) -> Outcome {
+    reversals(dev)?;
     let n = 150;
     let data = words(1, n + 16);
 

@@ -16,14 +16,12 @@ use crate::names::{self, Known};
 use crate::program::Program;
 use crate::{Error, edit};
 
-/// What stays true of an instruction wherever it is copied to.
+/// What stays true of an instruction wherever it is copied to. Scopes of aliasing are left out: see [`copy_signature`].
 const PORTABLE_METADATA: &[&str] = &[
     "range",
     "nonnull",
     "noundef",
     "align",
-    "alias.scope",
-    "noalias",
     "prof",
     "invariant.load",
     "unpredictable",
@@ -161,7 +159,7 @@ impl<'a, 'c> Importer<'a, 'c> {
         let copy = edit::new_function(self.module, &original.name(), original.contents_type());
         copy.set_linkage(Linkage::Internal);
         copy.set_address_insignificant();
-        edit::copy_value_attributes(original, copy, original.parameters().len());
+        copy_signature(original, copy, original.parameters().len());
         let kept: &[&str] = match self.is_whole {
             true => &["noreturn", "cold", "noinline", "alwaysinline", "inlinehint"],
             false => &["noreturn", "cold"],
@@ -370,7 +368,7 @@ impl<'a, 'c> Importer<'a, 'c> {
             let call = builder.call_as(original.called_type(), callee, &arguments);
             // An intrinsic's attributes, such as `immarg`, do not fit its substitute.
             if names::intrinsic(original).is_none() || callee.name().starts_with("llvm.") {
-                edit::copy_value_attributes(original, call, arguments.len());
+                copy_signature(original, call, arguments.len());
             }
             if !original.is(Opcode::Call) {
                 builder.branch(
@@ -435,4 +433,13 @@ fn normal_successors(block: Block) -> Vec<Block> {
         successors.truncate(1);
     }
     successors
+}
+
+/// Copies the attributes of a result and its parameters, but for a parameter's `noalias`.
+///
+/// Inlining turns that into scopes, which hold only for the accesses that run. LLVM 22 trusts them for stores that it
+/// adds itself, and so miscompiles a `reverse` in a loop. A kernel's own parameters are marked later, from the captures.
+fn copy_signature<'c>(from: Value<'c>, to: Value<'c>, parameters: usize) {
+    edit::copy_value_attributes(from, to, parameters);
+    (0..parameters).for_each(|index| to.remove_attribute(Place::Parameter(index), "noalias"));
 }
