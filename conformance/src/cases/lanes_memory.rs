@@ -85,16 +85,42 @@ fn grid(dev: &Device, width: usize, height: usize, edge: Edge) -> Outcome {
         Guarded::new(&vec![0; width * height], edge),
     );
     let image = &*image;
-    let window = |x: usize, y: usize| {
+    let unsigned = |x: usize, y: usize| {
         let at = |i: usize, j: usize| {
             image[(y + j).saturating_sub(1).min(height - 1) * width
                 + (x + i).saturating_sub(1).min(width - 1)]
         };
         (0..9).fold(0u32, |sum, tap| scramble(sum) ^ at(tap % 3, tap / 3))
     };
+    check_stencil(dev, "a stencil", &mut got, width, unsigned)?;
+    // With the larger shifts, the sum wraps or no item is in the interior.
+    for shift in black_box([-3, 2, -1000, i32::MAX - 70]) {
+        let signed = |x: usize, y: usize| {
+            let clamp = |index: usize, by: i32, length: usize| {
+                (index as i32).wrapping_add(by).clamp(0, length as i32 - 1) as usize
+            };
+            let row = &image[clamp(y, -1, height) * width..];
+            scramble(row[clamp(x, shift, width)]) ^ row[clamp(x, -2, width)]
+        };
+        check_stencil(
+            dev,
+            "a stencil with signed indices",
+            &mut got,
+            width,
+            signed,
+        )?;
+    }
+    Ok(())
+}
+
+fn check_stencil(
+    dev: &Device,
+    label: &str,
+    got: &mut [u32],
+    width: usize,
+    window: impl Fn(usize, usize) -> u32 + Sync,
+) -> Outcome {
     dev.for_each_2d(&mut *got, width, |x, y, out| *out = window(x, y))?;
-    let want: Vec<_> = (0..width * height)
-        .map(|i| window(i % width, i / width))
-        .collect();
-    same("a stencil", &got, &want)
+    let want = Vec::from_iter((0..got.len()).map(|i| window(i % width, i / width)));
+    same(label, got, &want)
 }

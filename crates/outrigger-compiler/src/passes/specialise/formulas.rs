@@ -66,7 +66,8 @@ impl<'c> Translator<'c> {
     }
 
     /// What must be proved for an assumption to hold.
-    pub(super) fn require(&mut self, value: Value<'c>, assumption: Assumption) -> Guard {
+    pub(super) fn require(&mut self, value: Value<'c>, assumption: Assumption<'c>) -> Guard {
+        const LIMIT: u64 = 1 << 31;
         match assumption {
             Assumption::Truth(truth) => vec![(self.translate(value).id, truth)],
             Assumption::Unclamped(operand) => {
@@ -80,8 +81,11 @@ impl<'c> Translator<'c> {
                 };
                 vec![(self.add(1, bites), false)]
             }
+            Assumption::Widened(wide) => {
+                let (wide, high) = (self.translate(wide).id, self.add(64, Term::Constant(LIMIT)));
+                vec![(self.add(1, Term::Less(Sign::Unsigned, wide, high)), true)]
+            }
             Assumption::Narrow => {
-                const LIMIT: u64 = 1 << 31;
                 let (high, low) = (
                     self.add(64, Term::Constant(LIMIT)),
                     self.add(64, Term::Constant(LIMIT.wrapping_neg())),

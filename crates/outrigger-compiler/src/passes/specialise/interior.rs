@@ -39,7 +39,7 @@ pub fn likely<'c>(
     guesses
 }
 
-fn guess<'c>(instruction: Value<'c>, translator: &mut Translator<'c>) -> Option<Assumption> {
+fn guess<'c>(instruction: Value<'c>, translator: &mut Translator<'c>) -> Option<Assumption<'c>> {
     match instruction.opcode()? {
         Opcode::UiToFp | Opcode::SiToFp | Opcode::UDiv | Opcode::URem => {
             let is_scalar = !matches!(instruction.ty().kind(), TypeKind::Vector(_));

@@ -14,6 +14,7 @@ mod counters;
 mod formulas;
 mod guarded;
 mod interior;
+mod widen;
 
 use outrigger_abi::bounds::{Formulas, Guard};
 use outrigger_abi::kernel::Parameter;
@@ -24,16 +25,18 @@ use crate::{Error, edit, names};
 
 /// Something that a variant takes for granted of an instruction.
 #[derive(Clone, Copy)]
-enum Assumption {
+enum Assumption<'c> {
     /// A condition has this value.
     Truth(bool),
     /// A minimum, a maximum or a saturating difference is not limited by the operand other than this one.
     Unclamped(usize),
     /// The operands of a division or of a conversion to a float fit in 32 bits.
     Narrow,
+    /// An extension equals this value, which has its low 32 bits and is below 2^31.
+    Widened(Value<'c>),
 }
 
-type Assumptions<'c> = Vec<(Value<'c>, Assumption)>;
+type Assumptions<'c> = Vec<(Value<'c>, Assumption<'c>)>;
 
 /// Replaces the item function by its [variants](names::variant), which have the same parameters.
 pub fn make_variants(
@@ -43,7 +46,8 @@ pub fn make_variants(
     let item = super::item(module);
     let mut scratch = Translator::new(item, parameters.len());
     let unchecked = checks::provable(module, item, &mut scratch);
-    let interior = interior::likely(item, &unchecked, &mut scratch);
+    let mut interior = interior::likely(item, &unchecked, &mut scratch);
+    interior.extend(widen::indices(item, &interior, &mut scratch));
     let levels: Vec<Assumptions> = [unchecked, interior]
         .into_iter()
         .filter(|level| !level.is_empty())
@@ -114,7 +118,7 @@ fn assume_if<'c>(
     module: &Module<'c>,
     applies: Value<'c>,
     value: Value<'c>,
-    assumption: Assumption,
+    assumption: Assumption<'c>,
 ) {
     let (builder, narrow) = (Builder::after(value), module.context().integer(32));
     let users = value.users();
@@ -126,6 +130,7 @@ fn assume_if<'c>(
             builder.binary(Opcode::Sub, value.operand(0), value.operand(1))
         }
         Assumption::Unclamped(operand) => value.operand(operand),
+        Assumption::Widened(wide) => wide,
         Assumption::Narrow => match value.opcode() {
             Some(opcode @ (Opcode::UDiv | Opcode::URem)) => {
                 // The other variants compute this too, until it is folded away, and must not divide by 0.
