@@ -109,16 +109,22 @@ fn main() -> Result<()> {
 
 /// The two blurs take turns with each other, since the machine's speed drifts from one contest to the next.
 fn compare_blurs(rounds: usize) -> Result<()> {
+    /// One process differs from the next by about as much as the blurs do.
+    const CONTESTS: usize = 5;
     for peer in [Peer::Outrigger, Peer::OutriggerFast] {
         let start = |workload| Contestant::start(peer.command()?, workload);
-        let times = contest::hold(
-            &mut [start(Workload::BlurNaive)?, start(Workload::Blur)?],
-            rounds,
-        )?;
+        let contest = |_| {
+            let times = contest::hold(
+                &mut [start(Workload::BlurNaive)?, start(Workload::Blur)?],
+                rounds,
+            )?;
+            Ok(times[0] / times[1])
+        };
+        let ratios = (0..CONTESTS).map(contest).collect::<Result<_>>()?;
         println!(
             "{}: blur_naive takes {:.2} times as long as blur",
             peer.name(),
-            times[0] / times[1]
+            contest::median(ratios)
         );
     }
     Ok(())

@@ -14,6 +14,8 @@ const LONGEST: u64 = 1 << 30;
 const GROUP_STACK: u32 = 1 << 20;
 /// The most threads of a group on a processor.
 const LONGEST_GROUP: u32 = 4096;
+/// Whole groups start at a multiple of this, so that a vector of neighbouring items seldom lies across cache lines.
+const ALIGNED: u64 = 16;
 /// From this many items on, a tile is worth a second pipeline.
 const LARGE: u64 = 1 << 18;
 
@@ -69,16 +71,21 @@ pub fn cover(
 /// On a processor, a test for whether a thread has an item makes each access a masked one, which is far slower. So
 /// whole groups run apart from the rest. They lie along the rows, as the prefetcher wants.
 fn for_processor(tile: Tile, most_threads: u32) -> Vec<Grid> {
+    let (start, end) = (tile.start[0], tile.end[0]);
+    if end - start < 4 * ALIGNED {
+        return vec![Grid::overhanging(tile, most_threads)];
+    }
+    let (before, rows) = tile.split(0, start.next_multiple_of(ALIGNED));
     let longest = u64::from(most_threads.min(LONGEST_GROUP));
-    let size = match tile.size() {
+    let threads = match rows.size() {
         // A program has few widths of rows, but may have any number of lengths.
-        [_, 1, 1] => [longest as u32, 1, 1],
-        [width, ..] if width >= 64 => [(width / width.div_ceil(longest)) as u32, 1, 1],
-        _ => return vec![Grid::overhanging(tile, most_threads)],
+        [_, 1, 1] => longest,
+        [width, ..] => width / width.div_ceil(longest),
     };
-    let (whole, rest) = tile.split(0, tile.end[0] - tile.size()[0] % u64::from(size[0]));
-    let mut grids = vec![Grid::new(whole, size, [false; 3])];
-    grids.extend((rest.count() != 0).then(|| Grid::overhanging(rest, most_threads)));
+    let (whole, after) = rows.split(0, end - rows.size()[0] % threads);
+    let ends = [before, after].into_iter().filter(|part| part.count() != 0);
+    let mut grids = vec![Grid::new(whole, [threads as u32, 1, 1], [false; 3])];
+    grids.extend(ends.map(|part| Grid::overhanging(part, most_threads)));
     grids
 }
 
@@ -171,8 +178,11 @@ mod tests {
         };
         let whole = [false; 3];
         assert_eq!(
-            parts([2, 2, 0], [4094, 502, 1]),
-            [([4092, 500, 1], [1023, 1, 1], whole)]
+            parts([2, 2, 0], [4096, 502, 1]),
+            [
+                ([4080, 500, 1], [1020, 1, 1], whole),
+                ([14, 500, 1], [4, 64, 1], [true, true, false])
+            ]
         );
         assert_eq!(
             parts([0; 3], [2050, 500, 1]),
@@ -182,7 +192,7 @@ mod tests {
             ]
         );
         assert_eq!(
-            parts([5, 0, 0], [(1 << 20) + 8, 1, 1]),
+            parts([0; 3], [(1 << 20) + 3, 1, 1]),
             [
                 ([1 << 20, 1, 1], [1024, 1, 1], whole),
                 ([3, 1, 1], [256, 1, 1], [true, false, false])
