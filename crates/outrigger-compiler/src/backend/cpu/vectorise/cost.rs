@@ -12,6 +12,8 @@ use crate::analysis::flow::postorder;
 const ROUNDS: f32 = 8.0;
 /// How often a single item is taken to run a block that a gang runs under a mask.
 const SHARE_OF_LANES: f32 = 0.7;
+/// How much of that is left in each further loop that lanes leave at different times, as in a walk through a tree.
+const SHARE_PER_LOOP: f32 = 0.4;
 /// A gang must take less than this of the time of its items, since the estimate is rough.
 const WORTHWHILE: f32 = 0.9;
 
@@ -38,7 +40,7 @@ impl<'c> Plan<'_, 'c> {
             let share = if self.route.waiting[node].is_empty() {
                 1.0
             } else {
-                SHARE_OF_LANES
+                SHARE_OF_LANES * SHARE_PER_LOOP.powi((self.uneven_loops(node) - 1).max(0))
             };
             self.rounds(node) * share * scalar_cost(one)
                 / if plain[node] { ROUNDS_AT_ONCE } else { 1.0 }
@@ -64,6 +66,13 @@ impl<'c> Plan<'_, 'c> {
             _ => "too few items fit in a register",
         }
         .into())
+    }
+
+    /// How many of the loops around a node the lanes may leave in different rounds.
+    fn uneven_loops(&self, node: usize) -> i32 {
+        let nodes = &self.graph.nodes;
+        let headers = std::iter::successors(nodes[node].header, |header| nodes[header - 1].header);
+        headers.filter(|&header| self.is_divergent(header)).count() as i32
     }
 
     /// Whether a node is a whole loop that walks along memory of the item's own, as over a row, and keeps no float from

@@ -173,7 +173,7 @@ impl<'c> Plan<'_, 'c> {
     }
 
     /// Whether a loop's lanes may leave it in different rounds.
-    fn is_divergent(&self, header: usize) -> bool {
+    pub(super) fn is_divergent(&self, header: usize) -> bool {
         self.route.waiting[header] != self.route.waiting[header - 1]
     }
 
