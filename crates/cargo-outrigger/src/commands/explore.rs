@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use outrigger_explore::Settings;
 use outrigger_explore::explorer::{Explorer, Options};
 
-use super::disasm::harmless;
+use super::escape::harmless;
 
 /// See source, host code and device code side by side in a browser
 #[derive(clap::Args)]

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use anyhow::Context;
 use outrigger_bundle::{Binary, Buffer, Piece};
 
-use super::inspect::Selection;
 use super::inspect::report::Report;
+use super::selection::Selection;
 
 /// Write each piece of a file into a folder, and print the JSON of `inspect` with their names
 #[derive(clap::Args)]

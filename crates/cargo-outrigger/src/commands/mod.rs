@@ -1,13 +1,15 @@
-//! The commands, one file each.
+//! The commands, one file each, and the two pieces that several share: [`selection`] and [`escape`].
 
 mod build;
 mod completions;
 mod devices;
 mod disasm;
+mod escape;
 mod exec;
 mod explore;
 mod extract;
 mod inspect;
+mod selection;
 mod sim;
 
 use std::ffi::OsString;

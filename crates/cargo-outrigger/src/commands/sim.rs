@@ -9,6 +9,8 @@ use std::{env, fs};
 use anyhow::{Context, anyhow, ensure};
 use outrigger_sim::driver;
 
+use crate::wrappers::exit_code;
+
 /// Empty on systems for which `build.rs` cannot make it.
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so.1"));
 const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
@@ -60,6 +62,9 @@ impl Sim {
                 }
             }
         }
+        if status.code().is_none() {
+            eprintln!("outrigger sim: the program ended with {status}");
+        }
         Ok(exit_code(status))
     }
 
@@ -97,14 +102,4 @@ fn unpack_fatbin() -> anyhow::Result<ExitCode> {
     io::stdin().read_to_end(&mut fatbin)?;
     io::stdout().write_all(&driver::ptx_in_fatbin(&fatbin).map_err(|reason| anyhow!(reason))?)?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// What a shell would report.
-fn exit_code(status: ExitStatus) -> ExitCode {
-    #[cfg(unix)]
-    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-        eprintln!("outrigger sim: the program ended with {status}");
-        return ExitCode::from(128 + signal as u8);
-    }
-    ExitCode::from(status.code().unwrap_or(1) as u8)
 }

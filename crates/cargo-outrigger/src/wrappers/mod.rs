@@ -13,9 +13,9 @@ mod whole_program;
 
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, ExitStatus};
 use std::time::SystemTime;
 use std::{env, fs, io};
 
@@ -179,8 +179,8 @@ pub fn replace_process(command: &mut Command) -> anyhow::Result<ExitCode> {
     Err(command.exec()).with_context(|| format!("cannot run `{}`", command.get_program().display()))
 }
 
-pub fn exit_code(status: std::process::ExitStatus) -> ExitCode {
-    status
-        .code()
-        .map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8))
+/// What a shell would report.
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    code.map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8))
 }

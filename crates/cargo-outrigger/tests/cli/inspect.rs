@@ -113,6 +113,11 @@ fn filters_pick_images() {
     for (flags, name, expected) in [
         ("--no-kernels --kind ptx", "cuda/k.o", "ptx sm_90"),
         ("--arch gfx90a", "hip/k.hipfb", "hsaco gfx90a:xnack+"),
+        (
+            "--kind HSACO --arch GFX90A",
+            "hip/k.hipfb",
+            "hsaco gfx90a:xnack+",
+        ),
         ("--runs-on 7.0", "cuda/k.o", ""),
         ("--runs-on sm_86", "cuda/k.o", ""),
         ("--runs-on sm_120", "cuda/k.o", "ptx sm_90"),

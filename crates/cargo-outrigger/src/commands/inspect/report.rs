@@ -9,7 +9,8 @@ use outrigger_bundle::{Binary, Buffer, Error, Image, Kernel, demangle};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Selection, escape};
+use crate::commands::escape;
+use crate::commands::selection::Selection;
 
 const VERSION: u32 = 1;
 

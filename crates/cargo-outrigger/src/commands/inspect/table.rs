@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::Selection;
-use super::escape::for_terminal;
 use super::report::{ImageRow, Report};
+use crate::commands::escape::for_terminal;
+use crate::commands::selection::Selection;
 
 /// One odd name should not push every other row off the screen.
 const MAX_COLUMN: usize = 32;

@@ -21,6 +21,25 @@ pub fn for_terminal(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
+/// Like [`for_terminal`], for a line of code.
+pub fn keep_tabs(line: &str) -> String {
+    line.split('\t')
+        .map(for_terminal)
+        .collect::<Vec<_>>()
+        .join("\t")
+}
+
+/// The same error without control codes, which a tool may quote from the file.
+pub fn harmless(error: &anyhow::Error) -> anyhow::Error {
+    anyhow::anyhow!(
+        format!("{error:#}")
+            .lines()
+            .map(keep_tabs)
+            .collect::<Vec<_>>()
+            .join("\n")
+    )
+}
+
 /// Takes `serde_json`'s output, which has whole characters in each write and escapes only the controls below a space.
 pub struct Json<W>(pub W);
 
