@@ -41,17 +41,16 @@ impl Pool {
                 .rposition(|block| block.1 == size)
                 .and_then(|index| free.remove(index))
         };
-        let start = match kept {
-            Some(block) => block.0,
-            None => memory.allocate(size).or_else(|error| {
-                if error.kind() != ErrorKind::OutOfMemory {
-                    return Err(error);
-                }
+        let allocate = |size| memory.allocate(size).map(|start| (start, size));
+        let (start, size) = match kept.map_or_else(|| allocate(size), Ok) {
+            // What the pool keeps, or the rounding, may be all that is too much.
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
                 lock(&self.free)
                     .drain(..)
                     .for_each(|block| memory.free(block.0));
-                memory.allocate(size)
-            })?,
+                allocate(bytes + padding)?
+            }
+            block => block?,
         };
         Ok(Lease {
             pool: self,
@@ -81,4 +80,45 @@ impl Drop for Lease<'_> {
 fn size_class(bytes: usize) -> usize {
     let step = ((1 << bytes.max(1).ilog2()) / 8).clamp(256, 1 << 24);
     bytes.max(1).next_multiple_of(step)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Memory with room for so many bytes, in one allocation at a time.
+    struct Small(usize, Mutex<bool>);
+
+    impl DeviceMemory for Small {
+        fn alignment(&self) -> usize {
+            256
+        }
+
+        fn allocate(&self, bytes: usize) -> Result<u64, Error> {
+            match bytes <= self.0 && !std::mem::replace(&mut *lock(&self.1), true) {
+                true => Ok(256),
+                false => Err(Error::new(ErrorKind::OutOfMemory, "full")),
+            }
+        }
+
+        fn free(&self, _address: u64) {
+            *lock(&self.1) = false;
+        }
+
+        unsafe fn write(&self, _: u64, _: *const u8, _: usize) -> Result<(), Error> {
+            unreachable!("a pool copies nothing")
+        }
+
+        unsafe fn read(&self, _: u64, _: *mut u8, _: usize) -> Result<(), Error> {
+            unreachable!("a pool copies nothing")
+        }
+    }
+
+    #[test]
+    fn all_of_a_device_can_be_leased() {
+        let (pool, memory) = (Pool::default(), Small(1_000_001, Mutex::default()));
+        let lease = |bytes| pool.lease(&memory, bytes, 4).map(drop);
+        assert!(lease(1000).is_ok() && lease(1_000_001).is_ok());
+        assert_eq!(lease(1_000_002).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    }
 }

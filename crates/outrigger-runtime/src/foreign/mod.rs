@@ -116,12 +116,9 @@ impl Module {
             );
             return Err(refuse(ErrorKind::WrongDevice, why));
         }
-        let pointers = arguments
-            .iter()
-            .map(|argument| argument.bytes.as_ptr().cast_mut().cast())
-            .collect();
+        let bytes = arguments.iter().map(|argument| &argument.bytes[..]);
         // SAFETY: each parameter has an argument of its size, and the caller vouches for the rest.
-        unsafe { self.loaded.launch(kernel, shape, pointers) }
+        unsafe { self.loaded.launch(kernel, shape, bytes) }
     }
 
     fn describe_kernels(&self) -> String {

@@ -64,37 +64,26 @@ impl Context {
         self.api.attribute(self.device, attribute)
     }
 
-    /// Starts a kernel. The driver reads each parameter's own size, which is the low end of its word.
+    /// Starts a kernel. The driver reads each parameter's own size, from the start of its argument.
     ///
     /// # Safety
     ///
     /// There must be a valid argument for each parameter.
-    pub unsafe fn launch<'a>(
+    pub unsafe fn launch<'a, T: ?Sized + 'a>(
         &self,
         kernel: Handle,
         geometry: &Geometry,
         shared_bytes: u32,
-        words: impl Iterator<Item = &'a u64>,
+        arguments: impl Iterator<Item = &'a T>,
     ) -> Result<(), Error> {
-        /// A kernel must ask for more shared memory than this, with the attribute below.
-        const SHARED_UNASKED: u32 = 48 << 10;
-        const MAX_DYNAMIC_SHARED: c_int = 8;
-        if shared_bytes > SHARED_UNASKED {
-            call!(
-                self.api,
-                cuFuncSetAttribute(
-                    kernel,
-                    MAX_DYNAMIC_SHARED,
-                    shared_bytes.try_into().unwrap_or(c_int::MAX)
-                )
-            )?;
-        }
+        self.allow_shared_memory(kernel, shared_bytes)?;
         let Geometry {
             grid: [x, y, z],
             block: [width, height, depth],
         } = *geometry;
-        let mut arguments: Vec<Handle> =
-            words.map(|word| from_ref(word).cast_mut().cast()).collect();
+        let mut arguments: Vec<Handle> = arguments
+            .map(|one| from_ref(one).cast_mut().cast())
+            .collect();
         call!(
             self.api,
             cuLaunchKernel(
@@ -204,6 +193,26 @@ impl Context {
         // SAFETY: the value has that size.
         unsafe { self.write(address, from_ref(value).cast(), size) }?;
         Ok(true)
+    }
+
+    /// Lets a kernel's blocks have that much dynamic shared memory. Unasked, they get 48 KiB less their static arrays.
+    fn allow_shared_memory(&self, kernel: Handle, bytes: u32) -> Result<(), Error> {
+        const MAX_DYNAMIC_SHARED: c_int = 8;
+        if bytes == 0 {
+            return Ok(());
+        }
+        let (wanted, mut allowed) = (bytes.try_into().unwrap_or(c_int::MAX), 0);
+        call!(
+            self.api,
+            cuFuncGetAttribute(&mut allowed, MAX_DYNAMIC_SHARED, kernel)
+        )?;
+        if wanted > allowed {
+            call!(
+                self.api,
+                cuFuncSetAttribute(kernel, MAX_DYNAMIC_SHARED, wanted)
+            )?;
+        }
+        Ok(())
     }
 
     fn staged(&self, copy: impl FnOnce(&mut Staging) -> Result<(), Error>) -> Result<(), Error> {

@@ -1,11 +1,11 @@
 //! Someone else's module, and launches of its kernels.
 
-use std::ffi::c_int;
-use std::ptr::null_mut;
+use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
 use super::api::{Handle, call};
 use super::context::Context;
+use super::geometry::Geometry;
 use crate::{Error, lock};
 
 /// The extent of a launch.
@@ -39,50 +39,24 @@ impl Loaded {
 
     /// # Safety
     ///
-    /// There must be a pointer to a valid argument for each of the kernel's parameters.
-    pub unsafe fn launch(
+    /// There must be a valid argument for each of the kernel's parameters.
+    pub unsafe fn launch<'a>(
         &self,
         kernel: &str,
         shape: Shape,
-        mut arguments: Vec<Handle>,
+        arguments: impl Iterator<Item = &'a [MaybeUninit<u8>]>,
     ) -> Result<(), Error> {
-        const MAX_DYNAMIC_SHARED: c_int = 8;
-        let Shape {
-            blocks: [x, y, z],
-            threads: [width, height, depth],
-            shared_bytes,
-        } = shape;
-        let (Context { api, stream, .. }, module) = (self.context, lock(&self.module));
-        let _current = self.context.enter()?;
-        let (function, mut allowed) = (self.context.function(*module, kernel)?, 0);
-        call!(
-            api,
-            cuFuncGetAttribute(&mut allowed, MAX_DYNAMIC_SHARED, function)
-        )?;
-        let wanted = shared_bytes.try_into().unwrap_or(c_int::MAX);
-        if wanted > allowed {
-            call!(
-                api,
-                cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED, wanted)
-            )?;
-        }
-        let arguments = arguments.as_mut_ptr();
-        call!(
-            api,
-            cuLaunchKernel(
-                function,
-                x,
-                y,
-                z,
-                width,
-                height,
-                depth,
-                shared_bytes,
-                *stream,
-                arguments,
-                null_mut()
-            )
-        )?;
+        let geometry = Geometry {
+            grid: shape.blocks,
+            block: shape.threads,
+        };
+        let (module, _current) = (lock(&self.module), self.context.enter()?);
+        let function = self.context.function(*module, kernel)?;
+        // SAFETY: the caller vouches for the arguments.
+        unsafe {
+            self.context
+                .launch(function, &geometry, shape.shared_bytes, arguments)
+        }?;
         self.context.synchronise()
     }
 }
