@@ -3,3 +3,16 @@
 pub mod history;
 pub mod order;
 pub mod undefined;
+
+/// Whether a run looks for races, uninitialised values and divergent barriers. Bounds are always checked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Checks {
+    On,
+    Off,
+}
+
+impl Checks {
+    pub fn are_on(self) -> bool {
+        self == Checks::On
+    }
+}

@@ -11,6 +11,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::history::Record;
+use crate::check::Checks;
 use crate::lock;
 use crate::program::op::{Scope, WARP};
 
@@ -98,8 +99,8 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn new(checked: bool) -> Self {
-        let stamps = (0..if checked { STAMPS } else { 0 })
+    pub fn new(checks: Checks) -> Self {
+        let stamps = (0..if checks.are_on() { STAMPS } else { 0 })
             .map(|_| Default::default())
             .collect();
         Self {

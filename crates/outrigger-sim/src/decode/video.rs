@@ -129,7 +129,6 @@ impl<'a> Decoder<'a, '_> {
                 ..Mode::of(S64)
             },
         );
-        let to = self.flag("sat").then_some(to).ok_or(to);
         match self.opcode.as_bytes() {
             [.., b'2'] => self.video_vector(16, operation, types, to),
             [.., b'4'] => self.video_vector(8, operation, types, to),
@@ -160,12 +159,11 @@ impl<'a> Decoder<'a, '_> {
         Ok(())
     }
 
-    /// `to` is the result's type: `Ok` if the instruction saturates to it.
     fn video_scalar(
         &mut self,
         (rule, mode): (Rule, Mode),
         types: [Type; 2],
-        to: std::result::Result<Type, Type>,
+        to: Type,
     ) -> Result<()> {
         let secondary = self
             .one_of(&["add", "min", "max"])
@@ -177,15 +175,14 @@ impl<'a> Decoder<'a, '_> {
             (self.selected(&operands[2], types[1])?, 64),
         ];
         let mut value = self.intermediate(rule, mode, &sources);
-        let (Ok(ty) | Err(ty)) = to;
-        if to.is_ok() {
-            value = self.step(SATURATE, Type { bits, ..ty }, 0, &[value]);
+        if self.flag("sat") {
+            value = self.step(SATURATE, Type { bits, ..to }, 0, &[value]);
         }
         if let Some(c) = operands.get(3) {
-            let c = self.selected(c, ty)?;
+            let c = self.selected(c, to)?;
             value = match secondary {
                 Some(rule) => self.step(rule, S64, 0, &[value, c]),
-                None => self.step(INSERT, Type { bits, ..ty }, first, &[value, c]),
+                None => self.step(INSERT, Type { bits, ..to }, first, &[value, c]),
             };
         }
         self.finish_video(&operands[0], value)
@@ -196,9 +193,9 @@ impl<'a> Decoder<'a, '_> {
         bits: u8,
         (rule, mode): (Rule, Mode),
         types: [Type; 2],
-        to: std::result::Result<Type, Type>,
+        to: Type,
     ) -> Result<()> {
-        let (accumulates, count) = (self.flag("add"), 32 / bits);
+        let (accumulates, saturates, count) = (self.flag("add"), self.flag("sat"), 32 / bits);
         let [d, a, b, c] = self.operands()?;
         let indices =
             |operand: &Operand<'a>, default: std::ops::Range<u8>, limit: u8| match selector(
@@ -248,8 +245,8 @@ impl<'a> Decoder<'a, '_> {
                 )
             });
             let mut value = self.intermediate(rule, mode, &sources);
-            if let Ok(ty) = to {
-                value = self.step(SATURATE, Type { bits, ..ty }, 0, &[value]);
+            if saturates {
+                value = self.step(SATURATE, Type { bits, ..to }, 0, &[value]);
             }
             result = self.step(
                 if accumulates { ADD } else { INSERT },

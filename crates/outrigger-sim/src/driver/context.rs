@@ -10,13 +10,14 @@ use super::ffi::{Out, invalid, print};
 use super::handles::{self, Handle};
 use super::queue::{Queue, Ticket};
 use super::{CHECK_VARIABLE, Result, host};
+use crate::check::Checks;
 use crate::exec::Surroundings;
 use crate::status::{Failure, Status};
 use crate::{card, lock};
 
 pub struct Context {
     pub handle: Handle,
-    pub checked: bool,
+    pub checks: Checks,
     pub surroundings: Arc<Surroundings>,
     pub stack_limit: AtomicU64,
     pub default_queue: Arc<Queue>,
@@ -51,8 +52,11 @@ fn with_stack<T>(action: impl FnOnce(&mut Vec<Handle>) -> T) -> Result<T> {
         .or(Err(Status::DEINITIALIZED.into()))
 }
 
-pub fn checks_are_on() -> bool {
-    std::env::var_os(CHECK_VARIABLE).is_none_or(|value| value != "0")
+pub fn checks_wanted() -> Checks {
+    match std::env::var_os(CHECK_VARIABLE) {
+        Some(value) if value == "0" => Checks::Off,
+        _ => Checks::On,
+    }
 }
 
 fn current_handle() -> Result<Handle> {
@@ -90,7 +94,7 @@ impl Context {
     fn create(handle: Handle, flags: u32) -> Handle {
         let context = Self {
             handle,
-            checked: checks_are_on(),
+            checks: checks_wanted(),
             surroundings: Arc::default(),
             stack_limit: AtomicU64::new(1024),
             default_queue: Queue::new(true),

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 
 use super::ffi::invalid;
 use super::{Result, host};
+use crate::check::Checks;
 use crate::program::{self, LoadError, Program};
 use crate::status::{Failure, Status};
 
@@ -55,8 +56,8 @@ pub fn text(image: &[u8]) -> Result<String> {
     Ok(text.split('\0').next().unwrap_or_default().into())
 }
 
-pub fn load(image: &[u8], checked: bool) -> Result<Program> {
-    match program::load(&text(image)?, checked) {
+pub fn load(image: &[u8], checks: Checks) -> Result<Program> {
+    match program::load(&text(image)?, checks) {
         Err(LoadError::Target(target)) => Err(unusable(format!(
             "the PTX is for sm_{target}; compile for sm_90 or older"
         ))),

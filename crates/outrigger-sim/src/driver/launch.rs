@@ -9,6 +9,7 @@ use super::module::Function;
 use super::stream::Stream;
 use super::{Result, host};
 use crate::card;
+use crate::check::Checks;
 use crate::exec::{self, Launch};
 use crate::memory::{self, Bytes, Kind};
 use crate::program::Kernel;
@@ -214,7 +215,7 @@ fn launch(
             ));
         }
         workspace = Some(
-            memory::allocate(Kind::Variable, 16, Some("grid barrier"), false)
+            memory::allocate(Kind::Variable, 16, Some("grid barrier"), Checks::Off)
                 .ok_or(Status::OUT_OF_MEMORY)?,
         );
     }
@@ -227,7 +228,7 @@ fn launch(
         parameters,
         stack_limit: context.stack_limit.load(Relaxed),
         workspace: workspace.as_ref().map_or(0, |workspace| workspace.base),
-        checked: context.checked,
+        checks: context.checks,
         surroundings: context.surroundings.clone(),
     };
     stream.submit(move || {

@@ -6,6 +6,7 @@ use super::ffi::{In, Out, Text, invalid};
 use super::handles::{self, Handle};
 use super::logs::Logs;
 use super::{Result, context, image, module};
+use crate::check::Checks;
 use crate::status::{Failure, Status};
 use crate::{lock, ptx};
 
@@ -68,7 +69,7 @@ api!(
 
     fn cuLinkComplete(link: Handle, image: Out<*const u8>, size: Out<usize>) -> Result {
         update(link, |link| {
-            image::load(link.text.as_bytes(), false)?;
+            image::load(link.text.as_bytes(), Checks::Off)?;
             let result = link.results.push_mut(format!("{}\0", link.text));
             size.offer(result.len());
             image.put(result.as_ptr())

@@ -28,7 +28,7 @@ impl Drop for Owned {
 fn allocate(context: &Context, address: &Out<u64>, kind: Kind, size: u64) -> Result {
     address.put(0)?;
     let allocation =
-        memory::allocate(kind, size, None, context.checked).ok_or(Status::OUT_OF_MEMORY)?;
+        memory::allocate(kind, size, None, context.checks).ok_or(Status::OUT_OF_MEMORY)?;
     address.put(handles::insert(
         allocation.base,
         context.handle,

@@ -29,7 +29,7 @@ pub struct Function {
 fn load(module: &Out<Handle>, image: &[u8], owner: Option<&context::Context>) -> Result {
     let program = Arc::new(image::load(
         image,
-        owner.map_or_else(context::checks_are_on, |context| context.checked),
+        owner.map_or_else(context::checks_wanted, |context| context.checks),
     )?);
     module.put(handles::insert(
         handles::fresh(),

@@ -126,7 +126,10 @@ impl Step<'_> {
         let is_local = |lane: usize| window::space(addresses[lane]) == Space::Local;
         self.activity.changed_stack |= lanes(changed).next().is_some_and(is_local);
         self.activity.changed |= !self.activity.changed && !lanes(changed).all(is_local);
-        if self.launch.kernel.has_barrier && self.launch.checked && !is_local(self.first_lane()) {
+        if self.launch.kernel.has_barrier
+            && self.launch.checks.are_on()
+            && !is_local(self.first_lane())
+        {
             lanes(active).for_each(|lane| self.warp.last_store[lane] = Some(self.path.pc));
         }
         match origin {
@@ -220,7 +223,7 @@ impl Step<'_> {
         if access.release {
             self.fence(access.scope, FenceKind::Release);
         }
-        if self.launch.checked {
+        if self.launch.checks.are_on() {
             lanes(self.active)
                 .for_each(|lane| self.grid.order.send(&self.warp.knowledge, addresses[lane]));
         }
@@ -234,7 +237,7 @@ impl Step<'_> {
         fence(Ordering::Acquire);
         self.activity.polled = true;
         self.fuel = self.fuel.saturating_sub(POLL_FUEL).max(0);
-        if self.launch.checked {
+        if self.launch.checks.are_on() {
             lanes(self.active).for_each(|lane| {
                 self.grid
                     .order

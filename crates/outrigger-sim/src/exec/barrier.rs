@@ -58,7 +58,7 @@ impl Step<'_> {
             .filter(|&lane| predicates[lane] & 1 == 1)
             .count() as u32;
         let (strict, first) = (
-            barrier.aligned && threads.is_none() && self.launch.checked,
+            barrier.aligned && threads.is_none() && self.launch.checks.are_on(),
             (self.warp.thread(lane), pc),
         );
 

@@ -50,7 +50,7 @@ fn shared_size(launch: &Launch) -> u64 {
 impl Block {
     pub fn new(launch: &Launch) -> Option<Self> {
         let size = shared_size(launch);
-        let pages = if launch.checked {
+        let pages = if launch.checks.are_on() {
             size.div_ceil(PAGE)
         } else {
             0
@@ -59,7 +59,7 @@ impl Block {
             index: 0,
             coordinates: [0; 3],
             shared: Bytes::zeroed(size)?,
-            shared_record: if launch.checked {
+            shared_record: if launch.checks.are_on() {
                 Some(Bytes::zeroed(size)?)
             } else {
                 None

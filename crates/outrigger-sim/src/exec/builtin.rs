@@ -128,7 +128,7 @@ impl Step<'_> {
         if heap.used + heap_cost(size) > heap.limit {
             return None;
         }
-        let allocation = memory::allocate(Kind::Heap, size, None, self.launch.checked)?;
+        let allocation = memory::allocate(Kind::Heap, size, None, self.launch.checks)?;
         heap.used += heap_cost(size);
         let base = allocation.base;
         heap.live.insert(base, allocation);

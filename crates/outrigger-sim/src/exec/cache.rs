@@ -35,13 +35,14 @@ impl Cache {
     #[cold]
     fn fetch(&mut self, grid: &Grid<'_>, address: u64) -> Option<usize> {
         let allocation = memory::find(address)?;
-        let history = (grid.launch.checked && allocation.kind != Kind::Constant).then(|| {
-            let key = (allocation.base, allocation.size);
-            lock(&grid.histories)
-                .entry(key)
-                .or_insert_with(|| Arc::new(History::new(allocation.size)))
-                .clone()
-        });
+        let history =
+            (grid.launch.checks.are_on() && allocation.kind != Kind::Constant).then(|| {
+                let key = (allocation.base, allocation.size);
+                lock(&grid.histories)
+                    .entry(key)
+                    .or_insert_with(|| Arc::new(History::new(allocation.size)))
+                    .clone()
+            });
         if self.allocations.len() < CACHED_ALLOCATIONS {
             self.allocations.push((allocation, history));
             return Some(self.allocations.len() - 1);

@@ -141,7 +141,7 @@ impl Step<'_> {
                 start,
                 size,
                 size.max(1).next_multiple_of(8),
-                self.launch.checked,
+                self.launch.checks,
             );
             self.registers_mut()
                 .set(result, lane, Datum::defined(start.into()), 0);

@@ -65,7 +65,7 @@ impl Step<'_> {
         ];
         for lane in lanes(self.active) {
             let members = members[lane] as u32;
-            if members >> lane & 1 == 0 && self.launch.checked {
+            if members >> lane & 1 == 0 && self.launch.checks.are_on() {
                 return Err(Fault::new(
                     Status::ILLEGAL_INSTRUCTION,
                     lane,
@@ -84,7 +84,7 @@ impl Step<'_> {
             };
         }
         self.warp.exchange.origin = self.registers().origin([value], self.active);
-        self.warp.exchange.checked = self.launch.checked;
+        self.warp.exchange.checked = self.launch.checks.are_on();
         self.warp.exchange.waiting |= self.active;
         let path = self.split();
         self.warp.parked.push(path);

@@ -51,7 +51,7 @@ pub fn run(launch: &Launch) -> Result<(), Failure> {
     let room = card::PROCESSORS * card::blocks_per_processor(launch.threads(), shared).max(1);
     let grid = Grid {
         launch,
-        order: Order::new(launch.checked),
+        order: Order::new(launch.checks),
         histories: Mutex::default(),
         blocks,
         next_block: AtomicU64::new(0),

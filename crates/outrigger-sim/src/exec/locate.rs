@@ -275,7 +275,7 @@ impl Locator<'_> {
                 scope: self.access.scope,
                 warp_is_one: false,
             };
-            for lane in lanes(if launch.checked { mask } else { 0 }) {
+            for lane in lanes(if launch.checks.are_on() { mask } else { 0 }) {
                 let offset = addresses[lane] - start;
                 let position = u64::from(slot.offset) + offset;
                 let page = &mut self.block.shared_history[(position / PAGE) as usize];

@@ -24,6 +24,7 @@ use std::sync::{Arc, Mutex};
 
 pub use grid::run;
 
+use crate::check::Checks;
 use crate::memory::{self, Allocation, Bytes};
 use crate::program::Kernel;
 
@@ -39,7 +40,7 @@ pub struct Launch {
     pub stack_limit: u64,
     /// Where the blocks of a cooperative launch meet.
     pub workspace: u64,
-    pub checked: bool,
+    pub checks: Checks,
     pub surroundings: Arc<Surroundings>,
 }
 

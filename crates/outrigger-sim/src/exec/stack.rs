@@ -1,5 +1,6 @@
 //! One thread's local memory.
 
+use crate::check::Checks;
 use crate::memory::Place;
 use crate::program::Function;
 
@@ -41,7 +42,7 @@ impl Stack {
     }
 
     /// Adds an uninitialised region, which starts at or above the top.
-    pub fn push(&mut self, start: u32, size: u32, cost: u32, checked: bool) {
+    pub fn push(&mut self, start: u32, size: u32, cost: u32, checks: Checks) {
         let end = start + size;
         self.regions.push(Region {
             start,
@@ -51,24 +52,20 @@ impl Stack {
         let words = start as usize / 8..end.div_ceil(8) as usize;
         if self.data.len() < words.end {
             self.data.resize(words.end, 0);
-            self.record.resize(if checked { words.end } else { 0 }, 0);
+            self.record
+                .resize(if checks.are_on() { words.end } else { 0 }, 0);
         }
-        if checked {
+        if checks.are_on() {
             self.record[words].fill(0);
         }
     }
 
-    pub fn push_frame(&mut self, base: u32, function: &Function, checked: bool) {
+    pub fn push_frame(&mut self, base: u32, function: &Function, checks: Checks) {
         for local in &function.locals {
-            self.push(base + local.offset, local.size, 0, checked);
+            self.push(base + local.offset, local.size, 0, checks);
         }
         if let Some(area) = function.parameter_area {
-            self.push(
-                base + area.offset,
-                area.size,
-                function.stack_cost(),
-                checked,
-            );
+            self.push(base + area.offset, area.size, function.stack_cost(), checks);
         }
     }
 

@@ -251,7 +251,7 @@ impl<'a> Step<'a> {
 
     pub fn fence(&mut self, scope: Scope, kind: FenceKind) {
         fence(Ordering::SeqCst);
-        if !self.launch.checked {
+        if !self.launch.checks.are_on() {
             return;
         }
         let knowledge = &mut self.warp.knowledge;

@@ -134,7 +134,7 @@ impl Warp {
         let base = top.next_multiple_of(function.frame_align.max(16));
         if caller.is_some() || function.frame_align != 0 {
             lanes(mask)
-                .for_each(|lane| self.stacks[lane].push_frame(base, function, launch.checked));
+                .for_each(|lane| self.stacks[lane].push_frame(base, function, launch.checks));
         }
         let id = self.free_frames.pop().unwrap_or_else(|| {
             self.frames.push(Frame::default());

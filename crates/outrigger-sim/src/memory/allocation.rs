@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 
 use super::bytes::{Bytes, Place, SPOILED};
+use crate::check::Checks;
 use crate::lock;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,7 +64,7 @@ impl Allocation {
         base: Option<u64>,
         size: u64,
         name: Option<&str>,
-        checked: bool,
+        checks: Checks,
     ) -> Option<Self> {
         // The page that follows keeps an overrun out of the next allocation.
         let owner = Bytes::zeroed(size + if base.is_some() { 0 } else { 2 * PAGE })?;
@@ -73,7 +74,7 @@ impl Allocation {
             (owner.as_ptr() as u64).wrapping_neg() % PAGE
         };
         let data = NonNull::new(owner.as_ptr().wrapping_add(skipped as usize))?;
-        let record = if checked && matches!(kind, Kind::Device | Kind::Heap) {
+        let record = if checks.are_on() && matches!(kind, Kind::Device | Kind::Heap) {
             Some(Bytes::zeroed(size)?)
         } else {
             None

@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex};
 pub use allocation::{Allocation, Kind};
 pub use bytes::{Bytes, Datum, Place};
 
+use crate::check::Checks;
 use crate::{card, lock};
 
 /// Where each state space lies among generic addresses.
@@ -126,7 +127,7 @@ pub fn allocate(
     kind: Kind,
     size: u64,
     name: Option<&str>,
-    checked: bool,
+    checks: Checks,
 ) -> Option<Arc<Allocation>> {
     let mut map = lock(&MAP);
     if size > card::MEMORY || (kind != Kind::Pinned && map.used + size > card::MEMORY) {
@@ -137,7 +138,7 @@ pub fn allocate(
     } else {
         Some(map.reserve(kind, size)?)
     };
-    Some(map.insert(Allocation::new(kind, base, size, name, checked)?))
+    Some(map.insert(Allocation::new(kind, base, size, name, checks)?))
 }
 
 /// Lets the device reach memory that the host owns, unless it already reaches a part of it.

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Body, Builtin, Function, Program};
 use crate::card;
+use crate::check::Checks;
 use crate::decode::{self, GlobalName, Linker, Symbol};
 use crate::memory::{self, Kind, window};
 use crate::ptx::syntax::{self, Initial, Linkage, Statement, Variable};
@@ -17,7 +18,7 @@ pub enum LoadError {
     Target(u32),
 }
 
-pub fn load(text: &str, checked: bool) -> Result<Program, LoadError> {
+pub fn load(text: &str, checks: Checks) -> Result<Program, LoadError> {
     let (modules, mut program) = (
         ptx::parse(text).map_err(LoadError::Invalid)?,
         Program::default(),
@@ -38,14 +39,14 @@ pub fn load(text: &str, checked: bool) -> Result<Program, LoadError> {
             "PTX {major}.{minor} is too new; emit version {newest}.0 or older"
         ))),
         _ if program.target > card::ARCHITECTURE => Err(LoadError::Target(program.target)),
-        _ => link(&modules, program, checked).map_err(LoadError::Invalid),
+        _ => link(&modules, program, checks).map_err(LoadError::Invalid),
     }
 }
 
 fn link(
     modules: &[syntax::Module<'_>],
     mut program: Program,
-    checked: bool,
+    checks: Checks,
 ) -> ptx::Result<Program> {
     program.shared = vec![
         ("dynamic shared memory".into(), 0),
@@ -89,7 +90,7 @@ fn link(
         |variable| (variable.at, variable.name, variable.linkage),
     )?;
     for (module, name, variable) in variables {
-        let symbol = place(&mut linker.program, variable, checked)?;
+        let symbol = place(&mut linker.program, variable, checks)?;
         if linker.globals.insert(name, symbol).is_some() {
             return variable.at.error(format!(
                 "`{}` is both a function and a variable",
@@ -108,7 +109,7 @@ fn link(
                     Space::Global | Space::Constant | Space::Shared
                 )
             {
-                let symbol = place(&mut linker.program, variable, checked)?;
+                let symbol = place(&mut linker.program, variable, checks)?;
                 statics.push(symbol);
                 placed.push((module, variable, symbol));
             }
@@ -195,7 +196,7 @@ fn declare_function(function: &syntax::Function<'_>) -> Function {
     }
 }
 
-fn place(program: &mut Program, variable: &Variable<'_>, checked: bool) -> ptx::Result<Symbol> {
+fn place(program: &mut Program, variable: &Variable<'_>, checks: Checks) -> ptx::Result<Symbol> {
     let &Variable {
         at,
         name,
@@ -234,7 +235,7 @@ fn place(program: &mut Program, variable: &Variable<'_>, checked: bool) -> ptx::
         _ if variable.managed => Kind::Managed,
         _ => Kind::Variable,
     };
-    let Some(allocation) = memory::allocate(kind, size, Some(name), checked) else {
+    let Some(allocation) = memory::allocate(kind, size, Some(name), checks) else {
         return at.error(format!("there is no room for the {size} bytes of `{name}`"));
     };
     let address = allocation.base - window::base(space);
