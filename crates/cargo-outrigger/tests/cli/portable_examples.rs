@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{build_in_workspace, succeeds};
+use crate::support::{Ending, build_in_workspace, finish, succeeds};
 
 const DEVICES: [&str; 3] = ["vulkan", "gl", "opencl"];
 
@@ -17,21 +17,20 @@ static PROGRAMS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     build_in_workspace(&Vec::from_iter(common.chain(examples)))
 });
 
-/// Runs an example's name and arguments in an empty folder. Gives what it printed, and the file `out` if it wrote one.
-fn run(words: &str, device: &str) -> (String, Vec<u8>) {
-    let (mut words, folder) = (words.split(' '), tempfile::tempdir().unwrap());
+/// The command for an example's name and arguments.
+fn example(words: &str, device: &str) -> Command {
+    let mut words = words.split(' ');
     let name = words.next().unwrap();
     let mut command = Command::new(PROGRAMS.iter().find(|path| path.ends_with(name)).unwrap());
-    let printed = succeeds(
-        command
-            .args(words)
-            .env("OUTRIGGER_DEVICE", device)
-            .current_dir(&folder),
-    );
-    (
-        printed,
-        std::fs::read(folder.path().join("out")).unwrap_or_default(),
-    )
+    command.args(words).env("OUTRIGGER_DEVICE", device);
+    command
+}
+
+/// Runs an example in an empty folder, and gives the file `out` that it writes.
+fn written_by(words: &str, device: &str) -> Vec<u8> {
+    let folder = tempfile::tempdir().unwrap();
+    succeeds(example(words, device).current_dir(&folder));
+    std::fs::read(folder.path().join("out")).unwrap()
 }
 
 #[test]
@@ -44,7 +43,7 @@ fn blocks_agree_with_plain_loops() {
         "scan 100003",
     ] {
         for device in DEVICES {
-            let printed = run(words, device).0;
+            let printed = succeeds(&mut example(words, device));
             assert!(printed.contains(&format!("ok: `{device}`")), "{printed}");
         }
     }
@@ -53,25 +52,36 @@ fn blocks_agree_with_plain_loops() {
 #[test]
 #[ignore = "compiles wgpu"]
 fn each_writes_the_file_that_it_does_on_host() {
-    for words in [
-        "cg -o out",
-        "fluid --diameter 10 --steps 50 -o out",
-        "path_tracer --width 32 --samples 2 -o out",
-        "photo --width 64 --output out",
+    for (words, devices) in [
+        ("cg -o out", &["vulkan", "opencl"][..]),
+        ("fluid --diameter 10 --steps 50 -o out", &DEVICES),
+        ("path_tracer --width 32 --samples 2 -o out", &DEVICES),
+        ("photo --width 64 --output out", &DEVICES),
     ] {
-        let expected = run(words, "host").1;
+        let expected = written_by(words, "host");
         assert!(!expected.is_empty());
-        for device in DEVICES {
-            assert!(run(words, device).1 == expected, "{words} on {device}");
+        for device in devices {
+            assert!(written_by(words, device) == expected, "{words} on {device}");
         }
     }
 }
 
 #[test]
 #[ignore = "compiles wgpu"]
+fn the_solver_is_refused_where_f64_is_missing() {
+    let run = finish(&mut example("cg", "gl"), b"");
+    assert_eq!(run.ending, Ending::Status(1), "{run:?}");
+    assert!(
+        run.err().contains("`f64`, which the device lacks"),
+        "{run:?}"
+    );
+}
+
+#[test]
+#[ignore = "compiles wgpu"]
 fn many_launches_leave_memory_and_handles_flat() {
     for device in DEVICES {
-        let printed = run("soak", device).0;
+        let printed = succeeds(&mut example("soak", device));
         assert!(
             printed.contains(&format!("{device}: 100000 launches")),
             "{printed}"
