@@ -11,8 +11,8 @@ pub struct Isa {
     pub features: &'static str,
     pub register_bits: u32,
     pub registers: u32,
-    /// What inline assembly calls its vector registers, if they are too few for a gang and its constants.
-    pub scarce_registers: Option<&'static str>,
+    /// What inline assembly calls its vector registers.
+    pub register_class: &'static str,
     /// The narrowest lane that it can load and store under a mask.
     pub masked_bits: Option<u32>,
     pub has_gather: bool,
@@ -30,7 +30,7 @@ const SSE2: Isa = Isa {
     features: "",
     register_bits: 128,
     registers: 16,
-    scarce_registers: Some("x"),
+    register_class: "x",
     masked_bits: None,
     has_gather: false,
     has_scatter: false,
@@ -56,7 +56,7 @@ const AVX512: Isa = Isa {
     features: "",
     register_bits: 512,
     registers: 32,
-    scarce_registers: None,
+    register_class: "v",
     masked_bits: Some(8),
     has_scatter: true,
     has_mask_registers: true,
@@ -70,7 +70,7 @@ const NEON: Isa = Isa {
     processor: "generic",
     features: "+neon",
     registers: 32,
-    scarce_registers: None,
+    register_class: "w",
     stream_fence: None,
     ..SSE2
 };
@@ -85,6 +85,11 @@ pub fn of_triple(triple: &str) -> &'static [Isa] {
 }
 
 impl Isa {
+    /// Whether it has the registers to keep what the rows of a stencil share.
+    pub fn can_keep_taps(&self) -> bool {
+        self.registers >= 32
+    }
+
     /// Whether it can load and store neighbouring lanes of that many bits under a mask.
     pub fn can_mask(&self, bits: u32) -> bool {
         self.masked_bits

@@ -1,8 +1,8 @@
 //! Keeps the parts of a gang in step through long stretches of float arithmetic.
 //!
-//! When registers run short, LLVM's scheduler finishes one part before it starts the next. Each then waits on its own
-//! chain of results, which costs far more than the spills would. The scheduler cannot be turned off for one target, but
-//! it keeps empty pieces of assembly in order, and so the values that they read.
+//! LLVM finishes one part before it starts the next: its scheduler when registers run short, and its sinking when each
+//! part has a store of its own. Each then waits on its own chain of results, which costs far more than spills would.
+//! Neither can be turned off for one target, but both keep empty pieces of assembly in order, and so what they read.
 
 use outrigger_llvm::{Builder, Module, Opcode, Value};
 
@@ -10,13 +10,10 @@ use super::isa::Isa;
 
 /// A processor looks far enough ahead to overlap the parts of a block with fewer sums.
 const FEWEST_SUMS: usize = 48;
-/// With more loads, as in a stencil, the scheduler must be free to put each beside its use.
+/// With more loads, as in a stencil, and few registers, the scheduler must be free to put each beside its use.
 const SUMS_PER_LOAD: usize = 3;
 
 pub fn keep(module: &Module, isa: &Isa) {
-    let Some(constraint) = isa.scarce_registers else {
-        return;
-    };
     // Products are left free, so that they can still be fused.
     let is_sum = |one: Value| {
         matches!(one.opcode(), Some(Opcode::FAdd | Opcode::FSub))
@@ -35,9 +32,10 @@ pub fn keep(module: &Module, isa: &Isa) {
             .iter()
             .filter(|one| one.is(Opcode::Load))
             .count();
-        if sums.len() >= FEWEST_SUMS.max(loads * SUMS_PER_LOAD) {
+        let has_room = isa.can_keep_taps() || sums.len() >= loads * SUMS_PER_LOAD;
+        if sums.len() >= FEWEST_SUMS && has_room {
             for &sum in sums {
-                Builder::after(sum).read_in_register(sum, constraint);
+                Builder::after(sum).read_in_register(sum, isa.register_class);
             }
         }
     }

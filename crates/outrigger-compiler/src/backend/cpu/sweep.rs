@@ -57,8 +57,10 @@ impl<'c> Chain<'c> {
     fn prepend(&mut self, sweep: Value<'c>, plan: Plan<'_, 'c>) -> Result<(), Error> {
         self.first.add_flag(Place::Function, "noinline");
         if self.is_scalar() {
-            // It runs few items now, so LLVM should not vectorise it again.
-            self.first.add_flag(Place::Function, "optsize");
+            // It runs few items now, so LLVM should not vectorise it again. `optsize` alone allows that under masks.
+            for flag in ["optsize", "noimplicitfloat"] {
+                self.first.add_flag(Place::Function, flag);
+            }
         }
         let (function, layout) = (plan.function, plan.layout);
         self.first = sweep;

@@ -84,8 +84,7 @@ impl<'c> Plan<'_, 'c> {
             let scattered = self.scattered_accesses();
             self.analyse(tall);
             self.layout.shares_columns = self.shares_columns();
-            // With fewer registers, what a stencil's rows share would be spilled.
-            let keeps_taps = registers >= 32 && self.is_stencil();
+            let keeps_taps = self.request.isa.can_keep_taps() && self.is_stencil();
             if self.scattered_accesses() == scattered
                 && (self.layout.shares_columns || keeps_taps || self.has_divergent_loop())
             {
