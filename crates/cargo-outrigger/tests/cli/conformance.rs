@@ -88,6 +88,22 @@ fn ptxas_accepts_every_kernel() {
     });
 }
 
+/// Such a sweep runs an item or two, and a gather costs as much for those as for a whole register.
+#[test]
+fn the_sweeps_behind_gangs_stay_scalar() {
+    let Some(objdump) = tool("llvm-objdump-22") else {
+        return;
+    };
+    let listing = succeeds(
+        Command::new(objdump)
+            .arg("--disassemble-symbols=items")
+            .arg(&*DEBUG),
+    );
+    assert!(listing.matches("<items>:").count() > 50);
+    let gathers = listing.lines().filter(|line| line.contains("gather"));
+    assert_eq!(Vec::from_iter(gathers), [""; 0]);
+}
+
 #[test]
 fn a_stripped_copy_runs_and_llvm_lists_its_images() {
     let (Some(strip), Some(objdump)) = (tool("strip"), tool("llvm-objdump-22")) else {
