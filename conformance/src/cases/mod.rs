@@ -53,7 +53,9 @@ mod launch_shapes;
 mod layout_narrow;
 mod layout_records;
 mod loop_forms;
+mod panic_cleanup;
 mod panic_reports;
+mod panic_state;
 mod panics;
 mod primitives;
 pub mod printing;
@@ -102,7 +104,9 @@ cases! {
     layout_narrow,
     layout_records,
     loop_forms,
+    panic_cleanup(Heap),
     panic_reports,
+    panic_state,
     panics,
     primitives,
     printing(Printing),

@@ -36,6 +36,30 @@ pub fn new_function<'c>(module: &Module<'c>, name: &str, signature: Type<'c>) ->
     function
 }
 
+/// Lets a panic leave a [new function](new_function). LLVM would otherwise drop the stores that only the panic's
+/// aftermath can see.
+pub fn let_unwind(function: Value) {
+    function.remove_attribute(Place::Function, "nounwind");
+}
+
+/// Whether a function or a call may unwind, as far as its attributes tell.
+pub fn may_unwind(value: Value) -> bool {
+    let mut declared = [Some(value), value.called_function()].into_iter().flatten();
+    !declared.any(|one| one.has_attribute(Place::Function, "nounwind"))
+}
+
+/// Has a call or an invoke without a result call another function.
+pub fn replace_call<'c>(old: Value<'c>, function: Value<'c>, arguments: &[Value<'c>]) {
+    let builder = Builder::before(old);
+    if old.is(Opcode::Invoke) {
+        let targets = [0, 1].map(|index| old.block().successors()[index]);
+        builder.invoke(function.contents_type(), function, arguments, targets);
+    } else {
+        builder.call(function, arguments);
+    }
+    old.erase();
+}
+
 /// The declaration of that name, which is added if it is not there.
 pub fn declare<'c>(
     module: &Module<'c>,
@@ -74,6 +98,9 @@ pub fn change_signature<'c>(
     let new = new_function(module, "", signature);
     new.set_linkage(function.linkage());
     new.take_body(function);
+    if may_unwind(function) {
+        let_unwind(new);
+    }
     let (before, after) = (function.parameters(), new.parameters());
     for (index, old) in old
         .iter()

@@ -9,6 +9,8 @@ use crate::edit::{self, memory};
 pub enum Marker {
     /// `void (ptr closure, ptr call, i64 width, i64 height, i64 depth)`, until `open`.
     ClosedLoop,
+    /// `void ()`: unwinds if a thread of the loop before it has panicked. Until `unwind`.
+    Rethrow,
     /// `ptr (i64 width, i64 height, i64 depth, i64 item size, i64 alignment)`, until `arrays`.
     Array,
     /// `void (ptr)`: threads may write there, so LLVM must not hold it in registers. Until `outline`.
@@ -40,8 +42,9 @@ pub enum Marker {
 }
 
 impl Marker {
-    const NAMES: [(Marker, &str); 15] = [
+    const NAMES: [(Marker, &str); 16] = [
         (Marker::ClosedLoop, "outrigger.closed_loop"),
+        (Marker::Rethrow, "outrigger.rethrow"),
         (Marker::Array, "outrigger.array"),
         (Marker::Lend, "outrigger.lend"),
         (Marker::NextThread, "outrigger.next_thread"),
@@ -104,7 +107,7 @@ impl Marker {
         builder.call(self.declare(module), arguments)
     }
 
-    fn declare<'c>(self, module: &Module<'c>) -> Value<'c> {
+    pub fn declare<'c>(self, module: &Module<'c>) -> Value<'c> {
         const PURE: &[(&str, u64)] = &[
             ("memory", memory::NONE),
             ("willreturn", 0),
@@ -136,7 +139,7 @@ impl Marker {
             Marker::Lend => (void.function(&[pointer]), PINNED),
             Marker::NextThread => (flag.function(&[word; 3]), UNIQUE),
             Marker::ThreadIndex => (word.function(&[word, half]), PINNED),
-            Marker::ThreadDone => (void.function(&[]), OPAQUE),
+            Marker::ThreadDone | Marker::Rethrow => (void.function(&[]), OPAQUE),
             Marker::ThreadLoop => (flag.variadic_function(&[pointer, word, word, word]), UNIQUE),
             Marker::OwnSlot => (pointer.function(&[pointer, word]), PINNED),
             Marker::WarpSize => (word.function(&[]), PURE),
@@ -147,8 +150,10 @@ impl Marker {
             Marker::Shuffle => (half.function(&[half; 2]), TOGETHER),
         };
         let function = edit::declare(module, self.name(), signature, attributes);
-        if self == Marker::NextThread {
-            function.add_flag(Place::Result, "noundef");
+        match self {
+            Marker::NextThread => function.add_flag(Place::Result, "noundef"),
+            Marker::Rethrow => edit::let_unwind(function),
+            _ => {}
         }
         function
     }

@@ -1,5 +1,6 @@
 //! The symbols that mean something to the compiler.
 
+use outrigger_abi::fault::ALLOCATION_FAILED;
 use outrigger_llvm::{Module, Value};
 
 use crate::markers::Marker;
@@ -8,14 +9,17 @@ use crate::markers::Marker;
 pub const ITEM: &str = "outrigger.item";
 /// The function that gives the loop's key.
 pub const KEY: &str = "outrigger.key";
-/// `void (i32 code, i64 value...)`, which does not return. It stands for a panic until `unwind` lowers it.
+/// `void (i32 code, i64 value..., i32 exit)`, which unwinds. It stands for a panic until `unwind` lowers it. `exit` is
+/// an [`Exit`].
 pub const FAULT: &str = "outrigger.fault";
+/// `void ()`: the panic in flight has come to where the host would abort, and goes on as [`Exit::AtOnce`].
+pub const TERMINATE: &str = "outrigger.terminate";
 /// `ptr (i32 parameter)`: the address of a writable static, until `unwind` lowers it.
 pub const STATIC_ADDRESS: &str = "outrigger.static";
 /// The start of the name of a math function that a back end may approximate. Its C name follows.
 pub const APPROXIMABLE: &str = "outrigger.math.";
 
-/// What interprets a function's landing pads. Only whole programs have them, and only until they are lowered.
+/// What interprets a function's landing pads, until they are lowered.
 pub const PERSONALITY: &str = "rust_eh_personality";
 
 /// The heap and `write` for GPUs. Each is named after the function that it defines.
@@ -50,6 +54,26 @@ pub fn is_plumbing(path: &str) -> bool {
         || path.contains(" as core::ops::function::Fn")
 }
 
+/// How a fault leaves its item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// Through the landing pads, which run destructors and may catch it.
+    Unwinding = 1,
+    /// Past them. The host would abort, so rustc has not kept what they read up to date.
+    AtOnce = 2,
+}
+
+/// What a function that panics says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wording {
+    /// `(template, arguments, .., location)`.
+    Formatted,
+    /// `(text, length, location)`, before Rust 2021.
+    Literal,
+    /// Its arguments say nothing.
+    Fixed(&'static str),
+}
+
 /// A function that is never copied into a kernel, because a pass or a back end gives it its meaning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Known {
@@ -62,12 +86,9 @@ pub enum Known {
     Block(Marker),
     /// One of the global allocator's four functions.
     Heap,
-    /// `(template, arguments, .., location)`.
-    PanicFormatted,
-    /// `(text, length, location)`, before Rust 2021.
-    PanicLiteral,
-    /// A panic whose text is fixed, and whose arguments say nothing.
-    PanicFixed(&'static str),
+    Panic(Wording, Exit),
+    /// What a landing pad calls where nothing may unwind.
+    Terminate,
     /// The first use of `is_x86_feature_detected!`.
     DetectFeatures,
     /// A check of an unsafe precondition in a debug build, or a link-time marker.
@@ -96,22 +117,29 @@ impl Known {
             | "__rustc::__rust_alloc_zeroed"
             | "__rustc::__rust_realloc"
             | "__rustc::__rust_dealloc" => Known::Heap,
-            "core::panicking::panic_fmt" | "core::panicking::panic_nounwind_fmt" => {
-                Known::PanicFormatted
+            "core::panicking::panic_fmt" => Known::Panic(Wording::Formatted, Exit::Unwinding),
+            "core::panicking::panic_nounwind_fmt" => Known::Panic(Wording::Formatted, Exit::AtOnce),
+            "std::panicking::begin_panic::<&str>" => {
+                Known::Panic(Wording::Literal, Exit::Unwinding)
             }
-            "std::panicking::begin_panic::<&str>" => Known::PanicLiteral,
             "std::panic::resume_unwind" | "std::panicking::resume_unwind" => {
-                Known::PanicFixed("a resumed panic")
+                Known::Panic(Wording::Fixed("a resumed panic"), Exit::Unwinding)
             }
             "alloc::alloc::handle_alloc_error" => {
-                Known::PanicFixed(outrigger_abi::fault::ALLOCATION_FAILED)
+                Known::Panic(Wording::Fixed(ALLOCATION_FAILED), Exit::AtOnce)
             }
-            "std::process::abort" | "abort" | "llvm.trap" => Known::PanicFixed("aborted"),
+            "std::process::abort" | "abort" | "llvm.trap" => {
+                Known::Panic(Wording::Fixed("aborted"), Exit::AtOnce)
+            }
+            "core::panicking::panic_in_cleanup" | "core::panicking::panic_cannot_unwind" => {
+                Known::Terminate
+            }
             "std_detect::detect::cache::detect_and_initialize" => Known::DetectFeatures,
             "__rustc::__rust_no_alloc_shim_is_unstable_v2" | "llvm.prefetch.p0" => Known::Nothing,
-            _ if path.starts_with("std::panicking::begin_panic::<") => {
-                Known::PanicFixed("a payload that is not text")
-            }
+            _ if path.starts_with("std::panicking::begin_panic::<") => Known::Panic(
+                Wording::Fixed("a payload that is not text"),
+                Exit::Unwinding,
+            ),
             "core::panicking::panic_null_pointer_dereference"
             | "core::panicking::panic_misaligned_pointer_dereference" => Known::Nothing,
             // The path of a method of a primitive type does not name its crate.
@@ -124,6 +152,14 @@ impl Known {
             }
             _ => return None,
         })
+    }
+
+    /// Whether a panic can come out of it.
+    pub fn unwinds(self) -> bool {
+        matches!(
+            self,
+            Known::Panic(..) | Known::Terminate | Known::Block(Marker::ClosedLoop)
+        )
     }
 
     /// The calls, anywhere in a module, of the functions that are this.

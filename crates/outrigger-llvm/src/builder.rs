@@ -263,6 +263,32 @@ impl<'c> Builder<'c> {
         )))
     }
 
+    /// Like [`call_as`](Self::call_as), but goes on to the first block, or to the second if the callee unwinds.
+    pub fn invoke(
+        &self,
+        signature: Type<'c>,
+        callee: Value<'c>,
+        arguments: &[Value<'c>],
+        [normal, pad]: [Block<'c>; 2],
+    ) -> Value<'c> {
+        let (start, count) = (arguments.as_ptr().cast(), arguments.len() as u32);
+        Value::new(llvm!(LLVMBuildInvoke2(
+            self.raw,
+            signature.signature(),
+            callee.raw,
+            start,
+            count,
+            normal.raw,
+            pad.raw,
+            UNNAMED
+        )))
+    }
+
+    /// `resume`.
+    pub fn resume(&self, exception: Value<'c>) {
+        llvm!(LLVMBuildResume(self.raw, exception.raw));
+    }
+
     /// Empty inline assembly that stays where it is, and reads a value from a register of some class.
     pub fn read_in_register(&self, value: Value<'c>, class: &str) {
         const HAS_EFFECTS: i32 = 1;

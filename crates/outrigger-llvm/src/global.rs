@@ -96,6 +96,12 @@ impl<'c> Value<'c> {
         llvm!(LLVMSetExternallyInitialized(self.variable(), 1));
     }
 
+    /// The function that interprets a function's landing pads.
+    pub fn personality(self) -> Option<Self> {
+        (llvm!(LLVMHasPersonalityFn(self.function())) != 0)
+            .then(|| Value::new(llvm!(LLVMGetPersonalityFn(self.raw))))
+    }
+
     /// Sets or removes the function that interprets a function's landing pads.
     pub fn set_personality(self, personality: Option<Self>) {
         llvm!(LLVMSetPersonalityFn(
@@ -185,7 +191,7 @@ impl<'c> Value<'c> {
         )))
     }
 
-    /// Moves another function's blocks and debug info here. Uses of its parameters are the caller's to replace.
+    /// Moves another function's blocks, personality and debug info here. Uses of its parameters are the caller's to replace.
     pub fn take_body(self, from: Self) {
         for block in from.blocks() {
             llvm!(LLVMRemoveBasicBlockFromParent(block.raw));
@@ -196,6 +202,7 @@ impl<'c> Value<'c> {
             llvm!(LLVMGetSubprogram(from.raw))
         ));
         llvm!(LLVMSetSubprogram(from.raw, null_mut()));
+        self.set_personality(from.personality());
     }
 
     /// Sets the calling convention of a function or a call, by its number in `llvm/IR/CallingConv.h`.

@@ -108,6 +108,7 @@ macro_rules! functions {
 
 functions! {
     LLVMInstallFatalErrorHandler(extern "C" fn(Text));
+    LLVMParseCommandLineOptions(c_int, *const Text, Text);
     LLVMDisposeMessage(*mut c_char);
     LLVMGetErrorMessage(Ref) -> *mut c_char;
     LLVMDisposeErrorMessage(*mut c_char);
@@ -251,6 +252,8 @@ functions! {
     LLVMSetVisibility(Ref, c_int);
     LLVMSetSection(Ref, Text);
     LLVMGetSection(Ref) -> Text;
+    LLVMHasPersonalityFn(Ref) -> Bool;
+    LLVMGetPersonalityFn(Ref) -> Ref;
     LLVMSetPersonalityFn(Ref, Ref);
     LLVMSetExternallyInitialized(Ref, Bool);
     LLVMGetUnnamedAddress(Ref) -> c_int;
@@ -369,6 +372,8 @@ functions! {
     LLVMBuildFreeze(Ref, Ref, Text) -> Ref;
     LLVMBuildPhi(Ref, Ref, Text) -> Ref;
     LLVMBuildCall2(Ref, Ref, Ref, *const Ref, c_uint, Text) -> Ref;
+    LLVMBuildInvoke2(Ref, Ref, Ref, *const Ref, c_uint, Ref, Ref, Text) -> Ref;
+    LLVMBuildResume(Ref, Ref) -> Ref;
     LLVMBuildAlloca(Ref, Ref, Text) -> Ref;
     LLVMBuildLoad2(Ref, Ref, Ref, Text) -> Ref;
     LLVMBuildStore(Ref, Ref, Ref) -> Ref;

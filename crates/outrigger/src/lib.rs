@@ -37,7 +37,7 @@ mod primitives;
 mod reduce;
 mod resident;
 #[doc(hidden)]
-pub mod streams;
+pub mod substitutes;
 mod view;
 
 pub use atomic::{AtomicF32, AtomicF64};

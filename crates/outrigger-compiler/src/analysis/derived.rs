@@ -46,7 +46,7 @@ fn carriers<'c>(user: Value<'c>, address: Value<'c>) -> Option<Vec<Value<'c>>> {
         Opcode::AtomicUpdate | Opcode::CompareExchange => {
             (!user.operands()[1..].contains(&address)).then_some(false)?
         }
-        Opcode::Call => match Marker::of(user) {
+        Opcode::Call | Opcode::Invoke => match Marker::of(user) {
             Some(marker) => marker == Marker::OwnSlot,
             None => names::intrinsic(user)
                 .filter(|_| !user.ty().is_pointer())

@@ -1,8 +1,8 @@
 //! Copies a function, and all that it refers to, out of the program's modules into one.
 //!
-//! The copy has no landing pads, no host-specific attributes, and no debug info but lines. The functions of the
-//! support table take the place of those that they stand in for. A [whole program](Importer::for_whole_program) keeps
-//! more.
+//! The copy has no host-specific attributes, and no debug info but lines. The functions of the support table take the
+//! place of those that they stand in for. Only a [loop](Importer::for_loop) and a
+//! [whole program](Importer::for_whole_program) keep their landing pads.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -29,12 +29,20 @@ const PORTABLE_METADATA: &[&str] = &[
 /// The math that GPUs have approximate instructions for.
 const APPROXIMABLE: &[&str] = &["expf", "exp2f", "logf", "log2f", "log10f", "sinf", "cosf"];
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    /// Code that never panics, or whose panic ends its kernel.
+    Library,
+    Loop,
+    WholeProgram,
+}
+
 pub struct Importer<'a, 'c> {
     program: &'a Program<'c>,
     support: &'a Support<'c>,
     module: &'a Module<'c>,
     fast_math: bool,
-    is_whole: bool,
+    purpose: Purpose,
     lines: LineTable<'a, 'c>,
     /// The copy of each constant, globals included.
     copies: HashMap<Value<'c>, Value<'c>>,
@@ -58,7 +66,7 @@ impl<'a, 'c> Importer<'a, 'c> {
             support,
             module,
             fast_math,
-            is_whole: false,
+            purpose: Purpose::Library,
             lines: LineTable::new(module),
             copies,
             named,
@@ -67,10 +75,18 @@ impl<'a, 'c> Importer<'a, 'c> {
         }
     }
 
+    /// Also copies landing pads. Any function may then unwind, since a kernel returns even where the host would abort.
+    pub fn for_loop(self) -> Self {
+        Importer {
+            purpose: Purpose::Loop,
+            ..self
+        }
+    }
+
     /// Also copies landing pads, panics, the allocator and the contents of statics. Thread-locals become statics.
     pub fn for_whole_program(self) -> Self {
         Importer {
-            is_whole: true,
+            purpose: Purpose::WholeProgram,
             ..self
         }
     }
@@ -122,9 +138,12 @@ impl<'a, 'c> Importer<'a, 'c> {
 
     fn global(&mut self, original: Value<'c>) -> Result<Value<'c>, Error> {
         let (name, is_function) = (original.name(), original.kind() == Kind::Function);
-        let is_given = |known| !self.is_whole || known == Known::DetectFeatures;
-        if is_function && Known::of(original).is_some_and(is_given) {
-            return Ok(self.declare(original));
+        if let Some(known) = self.known(original) {
+            let copy = self.declare(original);
+            if self.purpose == Purpose::Loop && known.unwinds() && !name.starts_with("llvm.") {
+                edit::let_unwind(copy);
+            }
+            return Ok(copy);
         }
         if let Some((listed, function)) =
             self.support.for_function(original).filter(|_| is_function)
@@ -134,10 +153,10 @@ impl<'a, 'c> Importer<'a, 'c> {
         match self.program.definition(original)? {
             None => {
                 let copy = self.declare(original);
-                if is_function {
+                if is_function && self.is_whole() {
                     self.keep_unwinding(original, copy);
                 }
-                if self.is_whole && original.is_optional() {
+                if self.is_whole() && original.is_optional() {
                     copy.set_optional();
                 }
                 Ok(copy)
@@ -155,12 +174,22 @@ impl<'a, 'c> Importer<'a, 'c> {
         }
     }
 
+    fn is_whole(&self) -> bool {
+        self.purpose == Purpose::WholeProgram
+    }
+
+    /// The meaning that the compiler gives a function in place of its body.
+    fn known(&self, original: Value<'c>) -> Option<Known> {
+        let known = (original.kind() == Kind::Function).then(|| Known::of(original))??;
+        (!self.is_whole() || known == Known::DetectFeatures).then_some(known)
+    }
+
     fn define_function(&mut self, original: Value<'c>) -> Value<'c> {
         let copy = edit::new_function(self.module, &original.name(), original.contents_type());
         copy.set_linkage(Linkage::Internal);
         copy.set_address_insignificant();
         copy_signature(original, copy, original.parameters().len());
-        let kept: &[&str] = match self.is_whole {
+        let kept: &[&str] = match self.is_whole() {
             true => &["noreturn", "cold", "noinline", "alwaysinline", "inlinehint"],
             false => &["noreturn", "cold"],
         };
@@ -176,8 +205,8 @@ impl<'a, 'c> Importer<'a, 'c> {
     }
 
     fn keep_unwinding(&self, original: Value<'c>, copy: Value<'c>) {
-        if self.is_whole && !original.has_attribute(Place::Function, "nounwind") {
-            copy.remove_attribute(Place::Function, "nounwind");
+        if self.purpose == Purpose::Loop || (self.is_whole() && edit::may_unwind(original)) {
+            edit::let_unwind(copy);
         }
     }
 
@@ -199,7 +228,7 @@ impl<'a, 'c> Importer<'a, 'c> {
             if !original.has_significant_address() {
                 copy.set_address_insignificant();
             }
-        } else if self.is_whole {
+        } else if self.is_whole() {
             copy.set_linkage(Linkage::Internal);
         } else if original.is_thread_local() {
             copy.set_thread_local();
@@ -273,6 +302,9 @@ impl<'a, 'c> Importer<'a, 'c> {
             return Ok(adapter);
         }
         let adapter = edit::new_function(self.module, &name, signature);
+        if self.purpose == Purpose::Loop {
+            edit::let_unwind(adapter);
+        }
         match approximable {
             true => adapter.add_flag(Place::Function, "noinline"),
             false => adapter.set_linkage(Linkage::Internal),
@@ -331,7 +363,9 @@ impl<'a, 'c> Importer<'a, 'c> {
         }
         for phi in order.iter().flat_map(|block| block.phis()) {
             for (value, from) in phi.incoming() {
-                if let Some(&from) = blocks.get(&from) {
+                if let Some(&from) = blocks.get(&from)
+                    && from.successors().contains(&local[&phi].block())
+                {
                     local[&phi].add_incoming(self.operand(value, &local)?, from);
                 }
             }
@@ -340,8 +374,13 @@ impl<'a, 'c> Importer<'a, 'c> {
     }
 
     /// Whether it is an `invoke` that stays one.
-    fn keeps(&self, instruction: Value) -> bool {
-        self.is_whole && instruction.is(Opcode::Invoke)
+    fn keeps(&self, instruction: Value<'c>) -> bool {
+        let unwinds = |callee: Value<'c>| {
+            callee.kind() != Kind::Assembly && self.known(callee).is_none_or(Known::unwinds)
+        };
+        self.purpose != Purpose::Library
+            && instruction.is(Opcode::Invoke)
+            && instruction.callee().is_some_and(unwinds)
     }
 
     fn copy_instruction(
@@ -362,20 +401,25 @@ impl<'a, 'c> Importer<'a, 'c> {
         }
         if let Some(callee) = original
             .callee()
-            .filter(|_| !is_kept && names::intrinsic(original).is_none_or(|name| name != "assume"))
+            .filter(|_| names::intrinsic(original).is_none_or(|name| name != "assume"))
         {
             let (callee, arguments) = (copy_all(vec![callee])?[0], copy_all(original.arguments())?);
-            let call = builder.call_as(original.called_type(), callee, &arguments);
+            let signature = original.called_type();
+            let successor = |index: usize| {
+                local[&original.block().successors()[index].as_value()]
+                    .as_block()
+                    .expect("a block's copy is a block")
+            };
+            let call = match is_kept {
+                true => builder.invoke(signature, callee, &arguments, [0, 1].map(successor)),
+                false => builder.call_as(signature, callee, &arguments),
+            };
             // An intrinsic's attributes, such as `immarg`, do not fit its substitute.
             if names::intrinsic(original).is_none() || callee.name().starts_with("llvm.") {
                 copy_signature(original, call, arguments.len());
             }
-            if !original.is(Opcode::Call) {
-                builder.branch(
-                    local[&original.block().successors()[0].as_value()]
-                        .as_block()
-                        .expect("a block's copy is a block"),
-                );
+            if !is_kept && !original.is(Opcode::Call) {
+                builder.branch(successor(0));
             }
             return Ok(original
                 .fast_math()
@@ -400,8 +444,7 @@ impl<'a, 'c> Importer<'a, 'c> {
             .enumerate()
             .for_each(|(index, operand)| copy.set_operand(index, operand));
         copy.retain_metadata(PORTABLE_METADATA);
-        if is_kept {
-            copy.set_calling_convention(0);
+        if copy.is(Opcode::LandingPad) {
             let signature = self.module.context().integer(32).function(&[]);
             let personality = edit::declare(self.module, names::PERSONALITY, signature, &[]);
             builder

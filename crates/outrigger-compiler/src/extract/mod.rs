@@ -44,7 +44,7 @@ pub fn extract<'c>(
 
     let module = program.context().module("kernel");
     module.copy_target(program.module_of(found.entry));
-    let mut importer = Importer::new(program, support, &module, found.fast_math);
+    let mut importer = Importer::new(program, support, &module, found.fast_math).for_loop();
     for (function, name) in [(found.entry, names::ITEM), (found.key, names::KEY)] {
         let copy = importer.import(function)?;
         copy.set_name(name);

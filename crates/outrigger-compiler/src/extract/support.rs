@@ -21,7 +21,7 @@ pub struct Support<'c> {
 impl<'c> Support<'c> {
     /// What loops use.
     pub fn find(program: &Program<'c>) -> Result<Self, Error> {
-        Self::read(program, &["OUTRIGGER_SUPPORT", "OUTRIGGER_STREAMS"])
+        Self::read(program, &["OUTRIGGER_SUPPORT", "OUTRIGGER_STD"])
     }
 
     pub fn read(program: &Program<'c>, tables: &[&str]) -> Result<Self, Error> {

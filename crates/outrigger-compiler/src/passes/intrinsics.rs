@@ -3,6 +3,7 @@
 use outrigger_llvm::{Builder, Module, Place, Update, Value};
 
 use crate::edit::{self, memory};
+use crate::markers::Marker;
 use crate::names::Known;
 
 pub fn resolve(module: &Module) {
@@ -25,9 +26,15 @@ pub fn resolve(module: &Module) {
         .filter(|function| function.is_declaration())
     {
         if let Some(Known::Block(marker)) = Known::of(function) {
-            function.calls().into_iter().for_each(|call| {
-                call.replace(marker.call(module, &Builder::before(call), &call.arguments()))
-            });
+            for call in function.calls() {
+                let new = marker.call(module, &Builder::before(call), &call.arguments());
+                match marker {
+                    Marker::ClosedLoop => {
+                        edit::replace_call(call, Marker::Rethrow.declare(module), &[])
+                    }
+                    _ => call.replace(new),
+                }
+            }
         }
     }
 

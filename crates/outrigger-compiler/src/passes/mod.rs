@@ -6,6 +6,7 @@ pub mod features;
 pub mod inline;
 pub mod intrinsics;
 pub mod key;
+pub mod landing_pads;
 pub mod overwrites;
 pub mod panics;
 pub mod parameters;

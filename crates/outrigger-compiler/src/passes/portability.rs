@@ -124,7 +124,7 @@ fn judge_function(function: Value) -> Option<Refusal> {
     if !function.is_declaration()
         || Known::of(function).is_some()
         || Marker::named(&name).is_some()
-        || name == names::FAULT
+        || [names::FAULT, names::TERMINATE].contains(&name.as_str())
     {
         return None;
     }

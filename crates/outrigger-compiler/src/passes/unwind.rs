@@ -1,25 +1,28 @@
 //! Makes a fault leave the item by ordinary returns, since a device can neither unwind nor survive a trap.
 //!
-//! Each item has a context: a private [`Record`], followed by the addresses of the statics. A fault fills it in and
-//! returns, and each caller that may have met one looks and returns too. The variant then copies it to the launch's
-//! record. Only the functions that need the context get it, and where all is inlined it melts into registers.
+//! Each item has a context: a private [`Record`], the [`Exit`] that is in flight, and the addresses of the statics. A
+//! fault fills it in and goes to its [landing pad](landing_pads) or returns, and each caller that may have met one
+//! looks and does the same. The variant then copies the record to the launch's. Only the functions that need the
+//! context get it, and where all is inlined it melts into registers.
 
 use std::collections::HashSet;
 use std::mem::offset_of;
 
 use outrigger_abi::fault::{MAX_VALUES, Record};
 use outrigger_abi::kernel::Parameter;
-use outrigger_llvm::{Block, Builder, Module, Opcode, Ordering, Place, Predicate, TypeKind, Value};
+use outrigger_llvm::{Block, Builder, Module, Opcode, Ordering, Place, Predicate, Value};
 
+use super::landing_pads::{self, InFlight};
 use crate::analysis::calls::{is_address_taken, is_indirect};
 use crate::markers::{Marker, ThreadLoop};
-use crate::names::{self, Known};
+use crate::names::{self, Exit, Known};
 use crate::{Error, edit};
 
 const CODE: u64 = offset_of!(Record, code) as u64;
 const ITEM: u64 = offset_of!(Record, item) as u64;
 const VALUES: u64 = offset_of!(Record, values) as u64;
-const STATICS: u64 = size_of::<Record>() as u64;
+const IN_FLIGHT: u64 = size_of::<Record>() as u64;
+const STATICS: u64 = IN_FLIGHT + 8;
 
 /// Leaves each variant as `i1 (parameters.., ptr record, i64 x, i64 y, i64 z)`, which says whether the item faulted.
 pub fn lower(module: &Module, variants: usize, parameters: &[Parameter]) -> Result<(), Error> {
@@ -57,38 +60,36 @@ pub fn lower(module: &Module, variants: usize, parameters: &[Parameter]) -> Resu
             || (through_pointers && is_indirect(call))
     };
 
-    for function in module
+    for function in module.functions() {
+        let (function, context, exit) = if variants.contains(&function.name()) {
+            open_variant(module, function, statics)
+        } else if changed.contains(&function) {
+            let context = *function.parameters().last().expect("it has the context");
+            (function, context, landing_pads::add_exit(function))
+        } else if function.personality().is_some() {
+            // Nothing that it calls can fault, which LLVM cannot tell of a call through a pointer.
+            (
+                function,
+                new_context(module, function, 0),
+                landing_pads::add_exit(function),
+            )
+        } else {
+            continue;
+        };
+        lower_landing_pads(module, function, context, exit, &takes_context);
+        thread_context(module, function, context, &takes_context);
+    }
+    let definitions = module
         .functions()
         .into_iter()
-        .filter(|function| changed.contains(function))
-    {
-        let (exit, result) = (
-            function.add_block("fault"),
-            function.contents_type().result(),
-        );
-        Builder::at_end(exit).ret((result.kind() != TypeKind::Void).then(|| result.zero()));
-        thread_context(
-            module,
-            function,
-            *function.parameters().last().expect("it has the context"),
-            exit,
-            &takes_context,
-        );
-    }
-    for name in &variants {
-        let (variant, context, exit) = open_variant(
-            module,
-            module.global(name).expect("the variant exists"),
-            statics,
-        );
-        thread_context(module, variant, context, exit, &takes_context);
-    }
+        .filter(|function| !function.is_declaration());
+    definitions.for_each(landing_pads::finish);
     edit::simplify(module)
 }
 
 /// The functions that need the context, and whether calls through pointers must pass it.
 fn needing_context<'c>(module: &Module<'c>) -> (HashSet<Value<'c>>, bool) {
-    let markers = [names::FAULT, names::STATIC_ADDRESS]
+    let markers = [names::FAULT, names::TERMINATE, names::STATIC_ADDRESS]
         .into_iter()
         .filter_map(|name| module.global(name))
         .flat_map(Value::calls);
@@ -154,9 +155,8 @@ fn open_variant<'c>(
         end.erase();
     }
 
-    let (builder, parameters) = (Builder::at_start(variant), variant.parameters());
-    let context = builder.alloca(word.array(STATICS / 8 + statics as u64));
-    builder.store(code.zero(), builder.offset(context, CODE));
+    let context = new_context(module, variant, statics);
+    let (builder, parameters) = (Builder::after(context), variant.parameters());
     for (index, &address) in (0..).zip(&parameters[captured - statics..captured]) {
         builder.store(address, builder.offset(context, STATICS + 8 * index));
     }
@@ -195,47 +195,99 @@ fn open_variant<'c>(
     builder.branch(leave);
     builder.move_to(leave);
     builder.ret(Some(flag.constant(1)));
+    let rethrows = !Marker::Rethrow.calls_in(variant).is_empty();
     for call in Marker::ThreadLoop.calls_in(variant) {
-        let arguments = [call.arguments(), vec![record]].concat();
-        leave_if(
-            Marker::ThreadLoop.call(module, &Builder::before(call), &arguments),
-            call,
-            leave,
+        let (builder, arguments) = (
+            Builder::before(call),
+            [call.arguments(), vec![record]].concat(),
         );
+        let faulted = Marker::ThreadLoop.call(module, &builder, &arguments);
+        if rethrows {
+            let exit = builder.select(faulted, code.constant(Exit::Unwinding as u64), code.zero());
+            builder.store(exit, builder.offset(context, IN_FLIGHT));
+        } else {
+            leave_if(faulted, call, leave);
+        }
         call.erase();
     }
     (variant, context, exit)
 }
 
-fn thread_context<'c>(
+fn new_context<'c>(module: &Module<'c>, function: Value<'c>, statics: usize) -> Value<'c> {
+    let (types, builder) = (module.context(), Builder::at_start(function));
+    let context = builder.alloca(types.integer(64).array(STATICS / 8 + statics as u64));
+    for offset in [CODE, IN_FLIGHT] {
+        builder.store(types.integer(32).zero(), builder.offset(context, offset));
+    }
+    context
+}
+
+fn lower_landing_pads<'c>(
     module: &Module<'c>,
     function: Value<'c>,
     context: Value<'c>,
     exit: Block<'c>,
     takes_context: &impl Fn(Value<'c>) -> bool,
 ) {
-    let code = module.context().integer(32);
-    for call in function
+    let ty = module.context().integer(32);
+    for pad in function
         .instructions()
         .into_iter()
-        .filter(|instruction| instruction.callee().is_some())
+        .filter(|one| one.is(Opcode::LandingPad))
     {
-        let (builder, arguments, callee) = (
-            Builder::before(call),
-            call.arguments(),
-            call.callee().expect("it is a call"),
+        let (next, past) = (
+            pad.next().expect("it ends no block"),
+            function.add_block("past"),
         );
+        Builder::at_end(past).resume(pad);
+        let builder = Builder::before(next);
+        let at_once = ty.constant(Exit::AtOnce as u64);
+        leave_if(
+            builder.compare(Predicate::Eq, builder.field(pad, 1), at_once),
+            next,
+            past,
+        );
+    }
+    let builder = match context.is(Opcode::Alloca) {
+        true => Builder::after(context),
+        false => Builder::at_start(function),
+    };
+    let address = builder.offset(context, IN_FLIGHT);
+    landing_pads::lower(function, InFlight { address, ty }, exit, |call| {
+        let is_marker = |callee: Value| callee.is_declaration() && edit::may_unwind(callee);
+        takes_context(call) || call.called_function().is_some_and(is_marker)
+    });
+}
+
+/// Lowers the markers that go by the context, and passes it on.
+fn thread_context<'c>(
+    module: &Module<'c>,
+    function: Value<'c>,
+    context: Value<'c>,
+    takes_context: &impl Fn(Value<'c>) -> bool,
+) {
+    for call in function.instructions() {
+        let Some(callee) = call.callee() else {
+            continue;
+        };
+        let (builder, arguments) = (Builder::before(call), call.arguments());
+        let store = |value, offset| builder.store(value, builder.offset(context, offset));
         if callee.name() == names::FAULT {
-            builder.store(arguments[0], builder.offset(context, CODE));
-            for (index, &value) in (0..).zip(&arguments[1..]) {
-                builder.store(value, builder.offset(context, VALUES + 8 * index));
+            let values = (0..MAX_VALUES as u64).map(|index| VALUES + 8 * index);
+            let offsets = [CODE].into_iter().chain(values).chain([IN_FLIGHT]);
+            for (&value, offset) in arguments.iter().zip(offsets) {
+                store(value, offset);
             }
-            leave_if(module.context().integer(1).constant(1), call, exit);
+        } else if callee.name() == names::TERMINATE {
+            store(
+                module.context().integer(32).constant(Exit::AtOnce as u64),
+                IN_FLIGHT,
+            );
         } else if callee.name() == names::STATIC_ADDRESS {
             let slot = builder.index(call.ty(), builder.offset(context, STATICS), arguments[0]);
             call.replace_uses(builder.load(call.ty(), slot));
         } else if callee.is_global() && Known::of(callee) == Some(Known::BeginItem) {
-            builder.store(arguments[0], builder.offset(context, ITEM));
+            store(arguments[0], ITEM);
         } else if takes_context(call) {
             let signature = call
                 .ty()
@@ -245,16 +297,7 @@ fn thread_context<'c>(
                 .map(Place::Parameter)
                 .for_each(|place| edit::copy_attributes((call, place), (new, place)));
             call.replace_uses(new);
-            leave_if(
-                builder.compare(
-                    Predicate::Ne,
-                    builder.load(code, builder.offset(context, CODE)),
-                    code.zero(),
-                ),
-                call,
-                exit,
-            );
-        } else {
+        } else if Marker::of(call) != Some(Marker::Rethrow) {
             continue;
         }
         call.erase();

@@ -7,6 +7,9 @@
 //!
 //! To LLVM, `next_thread` may write all memory that has been lent, and nothing relates one thread's indices to
 //! another's. So no thread comes to depend on the one before it.
+//!
+//! A thread's panic runs that thread's landing pads, and then leaves the item as far as LLVM can see. The block's own
+//! pads must run once, however many threads panic, so they hang on the `rethrow` that follows the loop.
 
 use std::path::Path;
 
@@ -41,7 +44,13 @@ pub fn open(module: &Module, workspace: &Path) -> Result<(), Stop> {
         .calls(module)
         .into_iter()
         .for_each(|call| expand(module, call));
-    Ok(inline::flatten(module)?)
+    inline::flatten(module)?;
+    // A block with nothing to clean up simply ends when one of its threads has faulted.
+    let rethrows = Marker::Rethrow.calls(module);
+    if !rethrows.iter().any(|call| call.is(Opcode::Invoke)) {
+        rethrows.into_iter().for_each(Value::erase);
+    }
+    Ok(())
 }
 
 /// Inlines every function that starts a thread loop or makes an array, so that barriers can be placed among them.

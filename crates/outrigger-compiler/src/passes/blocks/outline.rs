@@ -144,6 +144,8 @@ impl<'a, 'c> Outliner<'a, 'c> {
         let (types, header) = (module.context(), next.block());
         let draft = edit::new_function(module, "", types.void().function(&[types.integer(64); 3]));
         draft.describe_as(header.function());
+        draft.set_personality(header.function().personality());
+        edit::let_unwind(draft);
         let (prologue, start) = (Builder::at_end(draft.add_block("")), draft.add_block(""));
         let copies = HashMap::from([(next, next.ty().constant(1))]);
         let mut this = Outliner {

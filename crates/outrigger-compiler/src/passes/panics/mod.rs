@@ -11,32 +11,41 @@ use outrigger_llvm::{Builder, Kind, Linkage, Module, Opcode, Value};
 use self::message::Message;
 use crate::analysis::calls::{callees, is_recursive};
 use crate::analysis::constant::Constant;
-use crate::names::{self, Known};
+use crate::names::{self, Exit, Known, Wording};
 use crate::{Error, edit};
 
 pub fn lower(module: &Module) -> Result<Faults, Error> {
     inline_forwarders(module)?;
     let context = module.context();
     let (word, code) = (context.integer(64), context.integer(32));
-    let signature = context
-        .void()
-        .function(&[&[code][..], &[word; MAX_VALUES]].concat());
-    let fault = edit::declare(
-        module,
+    let declare = |name, parameters: &[_]| {
+        let attributes = [("noreturn", 0), ("cold", 0)];
+        let marker = edit::declare(
+            module,
+            name,
+            context.void().function(parameters),
+            &attributes,
+        );
+        edit::let_unwind(marker);
+        marker
+    };
+    let fault = declare(
         names::FAULT,
-        signature,
-        &[("noreturn", 0), ("cold", 0)],
+        &[&[code][..], &[word; MAX_VALUES], &[code]].concat(),
     );
+    for call in Known::Terminate.calls(module) {
+        edit::replace_call(call, declare(names::TERMINATE, &[]), &[]);
+    }
 
     let mut faults = Faults::default();
-    for (call, known) in panics(module) {
+    for (call, wording, exit) in panics(module) {
         let mut message = Message::new(module, call);
-        match (known, &call.arguments()[..]) {
-            (Known::PanicFormatted, &[template, arguments, _, ..]) => {
+        match (wording, &call.arguments()[..]) {
+            (Wording::Formatted, &[template, arguments, _, ..]) => {
                 message.formatted(template, arguments)
             }
-            (Known::PanicLiteral, &[text, length, _]) => message.literal(text, length),
-            (Known::PanicFixed(text), _) => message.text(text),
+            (Wording::Literal, &[text, length, _]) => message.literal(text, length),
+            (Wording::Fixed(text), _) => message.text(text),
             _ => message.unknown(),
         }
         let (pieces, mut values): (Vec<Piece>, _) = message.finish();
@@ -52,8 +61,8 @@ pub fn lower(module: &Module) -> Result<Faults, Error> {
         let builder = Builder::before(call);
         values.resize(MAX_VALUES, word.zero());
         values.insert(0, builder.binary(Opcode::Or, message, location));
-        builder.call(fault, &values);
-        call.erase();
+        values.push(code.constant(exit as u64));
+        edit::replace_call(call, fault, &values);
     }
     if faults.messages.len().max(faults.locations.len()) >= Faults::LIMIT {
         return Err(Error::internal(format!(
@@ -65,21 +74,21 @@ pub fn lower(module: &Module) -> Result<Faults, Error> {
     Ok(faults)
 }
 
-fn panics<'c>(module: &Module<'c>) -> Vec<(Value<'c>, Known)> {
-    let declared = module
-        .functions()
-        .into_iter()
-        .filter(|function| function.is_declaration());
-    let known = declared.filter_map(|function| Some((function, Known::of(function)?)));
-    let panicking = known.filter(|one| {
-        matches!(
-            one.1,
-            Known::PanicFormatted | Known::PanicLiteral | Known::PanicFixed(_)
-        )
-    });
-    panicking
-        .flat_map(|(function, known)| function.calls().into_iter().map(move |call| (call, known)))
-        .collect()
+fn panics<'c>(module: &Module<'c>) -> Vec<(Value<'c>, Wording, Exit)> {
+    let mut panics = Vec::new();
+    for function in module.functions() {
+        if function.is_declaration()
+            && let Some(Known::Panic(wording, exit)) = Known::of(function)
+        {
+            panics.extend(
+                function
+                    .calls()
+                    .into_iter()
+                    .map(|call| (call, wording, exit)),
+            );
+        }
+    }
+    panics
 }
 
 fn location_of(call: Value) -> Option<Value> {

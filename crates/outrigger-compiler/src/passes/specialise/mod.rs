@@ -101,6 +101,7 @@ fn split<'c>(
     }
     for index in 0..=levels.len() {
         let variant = edit::new_function(module, &names::variant(index), signature);
+        edit::let_unwind(variant);
         edit::copy_value_attributes(item, variant, count);
         variant.describe_as(item);
         let builder = Builder::at_end(variant.add_block(""));

@@ -1,0 +1,46 @@
+//! What a loop calls in place of the parts of `std` that need an operating system or an unwinder.
+
+use std::any::{Any, TypeId};
+use std::fmt::{Arguments, format};
+
+use outrigger_abi::intrinsic;
+
+outrigger_device::substitutes! {
+    /// The compiler finds these by this name.
+    static OUTRIGGER_STD;
+    {
+        "std::io::stdio::_print" => print, "std::io::stdio::_eprint" => eprint,
+        "std::panicking::catch_unwind::cleanup" => caught_payload,
+    }
+}
+
+/// The text is formatted first, so that a line leaves the device in one piece.
+fn print(arguments: Arguments) {
+    assert!(
+        intrinsic::write(1, &format(arguments)),
+        "failed printing to stdout"
+    );
+}
+
+fn eprint(arguments: Arguments) {
+    assert!(
+        intrinsic::write(2, &format(arguments)),
+        "failed printing to stderr"
+    );
+}
+
+/// What `catch_unwind` gives for a panic. A kernel formats no message, so asking for the payload's type is a fault.
+fn caught_payload(_exception: *mut u8) -> Box<dyn Any + Send> {
+    /// It has the one method of [`Any`].
+    trait Unreadable {
+        #[expect(dead_code, reason = "it is called as `Any::type_id`")]
+        fn type_id(&self) -> TypeId;
+    }
+    impl Unreadable for () {
+        fn type_id(&self) -> TypeId {
+            panic!("a kernel keeps no payload of a panic that it catches; use only `is_ok` or `ok`")
+        }
+    }
+    // SAFETY: only kernels run this, and the two vtables have one layout there.
+    unsafe { std::mem::transmute::<Box<dyn Unreadable + Send>, _>(Box::new(())) }
+}
