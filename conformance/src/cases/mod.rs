@@ -53,6 +53,7 @@ mod launch_shapes;
 mod layout_narrow;
 mod layout_records;
 mod loop_forms;
+mod miscompilations;
 mod panic_cleanup;
 mod panic_reports;
 mod panic_state;
@@ -104,6 +105,7 @@ cases! {
     layout_narrow,
     layout_records,
     loop_forms,
+    miscompilations(Recursion),
     panic_cleanup(Heap),
     panic_reports,
     panic_state,

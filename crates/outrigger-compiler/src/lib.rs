@@ -13,6 +13,7 @@ mod dump;
 mod edit;
 mod export;
 mod extract;
+mod llvm_faults;
 mod markers;
 mod names;
 mod passes;
@@ -116,6 +117,7 @@ thread_local! {
 
 /// Compiles the loops of a program. The inputs are the link's objects and archives, and LLVM must be loaded.
 pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
+    llvm_faults::switch_off();
     let context = Context::new();
     let program = Program::open(&context, inputs)?;
     let found = guarded("the program".into(), || {

@@ -30,7 +30,7 @@ pub use debug_info::{DebugType, Frame, Location, Tag};
 pub use disassembler::Disassembler;
 pub use global::Linkage;
 pub use instruction::{FastMath, Opcode, Ordering, Predicate, Update};
-pub use library::{Error, MAJOR_VERSION, load, on_fatal_error, toolchain_library};
+pub use library::{Error, MAJOR_VERSION, load, on_fatal_error, set_options, toolchain_library};
 pub use line_table::LineTable;
 pub use machine::{Machine, Output};
 pub use module::Module;

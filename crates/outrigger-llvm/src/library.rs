@@ -96,6 +96,20 @@ pub fn load(path: &Path) -> Result<(), Error> {
     Ok(())
 }
 
+/// Sets some of the options that `opt` and `llc` take, for the whole process. LLVM ignores those that it lacks.
+///
+/// No other thread may be using LLVM, and no option may be set twice.
+pub fn set_options(options: &[&str]) {
+    let words = std::iter::once(&"outrigger").chain(options);
+    let words: Vec<_> = words.map(|word| sys::c_string(word)).collect();
+    let starts: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
+    llvm!(LLVMParseCommandLineOptions(
+        starts.len() as i32,
+        starts.as_ptr(),
+        sys::UNNAMED
+    ));
+}
+
 /// Has `report` called, on the failing thread, where LLVM would abort the process.
 pub fn on_fatal_error(report: fn(&str) -> !) {
     extern "C" fn handler(reason: *const c_char) {

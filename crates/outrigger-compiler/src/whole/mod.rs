@@ -31,6 +31,7 @@ const HELPERS: [&str; 5] = [GIVE_UP, SYSTEM_CALL, COPY, FILL, ABORT];
 /// Gives a fat binary for the loader, or why there can be none. The inputs are as for [`compile`](crate::compile),
 /// with the libraries of the device crate.
 pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Result<Vec<u8>, Refusal>, Error> {
+    crate::llvm_faults::switch_off();
     let lowered = guarded("the program".into(), || {
         let context = Context::new();
         Stop::sort(lower(&Program::open(&context, inputs)?, options))

@@ -6,6 +6,7 @@ mod frame;
 mod isa;
 mod lockstep;
 mod masks;
+mod optimise;
 mod stream;
 mod sweep;
 mod threads;
@@ -76,7 +77,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         trace.after(&format!("gangs-{}", isa.arch), &module)?;
 
         let machine = Machine::new(&triple, isa.processor, isa.features)?;
-        module.run_passes("default<O3>", Some(&machine))?;
+        optimise::optimise(&module, &machine)?;
         stream::lower(&module);
         lockstep::keep(&module, isa);
         if !isa.has_mask_registers {
