@@ -20,6 +20,8 @@ mod passes;
 mod pipeline;
 mod program;
 mod refusal;
+#[cfg(test)]
+mod testing;
 mod whole;
 
 use std::cell::RefCell;

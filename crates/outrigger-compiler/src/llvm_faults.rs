@@ -37,3 +37,33 @@ pub fn pin_masked_loads(module: &Module) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use outrigger_llvm::{Context, Machine, Output};
+
+    use crate::backend::cuda;
+
+    #[test]
+    fn an_index_that_wraps_is_extended_anew() {
+        crate::testing::load_llvm();
+        let context = Context::new();
+        let module = context.read_text(
+            "define void @f(ptr %p, i32 %x) {
+               %i = sext i32 %x to i64
+               %a = getelementptr float, ptr %p, i64 %i
+               store float 1.0, ptr %a
+               %y = add i32 %x, 1
+               %j = sext i32 %y to i64
+               %b = getelementptr float, ptr %p, i64 %j
+               store float 2.0, ptr %b
+               ret void
+             }",
+        );
+        let module = module.unwrap();
+        let machine = Machine::new(cuda::TRIPLE, cuda::ARCH, cuda::PTX_VERSION).unwrap();
+        machine.adopt(&module);
+        let ptx = String::from_utf8(machine.emit(module, Output::Assembly).unwrap()).unwrap();
+        assert!(ptx.contains("add.s32"), "{ptx}");
+    }
+}
