@@ -10,7 +10,7 @@ use outrigger_llvm::{
     Block, Builder, Kind, LineTable, Linkage, Module, Opcode, Place, Type, Value,
 };
 
-use super::Support;
+use super::{Support, instrumentation};
 use crate::analysis::flow::reverse_postorder;
 use crate::names::{self, Known};
 use crate::program::Program;
@@ -94,6 +94,7 @@ impl<'a, 'c> Importer<'a, 'c> {
     /// Completes the module. Gives the originals of the writable statics in it, whose copies have the same names.
     pub fn finish(mut self) -> Result<Vec<Value<'c>>, Error> {
         self.complete()?;
+        instrumentation::remove(self.module);
         Ok(self.statics)
     }
 
@@ -119,6 +120,9 @@ impl<'a, 'c> Importer<'a, 'c> {
             return Ok(copy);
         }
         let copy = match original.kind() {
+            _ if instrumentation::is_record(original) => {
+                instrumentation::stand_in(self.module, original)
+            }
             Kind::Function | Kind::Variable | Kind::Alias => self.global(original)?,
             Kind::Aggregate | Kind::Expression => {
                 let operands = original

@@ -2,6 +2,7 @@
 
 mod captures;
 mod importer;
+mod instrumentation;
 mod support;
 
 use outrigger_llvm::{DebugType, Kind, Linkage};
