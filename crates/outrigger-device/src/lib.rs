@@ -9,6 +9,7 @@ mod gpu;
 pub mod heap;
 mod integers;
 mod math;
+mod precise;
 pub mod rpc;
 pub mod substitutes;
 #[cfg(feature = "system")]

@@ -12,8 +12,8 @@ macro_rules! polynomial {
 pub(crate) use polynomial;
 
 /// ln 2 in two parts, the first of which has few enough bits that its product with an exponent is exact.
-const LN_2_PARTS: (f32, f32) = (0.693_359_4, -2.121_944_4e-4);
-const WIDE_LN_2_PARTS: (f64, f64) = (0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10);
+pub const LN_2_PARTS: (f32, f32) = (0.693_359_4, -2.121_944_4e-4);
+pub const WIDE_LN_2_PARTS: (f64, f64) = (0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10);
 
 /// The nearest integer k to a small number, and 2^k as two factors, whose product may be subnormal or infinite.
 #[inline(always)]
@@ -183,6 +183,11 @@ pub fn hypotf(x: f32, y: f32) -> f32 {
 /// LLVM makes this of `10f32.powf(x)`.
 pub fn exp10f(x: f32) -> f32 {
     libm::powf(10.0, x)
+}
+
+/// The same. `libm`'s own `exp10` is 3 ulp off.
+pub fn exp10(x: f64) -> f64 {
+    libm::pow(10.0, x)
 }
 
 pub fn tanhf(x: f32) -> f32 {

@@ -2,7 +2,7 @@
 
 #[cfg(target_arch = "x86_64")]
 use crate::x86;
-use crate::{heap, integers, math, rpc, trigonometry};
+use crate::{heap, integers, math, precise, rpc, trigonometry};
 
 crate::substitutes! {
     /// An LLVM math intrinsic, such as `llvm.sin.f32`, goes by its C name.
@@ -11,6 +11,7 @@ crate::substitutes! {
         "expf" => math::expf, "exp2f" => math::exp2f, "logf" => math::logf, "log2f" => math::log2f,
         "log10f" => math::log10f, "sinf" => trigonometry::sinf, "cosf" => trigonometry::cosf, "tanhf" => math::tanhf,
         "exp" => math::exp, "log" => math::log,
+        "outrigger.precise_logf" => precise::narrow::ln, "outrigger.precise_log" => precise::wide::ln,
         "llvm.powi.f32.i32" => math::powi_f32, "llvm.powi.f64.i32" => math::powi_f64,
 
         "acosf" => libm::acosf, "acoshf" => libm::acoshf, "asinf" => math::asinf, "asinhf" => libm::asinhf,
@@ -22,11 +23,11 @@ crate::substitutes! {
 
         "acos" => libm::acos, "acosh" => libm::acosh, "asin" => libm::asin, "asinh" => libm::asinh,
         "atan" => libm::atan, "atan2" => libm::atan2, "atanh" => libm::atanh, "cbrt" => libm::cbrt,
-        "cos" => trigonometry::cos, "cosh" => libm::cosh, "erf" => libm::erf, "erfc" => libm::erfc, "exp10" => libm::exp10,
+        "cos" => trigonometry::cos, "cosh" => libm::cosh, "erf" => libm::erf, "erfc" => libm::erfc, "exp10" => math::exp10,
         "exp2" => libm::exp2, "expm1" => libm::expm1, "fdim" => libm::fdim, "fmod" => libm::fmod,
         "hypot" => libm::hypot, "ldexp" => libm::ldexp, "llvm.ldexp.f64.i32" => libm::ldexp, "log10" => libm::log10,
         "log1p" => libm::log1p, "log2" => libm::log2, "pow" => libm::pow, "sin" => trigonometry::sin, "sinh" => libm::sinh,
-        "tan" => trigonometry::tan, "tanh" => libm::tanh, "tgamma" => libm::tgamma,
+        "tan" => trigonometry::tan, "tanh" => precise::tanh, "tgamma" => libm::tgamma,
     }
     {
         "memcmp" => integers::compare_bytes, "bcmp" => integers::compare_bytes,

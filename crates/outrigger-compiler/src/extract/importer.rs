@@ -407,8 +407,14 @@ impl<'a, 'c> Importer<'a, 'c> {
             .callee()
             .filter(|_| names::intrinsic(original).is_none_or(|name| name != "assume"))
         {
-            let (callee, arguments) = (copy_all(vec![callee])?[0], copy_all(original.arguments())?);
+            let arguments = copy_all(original.arguments())?;
             let signature = original.called_type();
+            let callee = match self.support.for_call(original).filter(|_| !self.fast_math) {
+                Some((listed, function)) => {
+                    self.substitute(listed.into(), signature, listed, function)?
+                }
+                None => self.operand(callee, local)?,
+            };
             let successor = |index: usize| {
                 local[&original.block().successors()[index].as_value()]
                     .as_block()

@@ -79,6 +79,28 @@ impl<'c> Support<'c> {
             .or_else(|| self.get(&names::path(&symbol)))
     }
 
+    /// The substitute for a call that needs more than its [function's](Self::for_function). `log(base)` is a quotient of
+    /// logarithms, in which the error of each may count twice.
+    pub fn for_call(&self, call: Value) -> Option<(&str, Value<'c>)> {
+        let name = match names::intrinsic(call)?.as_str() {
+            "log.f32" => "outrigger.precise_logf",
+            "log.f64" => "outrigger.precise_log",
+            _ => return None,
+        };
+        // Unoptimised code passes the result through a local.
+        let locals = call
+            .users()
+            .into_iter()
+            .filter_map(Value::accessed_address)
+            .filter(|address| address.is(Opcode::Alloca));
+        let mut users = locals
+            .flat_map(Value::users)
+            .chain([call])
+            .flat_map(Value::users);
+        let is_divided = users.any(|user| user.is(Opcode::FDiv));
+        self.get(name).filter(|_| is_divided)
+    }
+
     /// The substitute for an instruction that some target has no exact code for.
     pub fn for_instruction(&self, instruction: Value) -> Option<(&str, Value<'c>)> {
         let (opcode, TypeKind::Float(bits)) = (instruction.opcode()?, instruction.ty().kind())
