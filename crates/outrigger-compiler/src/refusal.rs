@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 /// A place in a source file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place {
-    /// Relative to the workspace, if it lies inside it.
+    /// Relative to the workspace, if it lies inside it and is not a dependency's.
     pub file: PathBuf,
     /// Counted from 1.
     pub line: u32,
@@ -19,13 +19,21 @@ pub struct Place {
 
 impl Place {
     pub(crate) fn of(frame: &Frame, workspace: &Path) -> Self {
-        let file = frame
-            .file
-            .strip_prefix(workspace)
-            .unwrap_or(&frame.file)
-            .into();
+        // Cargo leaves one of these in each package that it has vendored or unpacked.
+        let is_fetched = |folder: &Path| {
+            [".cargo-checksum.json", ".cargo-ok"]
+                .iter()
+                .any(|mark| workspace.join(folder).join(mark).exists())
+        };
+        let own = frame.file.strip_prefix(workspace).ok().filter(|file| {
+            let mut folders = file
+                .ancestors()
+                .skip(1)
+                .filter(|folder| folder.parent().is_some());
+            !folders.any(is_fetched)
+        });
         Place {
-            file,
+            file: own.unwrap_or(&frame.file).into(),
             line: frame.line,
             column: frame.column,
         }
@@ -33,7 +41,7 @@ impl Place {
 
     /// Whether it is the user's own code, and not a dependency's.
     pub fn is_own(&self) -> bool {
-        self.file.is_relative() && !self.file.starts_with("vendor")
+        self.file.is_relative()
     }
 }
 
