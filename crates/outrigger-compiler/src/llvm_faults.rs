@@ -4,8 +4,9 @@
 
 use std::sync::Once;
 
-use outrigger_llvm::{Builder, Module, Opcode};
+use outrigger_llvm::{Builder, FastMath, Module, Opcode, Predicate};
 
+use crate::analysis::constant::float_constant;
 use crate::names;
 
 /// Each switches one faulty transformation off.
@@ -34,6 +35,43 @@ pub fn pin_masked_loads(module: &Module) {
             users
                 .into_iter()
                 .for_each(|user| user.replace_operand(load, pinned));
+        }
+    }
+}
+
+/// Must come right before a GPU's code generator.
+///
+/// That turns `if x < 0.0 { x } else { 0.0 }` into the GPU's `min`, which gives -0 for -0. It leaves a choice
+/// between integers alone.
+pub fn pin_signed_zeros(module: &Module) {
+    let is_zero = |value| float_constant(module, value) == Some(0.0);
+    for select in module.instructions() {
+        if select.is(Opcode::Select)
+            && let [test, then, otherwise] = select.operands()[..]
+            && test.is(Opcode::FCmp)
+            && [then, otherwise].into_iter().any(is_zero)
+            && [then, otherwise]
+                .iter()
+                .any(|arm| !is_zero(*arm) && test.operands().contains(arm))
+            && !select
+                .fast_math()
+                .is_some_and(|flags| flags.allows(FastMath::NO_SIGNED_ZEROS))
+        {
+            // A GPU's `max` puts -0 below 0, and so is right for this common form.
+            let is_ramp = test.predicate() == Some(Predicate::Ogt)
+                && test.operand(0) == then
+                && otherwise == select.ty().zero();
+            if !is_ramp {
+                let (builder, ty) = (Builder::before(select), select.ty());
+                let bits = module.context().integer(8 * module.size_of(ty) as u32);
+                let [then, otherwise] =
+                    [then, otherwise].map(|arm| builder.cast(Opcode::BitCast, arm, bits));
+                select.replace(builder.cast(
+                    Opcode::BitCast,
+                    builder.select(test, then, otherwise),
+                    ty,
+                ));
+            }
         }
     }
 }

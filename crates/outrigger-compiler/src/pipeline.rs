@@ -10,7 +10,7 @@ use crate::dump::Trace;
 use crate::extract::Source;
 use crate::names::Known;
 use crate::passes::{
-    blocks, fast_math, features, inline, intrinsics, key, overwrites, panics, parameters,
+    blocks, extremes, fast_math, features, inline, intrinsics, key, overwrites, panics, parameters,
     portability, specialise, unwind,
 };
 use crate::{Error, Options, Place, Refusal};
@@ -64,6 +64,8 @@ fn run_passes(
     pass!("intrinsics", intrinsics::resolve(module));
     if source.fast_math {
         pass!("fast-math", fast_math::allow(module));
+    } else {
+        pass!("extremes", extremes::settle_ties(module));
     }
     pass!("inline", inline::flatten(module)?);
     pass!("open", blocks::open::open(module, &options.workspace)?);

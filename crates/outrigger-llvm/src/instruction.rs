@@ -67,6 +67,8 @@ pub struct FastMath(u32);
 impl FastMath {
     /// Fusing a product with a sum.
     pub const CONTRACT: Self = FastMath(1 << 5);
+    /// Taking either zero for the other.
+    pub const NO_SIGNED_ZEROS: Self = FastMath(1 << 3);
     /// Every liberty that cannot make a value `poison`: all but `nnan` and `ninf`.
     pub const SAFE: Self = FastMath(0x7f & !0b110);
 

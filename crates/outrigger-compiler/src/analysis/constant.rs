@@ -1,6 +1,6 @@
 //! Reads Rust values out of constant globals.
 
-use outrigger_llvm::{Image, Kind, Module, Value};
+use outrigger_llvm::{Image, Kind, Module, TypeKind, Value};
 
 use super::address;
 
@@ -56,5 +56,15 @@ impl<'m, 'c> Constant<'m, 'c> {
     /// Its first bytes, as text.
     pub fn prefix(&self, length: u64) -> Option<String> {
         Some(String::from_utf8_lossy(self.bytes().get(..length as usize)?).into_owned())
+    }
+}
+
+/// The value of a constant `f32` or `f64`.
+pub fn float_constant<'c>(module: &Module<'c>, value: Value<'c>) -> Option<f64> {
+    let image = (value.kind() == Kind::Float).then(|| module.image_of(value))?;
+    match value.ty().kind() {
+        TypeKind::Float(32) => Some(f32::from_bits(image.number(0, 4)? as u32).into()),
+        TypeKind::Float(64) => Some(f64::from_bits(image.number(0, 8)?)),
+        _ => None,
     }
 }

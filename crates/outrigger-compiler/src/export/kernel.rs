@@ -35,6 +35,7 @@ pub fn generate(
     trace.after("kernel", &module)?;
     module.run_passes("default<O3>", Some(&machine))?;
     trace.after(ARCH, &module)?;
+    crate::llvm_faults::pin_signed_zeros(&module);
     Ok(String::from_utf8_lossy(&machine.emit(module, Output::Assembly)?).into_owned())
 }
 

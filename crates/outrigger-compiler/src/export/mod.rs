@@ -8,7 +8,7 @@ use outrigger_llvm::{DebugType, Linkage, Tag};
 
 use crate::dump::Trace;
 use crate::extract::{Field, Importer, Layouts, Support, fields};
-use crate::passes::{features, inline, intrinsics, panics, portability};
+use crate::passes::{extremes, features, inline, intrinsics, panics, portability};
 use crate::pipeline::Stop;
 use crate::program::{FoundExport, Program};
 use crate::{Error, Options, Place, Refusal, guarded, names};
@@ -85,6 +85,7 @@ fn lower<'c>(
     let mut trace = Trace::new(options.dump.as_deref(), &found.name)?;
     trace.after("extract", &module)?;
     intrinsics::resolve(&module);
+    extremes::settle_ties(&module);
     inline::flatten(&module)?;
     features::answer_absent(&module)?;
     let faults = panics::lower(&module)?;

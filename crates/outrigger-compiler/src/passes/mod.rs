@@ -1,6 +1,7 @@
 //! The passes, one file each. `pipeline.rs` gives their order.
 
 pub mod blocks;
+pub mod extremes;
 pub mod fast_math;
 pub mod features;
 pub mod inline;

@@ -14,6 +14,7 @@ mod targets;
 use outrigger_llvm::{Builder, Context, Linkage, Module, Value};
 
 use crate::dump::Trace;
+use crate::passes::extremes;
 use crate::pipeline::Stop;
 use crate::program::Program;
 use crate::{Error, Options, Refusal, guarded};
@@ -54,6 +55,7 @@ fn lower(program: &Program, options: &Options) -> Result<Vec<u8>, Stop> {
     }
 
     pass!("host-code", host_code::replace(module));
+    pass!("extremes", extremes::settle_ties(module));
     pass!("optimise", optimise(module)?);
     statics::check(module)?;
     pass!("exceptions", exceptions::lower(module));

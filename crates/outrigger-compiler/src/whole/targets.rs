@@ -53,6 +53,7 @@ fn for_cuda(module: Module) -> Result<Vec<u8>, Error> {
     machine.adopt(&module);
     library::define_primitives(&module, cuda::PRIMITIVES)?;
     finish(&module)?;
+    crate::llvm_faults::pin_signed_zeros(&module);
     Ok(machine.emit(module, Output::Assembly)?)
 }
 

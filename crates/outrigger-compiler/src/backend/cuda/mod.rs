@@ -73,6 +73,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
 
     module.run_passes("default<O3>", Some(&machine))?;
     trace.after(ARCH, &module)?;
+    crate::llvm_faults::pin_signed_zeros(&module);
     let bytes = machine.emit(module, Output::Assembly)?;
     Ok(vec![Code {
         triple: TRIPLE.into(),

@@ -103,6 +103,7 @@ pub fn adopt(module: &Module, kernels: &[String], most_threads: u32) -> Result<M
 
 /// Gives a code object.
 pub fn emit(module: Module, chip: &str, options: &Options) -> Result<Vec<u8>, Error> {
+    crate::llvm_faults::pin_signed_zeros(&module);
     let object = Machine::new(TRIPLE, chip, "")?.emit(module, Output::Object)?;
     let write = || {
         let mut file = tempfile::NamedTempFile::new()?;
