@@ -49,9 +49,9 @@ fn sum_list(text: &[u8]) -> Result<i32, Fault> {
     }
 }
 
-/// Rust 1.95 and 1.96 get this wrong on the host from `opt-level = 2` on, so the right values are written out.
+/// The LLVM of Rust 1.95 and 1.96 gets this wrong from `opt-level = 2` on, unless the tool gives it its options.
 fn reversals(dev: &Device) -> Outcome {
-    if dev.name() == "host" {
+    if !cfg!(outrigger_offload) {
         return Ok(());
     }
     let (start, rounds) = (black_box([1u8, 2, 3, 4]), black_box(vec![9u32; 4]));

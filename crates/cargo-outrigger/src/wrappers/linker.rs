@@ -12,7 +12,7 @@ use memmap2::Mmap;
 use outrigger_compiler::{Error, Options, Output};
 
 use super::diagnostic::{self, Diagnostic};
-use super::{Settings, crash};
+use super::{Settings, crash, optimiser, thinlto};
 
 /// The variable that holds the user's own `-C linker`.
 pub const DRIVER: &str = "OUTRIGGER_INTERNAL_LINKER";
@@ -35,7 +35,7 @@ pub fn link(settings: &Settings, given: &[OsString]) -> anyhow::Result<ExitCode>
     let is_runtime = |word: &OsString| {
         Path::new(word)
             .file_name()
-            .is_some_and(|name| name.as_bytes().starts_with(b"liboutrigger_runtime"))
+            .is_some_and(|name| name.as_bytes().starts_with(b"liboutrigger_runtime-"))
     };
     if arguments.iter().any(is_runtime) {
         let problems = add_device_code(settings, &mut arguments, scratch.path())
@@ -182,9 +182,12 @@ fn use_bundled_lld(settings: &Settings, arguments: &mut Vec<OsString>) {
     });
     let tools = settings.toolchain.tools().join("gcc-ld");
     arguments.splice(..0, [flag("-B", tools), "-fuse-ld=lld".into()]);
+    let cache = settings.folder.join("thinlto");
+    thinlto::drop_damaged_entries(&cache);
     arguments.extend([
         "-Xlinker".into(),
-        flag("--thinlto-cache-dir=", settings.folder.join("thinlto")),
+        flag("--thinlto-cache-dir=", cache),
+        format!("-Wl,-mllvm,{}", optimiser::ALWAYS).into(),
     ]);
 }
 

@@ -4,11 +4,14 @@
 //! wrapper has each crate of the program leave its bitcode, and the linker wrapper compiles the loops in it.
 
 mod crash;
+mod crates;
 mod diagnostic;
 pub mod export;
 mod linker;
+mod optimiser;
 mod release;
 mod rustc;
+mod thinlto;
 mod whole_program;
 
 use std::ffi::OsString;

@@ -9,33 +9,9 @@ use std::{env, fs};
 
 use anyhow::Context;
 
+use super::crates::{self, Role};
 use super::diagnostic::{self, Diagnostic};
-use super::{LINKER, SETTINGS, Settings, linker, release, replace_process};
-
-/// Crates of ours that no loop calls. They become optimised machine code in every profile, which spares each link the
-/// work. They keep their bitcode in a section, since rustc lets other crates use their instances of generics.
-const HOST_ONLY: &[&str] = &[
-    "outrigger_runtime",
-    "outrigger_sim",
-    "outrigger_ir",
-    "outrigger_shader",
-];
-/// The large crates behind the wgpu devices. No loop calls them either, but optimising them fully takes minutes.
-const GRAPHICS: &[&str] = &[
-    "wgpu",
-    "wgpu_core",
-    "wgpu_hal",
-    "wgpu_types",
-    "naga",
-    "ash",
-    "glow",
-    "gpu_allocator",
-    "spirv",
-    "codespan_reporting",
-];
-
-/// The crate on which the program and this tool must agree.
-const CONTRACT: &str = "outrigger_abi";
+use super::{LINKER, SETTINGS, Settings, linker, optimiser, release, replace_process};
 
 /// The first argument is rustc, or a workspace wrapper followed by rustc.
 pub fn wrap_rustc(settings: &Settings, arguments: &[OsString]) -> anyhow::Result<ExitCode> {
@@ -51,8 +27,7 @@ pub fn wrap_rustc(settings: &Settings, arguments: &[OsString]) -> anyhow::Result
     if call.is_for_program(settings) && settings.needs_wgpu() {
         call.0.push("--cfg=outrigger_wgpu".into());
     }
-    // Cargo asks about the target with this crate name.
-    if call.value("--target").is_none() || call.value("--crate-name") == Some("___") {
+    if call.value("--target").is_none() || call.is_question() {
         return replace_process(command.args(call.0));
     }
     if let Some(objection) = call.objection(settings) {
@@ -89,6 +64,18 @@ impl Call {
         self.value("--target") == Some(&settings.toolchain.host)
     }
 
+    /// Whether it is cargo's question about the target, which has no source file.
+    fn is_question(&self) -> bool {
+        self.0.iter().any(|word| word == "-") && self.value("--print").is_some()
+    }
+
+    /// A package's programs and tests have no role.
+    fn role(&self) -> Option<Role> {
+        let library = env::var("CARGO_PKG_NAME").ok()?.replace('-', "_");
+        self.makes(&["lib", "rlib"])?;
+        crates::role().filter(|_| self.value("--crate-name") == Some(&library))
+    }
+
     /// The first of these kinds of crate that rustc is to make.
     fn makes(&self, kinds: &[&str]) -> Option<&str> {
         let is_test = self.0.iter().any(|word| word == "--test");
@@ -100,7 +87,7 @@ impl Call {
 
     /// Why the build must stop at this crate.
     fn objection(&self, settings: &Settings) -> Option<Diagnostic> {
-        if self.value("--crate-name") == Some(CONTRACT) {
+        if self.role() == Some(Role::Contract) {
             let foreign = settings.toolchain.check_target(self.value("--target")?);
             let foreign = foreign
                 .err()
@@ -125,6 +112,7 @@ impl Call {
 
     fn adapt(&self, settings: &Settings, command: &mut Command) {
         let mut words = self.0.iter();
+        let mut unwinds = true;
         while let Some(word) = words.next() {
             let mut flag = word.clone();
             if word == "-C" || word == "--codegen" {
@@ -142,38 +130,37 @@ impl Call {
                 "lto" | "linker-plugin-lto" | "embed-bitcode" | "debuginfo" => continue,
                 // A loop's calls into a shared `std` could not be followed.
                 "prefer-dynamic" => continue,
+                "panic" => {
+                    unwinds = value == "unwind";
+                    command.arg(flag)
+                }
                 _ => command.arg(flag),
             };
         }
-        let name = self.value("--crate-name").unwrap_or_default();
-        if HOST_ONLY.contains(&name) || GRAPHICS.contains(&name) {
-            let is_optimised = self
-                .values("-C")
-                .any(|option| option.starts_with("opt-level=") && option != "opt-level=0");
-            let level = if HOST_ONLY.contains(&name) {
-                3
-            } else {
-                u8::from(is_optimised)
-            };
-            command
-                .args([
-                    "-Cembed-bitcode=yes",
-                    "-Cdebug-assertions=off",
-                    "-Coverflow-checks=off",
-                ])
-                .arg(format!("-Copt-level={level}"));
-        } else {
-            command.args(["-Clinker-plugin-lto", "-Cdebuginfo=2"]);
+        command.arg(format!("-Cllvm-args={}", optimiser::ALWAYS));
+        if !unwinds {
+            command.arg(format!("-Cllvm-args={}", optimiser::WITHOUT_UNWINDING));
         }
+        let role = self.role();
+        match role {
+            // rustc lets other crates use their instances of generics, so these keep their bitcode in a section.
+            Some(Role::HostOnly | Role::Graphics) => command.arg("-Cembed-bitcode=yes"),
+            _ => command.args(["-Clinker-plugin-lto", "-Cdebuginfo=2"]),
+        };
         // Only a loop's captures need debug info.
         command.args(settings.whole_program.as_ref().map(|_| "-Cdebuginfo=0"));
-        // Its code runs where a panic could not be reported, and every profile should get it fast.
-        if self.value("--crate-name") == Some("outrigger_device") {
-            command.args([
-                "-Copt-level=3",
-                "-Cdebug-assertions=off",
-                "-Coverflow-checks=off",
-            ]);
+        let is_optimised = self
+            .values("-C")
+            .any(|option| option.starts_with("opt-level=") && option != "opt-level=0");
+        let level = match role {
+            Some(Role::HostOnly | Role::Device) => Some(3),
+            Some(Role::Graphics) => Some(u8::from(is_optimised)),
+            Some(Role::Contract) | None => None,
+        };
+        if let Some(level) = level {
+            command
+                .arg(format!("-Copt-level={level}"))
+                .args(["-Cdebug-assertions=off", "-Coverflow-checks=off"]);
         }
         let mut linker = OsString::from("-Clinker=");
         linker.push(settings.wrapper(LINKER));
@@ -229,7 +216,7 @@ impl Call {
         }
         let variables = [
             Some(release::VERSION_VARIABLE),
-            (name == CONTRACT).then_some(release::REVISION_VARIABLE),
+            (self.role() == Some(Role::Contract)).then_some(release::REVISION_VARIABLE),
             self.makes(&["bin", "cdylib"]).and(Some(SETTINGS)),
         ];
         let mut list = fs::File::options().append(true).open(path)?;

@@ -16,6 +16,7 @@ use crate::wrappers::{self, Settings};
 /// The program need not depend on Outrigger, and only its own compiler makes bitcode that fits its `std`.
 const DEVICE_MANIFEST: &str = r#"[package]
 name = "outrigger-device"
+description = "The C library of Outrigger's whole programs. Internal."
 edition = "2024"
 
 [features]

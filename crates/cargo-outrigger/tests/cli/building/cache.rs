@@ -104,3 +104,33 @@ fn a_killed_build_and_a_damaged_entry_leave_a_cache_that_builds_can_share_at_onc
         }
     });
 }
+
+#[test]
+fn machine_code_that_was_cut_short_is_made_anew() {
+    let project = Project::package("cut", "main.rs", "fn main() { print!(\"{}\", 6 * 7) }");
+    // Other tests' links must not meet the damage.
+    let manifest = project.read("Cargo.toml");
+    project.write(
+        "Cargo.toml",
+        manifest.split("[dependencies]").next().unwrap(),
+    );
+    let damages: [fn(&mut Vec<u8>); 3] = [
+        |bytes| bytes.truncate(bytes.len() - 1),
+        Vec::clear,
+        |bytes| bytes[100..].fill(0),
+    ];
+    project.build("--target-dir target");
+    for damage in damages {
+        let entries = fs::read_dir(project.path("target/outrigger/thinlto")).unwrap();
+        let entries = entries.map(|entry| entry.unwrap().path());
+        let entries: Vec<_> = entries.filter(|path| path.extension().is_none()).collect();
+        assert!(!entries.is_empty());
+        for entry in entries {
+            let mut bytes = fs::read(&entry).unwrap();
+            damage(&mut bytes);
+            fs::write(entry, bytes).unwrap();
+        }
+        project.append("src/main.rs", "\n");
+        assert_eq!(run(&project.build("--target-dir target")), "42");
+    }
+}

@@ -13,6 +13,7 @@ fn contract(version: &str) -> Project {
         "--- Cargo.toml
 [package]
 name = 'outrigger-abi'
+description = 'A stand-in. Internal.'
 version = '{version}'
 edition = '2024'
 --- src/lib.rs"

@@ -44,6 +44,69 @@ fn each_kind_of_lto_works_and_std_is_never_shared() {
 }
 
 #[test]
+fn loops_run_with_coverage_and_profiles_and_the_hosts_code_is_counted() {
+    let Some(profdata) = tool("llvm-profdata-22") else {
+        return;
+    };
+    let project = Project::package("counted", "main.rs", PROBE);
+    let build = |flag: &str| {
+        let mut build =
+            project.tool("wrap -- cargo rustc --message-format=json-render-diagnostics --");
+        let messages = succeeds(build.args(["-Copt-level=3", flag]));
+        crate::support::executables_in(&messages).remove(0)
+    };
+    let [raw, merged] = ["run.profraw", "run.profdata"].map(|name| project.path(name));
+    for flag in ["-Cinstrument-coverage", "-Cprofile-generate"] {
+        let mut program = Command::new(build(flag));
+        program.env("OUTRIGGER_DEVICE", "cpu");
+        let said = succeeds(program.env("LLVM_PROFILE_FILE", &raw));
+        assert_eq!(said, "cpu ran extracted code\n");
+        let mut show = Command::new(&profdata);
+        let counts = succeeds(show.args(["show", "--all-functions", "--counts"]).arg(&raw));
+        let has_the_hosts_items = |word: &str| word == "100";
+        assert!(
+            counts
+                .split(|c: char| !c.is_alphanumeric())
+                .any(has_the_hosts_items),
+            "{counts}"
+        );
+    }
+    succeeds(
+        Command::new(&profdata)
+            .args(["merge", "-o"])
+            .args([&merged, &raw]),
+    );
+    check_probe(&build(&format!("-Cprofile-use={}", merged.display())));
+}
+
+#[test]
+fn a_program_and_a_library_may_have_the_names_of_our_dependencies() {
+    const CHECKED: &str = r#"
+        let error = outrigger::Device::named("cpu").unwrap().map(0..3, |i| i as u8 + 254).unwrap_err();
+        assert!(error.to_string().contains("overflow") && cfg!(debug_assertions), "{error}");"#;
+    let project = Project::new(&format!(
+        "--- Cargo.toml
+[package]
+name = 'glow'
+edition = '2024'
+metadata.outrigger.devices = ['cpu']
+[dependencies]
+$OUTRIGGER
+--- src/lib.rs
+pub fn check() {{ {CHECKED} }}
+--- src/bin/outrigger_abi.rs
+fn main() {{ glow::check(); {CHECKED} }}
+--- src/bin/outrigger_runtime.rs
+fn main() {{ {CHECKED} }}"
+    ));
+    let programs = executables(&mut project.tool("build"));
+    assert_eq!(programs.len(), 2);
+    for program in programs {
+        succeeds(&mut Command::new(program));
+    }
+}
+
+#[test]
 fn the_users_flags_linker_wrapper_and_build_folder_are_kept_with_fat_lto_and_abort() {
     let Some(clang) = tool("clang-22") else {
         return;
@@ -91,6 +154,20 @@ rustflags = ['--cfg=mine', '-Ctarget-cpu=native', '-Clink-arg=-Wl,-rpath,/mine']
         None,
         "a panic on `host` aborts"
     );
+
+    // rustc would drop the first store, since nothing could see it after an abort.
+    let stores = "
+        #[inline(never)]
+        fn mark(cell: &mut u32, table: &[u32], i: usize) { *cell = 7; *cell = table[i]; }
+        fn main() {
+            let (dev, table) = (outrigger::Device::named(\"cpu\").unwrap(), vec![1, 2]);
+            let mut cells = dev.buffer(3, 0).unwrap();
+            dev.for_each_chunk(&mut cells, 1, |i, cell| mark(&mut cell[0], &table, i)).unwrap_err();
+            print!(\"{}\", cells.to_vec().unwrap()[2]);
+        }";
+    project.write("src/main.rs", stores);
+    let optimised = project.build("--config profile.dev.package.unusual.opt-level=3");
+    assert_eq!(succeeds(&mut Command::new(optimised)), "7");
 
     // This is how a crate loses its portable path.
     let tuned = "
