@@ -26,6 +26,7 @@ mod block_effects;
 mod block_tiles;
 mod buffers;
 mod capture_collections;
+mod capture_generics;
 mod capture_nested;
 mod capture_owners;
 mod capture_sizes;
@@ -78,6 +79,7 @@ cases! {
     block_tiles,
     buffers,
     capture_collections,
+    capture_generics,
     capture_nested,
     capture_owners,
     capture_sizes,

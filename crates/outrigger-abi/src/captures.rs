@@ -79,6 +79,8 @@ pub enum PartKind {
     },
     /// An address of items of the given shape.
     Pointer { item: ShapeId, extent: Extent },
+    /// A value of the type of this name, in which anything may lie. It can be used in place, but not copied.
+    Unknown { name: String },
 }
 
 /// Which items a pointer gives access to.

@@ -15,6 +15,7 @@ pub mod intrinsic;
 pub mod kernel;
 pub mod manifest;
 pub mod signature;
+pub mod specimens;
 
 /// The version of everything in this crate, the manifest's JSON included.
 pub const VERSION: u32 = 1;

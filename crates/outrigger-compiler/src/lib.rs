@@ -38,7 +38,7 @@ pub use refusal::{Place, Refusal, Step};
 pub use whole::compile as compile_whole;
 
 use crate::cache::Cache;
-use crate::extract::{Source, Support};
+use crate::extract::{Catalogue, Source, Support};
 use crate::pipeline::Lowered;
 use crate::program::Program;
 
@@ -130,9 +130,9 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
     } else {
         Support::find(&program)?
     };
-    let mut sources = Vec::new();
+    let (mut sources, mut types) = (Vec::new(), Catalogue::new(&program));
     for one in &found {
-        let extract = || extract::extract(&program, &support, one, options);
+        let extract = || extract::extract(&program, &support, &mut types, one, options);
         sources.push(guarded(format!("the loop at {}", one.site), extract)?);
     }
 

@@ -1,12 +1,13 @@
 //! Reading debug info. The C API has few getters for it, so most fields are read as operands, by their positions in
 //! `llvm/IR/DebugInfoMetadata.h`.
 
+use std::collections::HashSet;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
 use crate::sys::{self, Ref, llvm};
-use crate::{Context, Kind, Value};
+use crate::{Context, Kind, Module, Value};
 
 /// A metadata node, with the context that is needed to look inside it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -17,6 +18,7 @@ pub(crate) struct Node<'c> {
 }
 
 const GLOBAL_VARIABLE_EXPRESSION: u32 = 7;
+const COMPOSITE_TYPE: u32 = 13;
 const SUBPROGRAM: u32 = 17;
 const SCOPE: usize = 1;
 const NAME: usize = 2;
@@ -77,11 +79,15 @@ impl<'c> Node<'c> {
             .collect()
     }
 
+    fn kind(self) -> u32 {
+        llvm!(LLVMGetMetadataKind(self.raw))
+    }
+
     /// The function that a scope lies in.
     pub fn subprogram(self) -> Self {
         let mut scopes = std::iter::successors(Some(self), |scope| scope.child(SCOPE));
         scopes
-            .find(|scope| llvm!(LLVMGetMetadataKind(scope.raw)) == SUBPROGRAM)
+            .find(|scope| scope.kind() == SUBPROGRAM)
             .expect("a local scope is in a function")
     }
 
@@ -236,6 +242,30 @@ impl<'c> Value<'c> {
     }
 }
 
+impl<'c> Module<'c> {
+    /// The structs, unions and enums that its variables and the functions that have been read refer to.
+    pub fn debug_types(&self) -> Vec<DebugType<'c>> {
+        let variables = self.variables().into_iter();
+        let mut pending = Vec::from_iter(variables.filter_map(|one| Some(one.debug_type()?.0)));
+        for function in self.functions() {
+            pending.extend(function.subprogram());
+            let instructions = function.instructions().into_iter();
+            let locations = instructions.filter_map(Value::location);
+            pending.extend(locations.filter_map(|at| Node::new(at.context, at.raw)));
+        }
+        let (mut seen, mut types) = (HashSet::new(), Vec::new());
+        while let Some(node) = pending.pop() {
+            if seen.insert(node) {
+                let operands = node.operands().into_iter();
+                pending.extend(operands.filter_map(|operand| node.unwrap(operand)));
+                types.extend((node.kind() == COMPOSITE_TYPE).then_some(DebugType(node)));
+            }
+        }
+        types.retain(|ty| ty.identifier().is_some() && !ty.is_variant());
+        types
+    }
+}
+
 /// A type of the source, or a member of one.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct DebugType<'c>(Node<'c>);
@@ -285,6 +315,38 @@ impl<'c> DebugType<'c> {
         let mut names: Vec<String> = scopes.map(|scope| scope.text(NAME)).collect();
         names.reverse();
         names
+    }
+
+    /// What tells a struct, union or enum from all others, in any module.
+    pub fn identifier(self) -> Option<String> {
+        let text = (self.0.kind() == COMPOSITE_TYPE).then(|| self.0.text(9));
+        text.filter(|text| !text.is_empty())
+    }
+
+    /// Whether it describes a part of an enum.
+    pub fn is_variant(self) -> bool {
+        let scope = self.0.child(SCOPE);
+        scope.is_some_and(|scope| scope.kind() == COMPOSITE_TYPE)
+    }
+
+    /// The number of an array's items.
+    pub fn length(self) -> Option<u64> {
+        let range = (self.tag() == Tag::Array).then(|| self.0.children(6).pop())??;
+        range.operand(0)?.as_unsigned()
+    }
+
+    /// The discriminants of a [`Tag::Enumeration`].
+    pub fn enumerators(self) -> Vec<i128> {
+        // The C API gives an enumerator's value only in its printed form.
+        let value = |enumerator: Option<Value>| {
+            let text = format!("{:?}", enumerator?);
+            let rest = text.rsplit_once("value: ")?.1;
+            rest.split([',', ')']).next()?.parse().ok()
+        };
+        let list = (self.tag() == Tag::Enumeration).then(|| self.0.child(6));
+        let enumerators = list.flatten().map(Node::operands).unwrap_or_default();
+        let values: Option<_> = enumerators.into_iter().map(value).collect();
+        values.unwrap_or_default()
     }
 
     /// Its size in bytes.

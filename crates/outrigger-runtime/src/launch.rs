@@ -42,11 +42,16 @@ pub unsafe fn launch(device: &Device, launch: &Launch) -> Result<(), Error> {
         );
         Error::new(ErrorKind::Unsupported, message)
     };
+    let explain = |error: Error| match error.kind() {
+        ErrorKind::Unsupported => unsupported(error.to_string()),
+        _ => error,
+    };
     let (compiled, images) = program::find(launch.key, target).map_err(unsupported)?;
     let (kernel, whole) = (&compiled.kernel, Tile::of_size(launch.size));
 
     // SAFETY: the plan was made from the job's type.
-    let mut captures = unsafe { Captures::gather(device, compiled, launch.job) }?;
+    let mut captures =
+        unsafe { Captures::gather(device, compiled, launch.job) }.map_err(explain)?;
     let (threads, shared_bytes) = blocks::prepare(
         kernel,
         target,
@@ -82,10 +87,7 @@ pub unsafe fn launch(device: &Device, launch: &Launch) -> Result<(), Error> {
         shared_bytes,
     };
     // SAFETY: the arguments are the kernel's, and each variant's guard is proved for its tile.
-    unsafe { driver.run(&dispatch) }.map_err(|error| match error.kind() {
-        ErrorKind::Unsupported => unsupported(error.to_string()),
-        _ => error,
-    })?;
+    unsafe { driver.run(&dispatch) }.map_err(explain)?;
     let run = stopwatch.lap();
 
     let bytes_in = transfer.as_ref().map_or(0, Transfer::bytes_sent);

@@ -1,6 +1,7 @@
 //! The memory behind a buffer.
 
 use std::alloc::{self, Layout};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::pool::Lease;
 use crate::{Device, Error, ErrorKind};
@@ -16,6 +17,13 @@ enum Owner {
     Nobody,
     Host(Layout),
     Device(#[expect(dead_code, reason = "it is kept for its `Drop`")] Lease<'static>),
+}
+
+/// How many buffers lie in the memory of a device that has its own.
+static ON_DEVICES: AtomicUsize = AtomicUsize::new(0);
+
+pub fn is_any_on_a_device() -> bool {
+    ON_DEVICES.load(Relaxed) != 0
 }
 
 // SAFETY: it only owns bytes, and the methods that touch them leave races to their callers.
@@ -41,6 +49,7 @@ impl Memory {
             )
         } else if let Some(memory) = device.memory()? {
             let lease = device.pool.lease(memory, layout.size(), layout.align())?;
+            ON_DEVICES.fetch_add(1, Relaxed);
             (
                 std::ptr::without_provenance_mut(lease.address as usize),
                 Owner::Device(lease),
@@ -107,9 +116,11 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        if let Owner::Host(layout) = self.owner {
+        match self.owner {
+            Owner::Nobody => {}
             // SAFETY: `with_layout` allocated it with this layout.
-            unsafe { alloc::dealloc(self.address, layout) };
+            Owner::Host(layout) => unsafe { alloc::dealloc(self.address, layout) },
+            Owner::Device(_) => _ = ON_DEVICES.fetch_sub(1, Relaxed),
         }
     }
 }

@@ -5,11 +5,10 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
-use outrigger_llvm::{DebugType, Tag};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Parameter;
-use crate::extract::fields;
+use crate::extract::{Tag, Type};
 
 const RESERVED: &str = "alignas alignof and asm auto bitand bitor bool break case catch char class compl concept const \
     constexpr continue decltype default delete do double else enum explicit export extern false float for friend goto if \
@@ -117,16 +116,16 @@ type Members = (Vec<String>, Vec<(String, u64)>);
 struct Types<'c> {
     text: String,
     /// Such as `struct Point`.
-    names: HashMap<DebugType<'c>, String>,
+    names: HashMap<Type<'c>, String>,
     taken: HashSet<String>,
-    defined: HashSet<DebugType<'c>>,
+    defined: HashSet<Type<'c>>,
     /// These need no definition yet, and may be the very type that is being defined.
-    pointed_to: Vec<DebugType<'c>>,
+    pointed_to: Vec<Type<'c>>,
 }
 
 impl<'c> Types<'c> {
     /// Declares `declarator` as a value of a type.
-    fn declare(&mut self, ty: DebugType<'c>, declarator: &str) -> String {
+    fn declare(&mut self, ty: Type<'c>, declarator: &str) -> String {
         match (ty.tag(), ty.base()) {
             (Tag::Pointer, target) => {
                 let is_constant = ["&", "*const "]
@@ -149,7 +148,7 @@ impl<'c> Types<'c> {
     }
 
     /// What a pointer points to. For an array that is its first item.
-    fn target(&mut self, ty: Option<DebugType<'c>>) -> String {
+    fn target(&mut self, ty: Option<Type<'c>>) -> String {
         let Some(ty) = ty
             .filter(|ty| ty.size() != 0 && ty.name() != "c_void" && self.names.len() < MOST_TYPES)
         else {
@@ -166,12 +165,12 @@ impl<'c> Types<'c> {
     }
 
     /// Declares a struct or a union, which stands for whatever C has no other type for.
-    fn record(&mut self, ty: DebugType<'c>, declarator: &str) -> String {
+    fn record(&mut self, ty: Type<'c>, declarator: &str) -> String {
         self.define(ty);
         format!("{} {declarator}", self.name(ty))
     }
 
-    fn name(&mut self, ty: DebugType<'c>) -> String {
+    fn name(&mut self, ty: Type<'c>) -> String {
         let name = self.names.entry(ty).or_insert_with(|| {
             let keyword = if ty.tag() == Tag::Union {
                 "union"
@@ -183,7 +182,7 @@ impl<'c> Types<'c> {
         name.clone()
     }
 
-    fn define(&mut self, ty: DebugType<'c>) {
+    fn define(&mut self, ty: Type<'c>) {
         if !self.defined.insert(ty) {
             return;
         }
@@ -194,14 +193,15 @@ impl<'c> Types<'c> {
         let natural = if offsets.is_empty() {
             1
         } else {
-            fields(ty)
+            ty.fields()
                 .iter()
                 .map(|field| field.ty.align())
                 .max()
                 .unwrap_or(1)
         };
         let is_raised = align > natural
-            || fields(ty)
+            || ty
+                .fields()
                 .iter()
                 .any(|field| field.ty.size() == 0 && field.ty.align() == align && align > 1);
         let raised = if is_raised {
@@ -230,19 +230,14 @@ impl<'c> Types<'c> {
     }
 
     /// An enum with fields has no members that C can name.
-    fn members(&mut self, ty: DebugType<'c>) -> Option<Members> {
-        if ty.size() == 0
-            || ty
-                .members()
-                .iter()
-                .any(|member| member.tag() == Tag::Variants)
-        {
+    fn members(&mut self, ty: Type<'c>) -> Option<Members> {
+        if ty.size() == 0 || ty.tag() == Tag::Enum || !ty.has_all_fields() {
             return None;
         }
         if ty.tag() == Tag::Array {
             return Some((vec![self.declare(ty, "items")], Vec::new()));
         }
-        let mut fields = fields(ty);
+        let mut fields = ty.fields();
         fields.retain(|field| field.ty.size() != 0);
         fields.sort_by_key(|field| field.offset);
         let (mut members, mut offsets, mut taken, mut end) =
@@ -265,11 +260,11 @@ impl<'c> Types<'c> {
 }
 
 /// C's name for a number, or for an enum without fields.
-fn number(ty: DebugType) -> Option<String> {
+fn number(ty: Type) -> Option<String> {
     let (name, bits) = (ty.name(), 8 * ty.size());
-    Some(match (ty.tag(), name.as_str()) {
+    Some(match (ty.tag(), name) {
         _ if bits == 0 || !matches!(ty.tag(), Tag::Basic | Tag::Enumeration) => return None,
-        (Tag::Basic, "bool") => name,
+        (Tag::Basic, "bool") => name.into(),
         (Tag::Basic, "f32") => "float".into(),
         (Tag::Basic, "f64") => "double".into(),
         (Tag::Basic, "i128") => "__int128".into(),
@@ -280,7 +275,7 @@ fn number(ty: DebugType) -> Option<String> {
 }
 
 /// The words of a type's name without their modules, such as `Pair_f32` for `Pair<f32>` and `slice_u8` for `&[u8]`.
-fn stem(ty: DebugType) -> String {
+fn stem(ty: Type) -> String {
     if let (Tag::Array, Some(item)) = (ty.tag(), ty.base()) {
         return format!(
             "array_{}_{}",

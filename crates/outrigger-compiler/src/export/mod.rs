@@ -4,10 +4,10 @@ mod header;
 mod kernel;
 
 use outrigger_abi::signature::{self, Class, Slot};
-use outrigger_llvm::{DebugType, Linkage, Tag};
+use outrigger_llvm::Linkage;
 
 use crate::dump::Trace;
-use crate::extract::{Field, Importer, Layouts, Support, fields};
+use crate::extract::{Catalogue, Field, Importer, Layouts, Support, Tag, Type};
 use crate::passes::{extremes, features, inline, intrinsics, panics, portability};
 use crate::pipeline::Stop;
 use crate::program::{FoundExport, Program};
@@ -60,7 +60,9 @@ fn lower<'c>(
     found: &FoundExport<'c>,
     options: &Options,
 ) -> Result<(String, String), Stop> {
-    let parameters = parameters(found)?;
+    let mut types = Catalogue::new(program);
+    types.add(found.arguments)?;
+    let parameters = parameters(found, types.get(found.arguments))?;
     let module = program.context().module("kernel");
     module.copy_target(program.module_of(found.entry));
     let mut importer = Importer::new(program, support, &module, false);
@@ -103,7 +105,7 @@ fn lower<'c>(
     Ok((ptx, header))
 }
 
-fn parameters<'c>(found: &FoundExport<'c>) -> Result<Vec<Parameter<'c>>, Refusal> {
+fn parameters<'t>(found: &FoundExport, tuple: Type<'t>) -> Result<Vec<Parameter<'t>>, Refusal> {
     if !header::is_identifier(&found.name) {
         return Err(Refusal::new(
             "has a name that C or PTX does not allow",
@@ -111,7 +113,7 @@ fn parameters<'c>(found: &FoundExport<'c>) -> Result<Vec<Parameter<'c>>, Refusal
         ));
     }
     let mut parameters = Vec::new();
-    for (field, name) in fields(found.arguments).into_iter().zip(&found.parameters) {
+    for (field, name) in tuple.fields().into_iter().zip(&found.parameters) {
         if let Some((ty, help)) = unpassable(field.ty) {
             return Err(Refusal::new(
                 format!("takes `{name}`, which holds a `{}`", ty.name()),
@@ -139,7 +141,7 @@ fn parameters<'c>(found: &FoundExport<'c>) -> Result<Vec<Parameter<'c>>, Refusal
     }
 }
 
-fn class(ty: DebugType) -> Class {
+fn class(ty: Type) -> Class {
     match ty.tag() {
         Tag::Basic if ty.name().starts_with('f') => Class::Float,
         Tag::Basic | Tag::Enumeration => Class::Integer,
@@ -149,7 +151,7 @@ fn class(ty: DebugType) -> Class {
 }
 
 /// A part of a type that all threads cannot have a copy of, or that no caller can make, and a way out.
-fn unpassable(ty: DebugType) -> Option<(DebugType, &'static str)> {
+fn unpassable(ty: Type) -> Option<(Type, &'static str)> {
     let name = ty.name();
     let is_code = match ty.tag() {
         Tag::Pointer => ty
@@ -166,8 +168,13 @@ fn unpassable(ty: DebugType) -> Option<(DebugType, &'static str)> {
             ty,
             "a caller cannot know the addresses of the kernel's code: take an enum",
         )),
+        Tag::Unknown => Some((
+            ty,
+            "rustc does not say what is in it: put it in a struct without generic parameters",
+        )),
         Tag::Array => unpassable(ty.base()?),
-        _ => fields(ty)
+        _ => ty
+            .fields()
             .into_iter()
             .find_map(|field| unpassable(field.ty)),
     }

@@ -4,14 +4,16 @@ mod captures;
 mod importer;
 mod instrumentation;
 mod support;
+mod types;
 
-use outrigger_llvm::{DebugType, Kind, Linkage};
+use outrigger_llvm::{Kind, Linkage};
 use serde::Serialize;
 
-use self::captures::Planner;
-pub use self::captures::{Capture, Field, Layouts, fields};
+pub use self::captures::{Capture, Layouts};
+use self::captures::{Planner, Static};
 pub use self::importer::Importer;
 pub use self::support::Support;
+pub use self::types::{Catalogue, Field, Tag, Type};
 use crate::backend::library;
 use crate::program::{Found, Program};
 use crate::{Error, Options, Place, Refusal, names};
@@ -34,6 +36,7 @@ pub struct Source {
 pub fn extract<'c>(
     program: &Program<'c>,
     support: &Support<'c>,
+    types: &mut Catalogue<'_, 'c>,
     found: &Found<'c>,
     options: &Options,
 ) -> Result<Source, Error> {
@@ -51,7 +54,15 @@ pub fn extract<'c>(
         copy.set_name(name);
         copy.set_linkage(Linkage::External);
     }
-    let statics = importer.finish()?;
+    let mut statics = importer.finish()?;
+    statics.retain(|global| global.kind() == Kind::Variable);
+    let described = statics.iter().filter_map(|global| global.debug_type());
+    described.chain([job]).try_for_each(|ty| types.add(ty))?;
+    let job = types.get(job);
+    let statics = statics.into_iter().map(|global| Static {
+        symbol: global.name(),
+        ty: global.debug_type().map(|ty| types.get(ty)),
+    });
 
     let own = |function: outrigger_llvm::Value| {
         let frames = function
@@ -74,13 +85,7 @@ pub fn extract<'c>(
             .transpose()?,
         axes: found.axes,
         fast_math: found.fast_math,
-        layouts: Planner::plan(
-            job,
-            statics
-                .iter()
-                .filter(|global| global.kind() == Kind::Variable)
-                .copied(),
-        ),
+        layouts: Planner::plan(job, statics),
         has_own_code: module.functions().into_iter().any(own),
     };
     let identity = (
@@ -97,7 +102,7 @@ pub fn extract<'c>(
 }
 
 /// The name of the function that the loop's closure is written in, as far as every target allows it in a symbol.
-fn stem(job: DebugType) -> String {
+fn stem(job: Type) -> String {
     let mut names = captures::bodies(job)
         .into_iter()
         .flat_map(|(_, body)| body.namespaces());

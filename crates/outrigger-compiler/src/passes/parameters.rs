@@ -292,7 +292,7 @@ fn describe<'c>(
 /// Whether a loop can change a value of the shape itself.
 fn is_mutable(plan: &Plan, shape: ShapeId) -> bool {
     plan[shape].parts.iter().any(|part| match part.kind {
-        PartKind::Atomics { .. } | PartKind::Counts => true,
+        PartKind::Atomics { .. } | PartKind::Counts | PartKind::Unknown { .. } => true,
         PartKind::Array { item } | PartKind::Spill { item, .. } => is_mutable(plan, item),
         PartKind::Variants {
             ref cases,

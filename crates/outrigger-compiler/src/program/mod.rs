@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 
 use object::read::archive::ArchiveFile;
-use outrigger_llvm::{Context, Kind, Linkage, Module, Value};
+use outrigger_llvm::{Context, DebugType, Kind, Linkage, Module, Value};
 
 pub use self::exports::FoundExport;
 pub use self::loops::Found;
@@ -160,6 +160,27 @@ impl<'c> Program<'c> {
         symbol.map_or(Ok(None), |symbol| {
             self.lookup(&String::from_utf8_lossy(symbol))
         })
+    }
+
+    pub fn unit_count(&self) -> usize {
+        self.units.len()
+    }
+
+    /// All types that a unit describes, if its debug info has a text in it.
+    pub fn types_if_mentioned(
+        &self,
+        unit: usize,
+        text: &str,
+    ) -> Result<Option<Vec<DebugType<'c>>>, Error> {
+        let unit = &self.units[unit];
+        if !unit.has_types || memchr::memmem::find(unit.bitcode, text.as_bytes()).is_none() {
+            return Ok(None);
+        }
+        let module = unit.module(self.context)?;
+        for function in module.functions() {
+            module.materialise(function);
+        }
+        Ok(Some(module.debug_types()))
     }
 
     pub fn module_of(&self, global: Value<'c>) -> &Module<'c> {

@@ -14,6 +14,8 @@ pub struct Unit<'c> {
     /// Whether it is a library's. The others are the objects of the crate that is being linked.
     pub archived: bool,
     pub bitcode: &'c [u8],
+    /// Whether it was built with the debug info of types, as `std` and the crates that no loop calls were not.
+    pub has_types: bool,
     module: OnceCell<Module<'c>>,
 }
 
@@ -34,6 +36,7 @@ impl<'c> Unit<'c> {
             input,
             archived,
             bitcode,
+            has_types: file.starts_with(BITCODE_MAGIC),
             module: OnceCell::new(),
         })
     }

@@ -55,6 +55,7 @@ fn leads_to_buffer(kind: &PartKind, known: &[bool]) -> bool {
     let leads = |shape: &ShapeId| known[shape.index()];
     match kind {
         PartKind::Atomics { .. } | PartKind::Counts => false,
+        PartKind::Unknown { .. } => true,
         PartKind::Variants {
             cases, otherwise, ..
         } => cases.iter().map(|case| &case.1).chain(otherwise).any(leads),

@@ -7,7 +7,7 @@ use outrigger_abi::captures::{Extent, List, Part, PartKind, Place, Plan, Relativ
 
 use super::atomics::Cells;
 use super::kept::{self, Mirror};
-use crate::{Device, Error};
+use crate::{Device, Error, ErrorKind, memory};
 
 const WORD: usize = size_of::<usize>();
 
@@ -125,6 +125,7 @@ impl<'a> Walk<'a> {
                 width,
             }),
             PartKind::Counts => {}
+            PartKind::Unknown { ref name } => self.unknown(name)?,
             PartKind::Array { item } => {
                 self.look_into(at, item, (part.size / self.plan[item].size) as usize)
             }
@@ -165,6 +166,18 @@ impl<'a> Walk<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Lets a value be used in place, unless it could hold a buffer that the host cannot read.
+    fn unknown(&self, name: &str) -> Result<(), Error> {
+        if self.device.memory()?.is_none() && !memory::is_any_on_a_device() {
+            return Ok(());
+        }
+        let message = format!(
+            "it reaches a `{name}`, whose fields rustc's debug info leaves out, as it does for a generic type inside \
+             another instance of itself; put the inner one in a struct without generic parameters"
+        );
+        Err(Error::new(ErrorKind::Unsupported, message))
     }
 
     /// Follows the pointer at `slot`. Gives the span that it points into, or `None` if it needs no translation.
@@ -233,6 +246,11 @@ impl<'a> Walk<'a> {
                 let length = field(std::mem::offset_of!(Place, length) as Relative);
                 let owner = field(std::mem::offset_of!(Place, device) as Relative);
                 self.device.check_owner(owner)?;
+                for part in &self.plan[item].parts {
+                    if let PartKind::Unknown { name } = &part.kind {
+                        self.unknown(name)?;
+                    }
+                }
                 let span = if owner == Place::BORROWED {
                     self.items(address, item, length)
                 } else {

@@ -2,22 +2,21 @@
 //! names of its fields.
 
 use outrigger_abi::captures::{Extent, List, Part, PartKind, Tree};
-use outrigger_llvm::{DebugType, Tag};
 
-use super::types::{Field, find_pointer, path_of};
-use super::{Planned, Planner, whole};
+use super::{Planned, Planner, unknown, whole};
+use crate::extract::{Field, Tag, Type};
 
 /// `None` where the fields are not the ones expected.
 type Adapted = Option<Planned<Vec<Part>>>;
-type Adapter = for<'c> fn(&mut Planner<'c>, DebugType<'c>) -> Adapted;
+type Adapter = for<'t> fn(&mut Planner<'t>, Type<'t>) -> Adapted;
 
-impl<'c> Planner<'c> {
+impl<'t> Planner<'t> {
     /// The parts of a type that has an adapter.
-    pub(super) fn adapt(&mut self, ty: DebugType<'c>) -> Planned<Option<Vec<Part>>> {
+    pub(super) fn adapt(&mut self, ty: Type<'t>) -> Planned<Option<Vec<Part>>> {
         if ty.tag() != Tag::Struct {
             return Ok(None);
         }
-        let path = path_of(ty);
+        let path = ty.path();
         let adapter: Adapter = match path.as_str() {
             "outrigger::outputs::sealed::Target" => {
                 |planner, ty| output(planner, ty, "place", Extent::Output)
@@ -45,13 +44,12 @@ impl<'c> Planner<'c> {
             "smallvec::SmallVec" => small_vector,
             "ndarray::ArrayBase" => strided,
             "core::ptr::non_null::NonNull"
-                if item(ty).is_some_and(|node| {
-                    path_of(node) == "alloc::collections::linked_list::Node"
-                }) =>
+                if item(ty)
+                    .is_some_and(|node| node.path() == "alloc::collections::linked_list::Node") =>
             {
                 |planner, ty| Some(Ok(planner.pointer(0, item(ty)?, Extent::One)))
             }
-            _ if path.starts_with("core::sync::atomic::Atomic") && find_pointer(ty).is_none() => {
+            _ if path.starts_with("core::sync::atomic::Atomic") && ty.find_pointer().is_none() => {
                 |_, ty| {
                     Some(Ok(whole(
                         ty,
@@ -73,27 +71,22 @@ impl<'c> Planner<'c> {
             }
             _ => return Ok(None),
         };
-        let unknown = |planner: &Self| {
+        let refuse = |planner: &Self| {
             let cause = format!(
                 "a `{}` whose layout this version of Outrigger does not know",
                 ty.name()
             );
             Err(planner.refuse(&cause, "capture its contents as a slice"))
         };
-        adapter(self, ty).unwrap_or_else(|| unknown(self)).map(Some)
+        adapter(self, ty).unwrap_or_else(|| refuse(self)).map(Some)
     }
 }
 
-fn item(ty: DebugType) -> Option<DebugType> {
-    ty.type_parameters().first().copied()
+fn item(ty: Type) -> Option<Type> {
+    ty.parameters().first().copied()
 }
 
-fn output<'c>(
-    planner: &mut Planner<'c>,
-    ty: DebugType<'c>,
-    place: &str,
-    extent: Extent,
-) -> Adapted {
+fn output<'t>(planner: &mut Planner<'t>, ty: Type<'t>, place: &str, extent: Extent) -> Adapted {
     let (offset, item) = (Field::find(ty, place)?.offset, item(ty)?);
     Some(planner.output_items(item).map(|item| {
         vec![Part {
@@ -104,16 +97,15 @@ fn output<'c>(
     }))
 }
 
-fn view<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>, place: &str) -> Adapted {
+fn view<'t>(planner: &mut Planner<'t>, ty: Type<'t>, place: &str) -> Adapted {
     let (offset, item) = (Field::find(ty, place)?.offset, item(ty)?);
-    Some(
-        planner
-            .require_no_pointer(item, "uses a buffer or view with")
-            .map(|()| planner.pointer(offset, item, Extent::View)),
-    )
+    if let Err(refusal) = planner.require_no_pointer(item, "uses a buffer or view with") {
+        return Some(Err(refusal));
+    }
+    Some(Ok(planner.pointer(offset, item, Extent::View)))
 }
 
-fn slice<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>, pointer: &str) -> Adapted {
+fn slice<'t>(planner: &mut Planner<'t>, ty: Type<'t>, pointer: &str) -> Adapted {
     let pointer = Field::find(ty, pointer)?;
     let length = Field::find(ty, "len")?.relative_to(&pointer);
     Some(Ok(planner.pointer(
@@ -127,7 +119,7 @@ fn slice<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>, pointer: &str) -> Ada
 }
 
 /// The first two pointers bound the items.
-fn between<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>, pointers: &[&str]) -> Adapted {
+fn between<'t>(planner: &mut Planner<'t>, ty: Type<'t>, pointers: &[&str]) -> Adapted {
     let (item, pointers) = (
         item(ty)?,
         pointers
@@ -148,7 +140,7 @@ fn between<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>, pointers: &[&str]) 
     Some(Ok(parts.collect()))
 }
 
-fn ring<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
+fn ring<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     let pointer = Field::find(ty, "buf.inner.ptr")?;
     let field = |path| Some(Field::find(ty, path)?.relative_to(&pointer));
     let extent = Extent::Ring {
@@ -159,7 +151,7 @@ fn ring<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
     Some(Ok(planner.pointer(pointer.offset, item(ty)?, extent)))
 }
 
-fn table<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
+fn table<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     let control = Field::find(ty, "table.ctrl")?;
     let bucket_mask = Field::find(ty, "table.bucket_mask")?.relative_to(&control);
     Some(Ok(planner.pointer(
@@ -169,14 +161,18 @@ fn table<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
     )))
 }
 
-fn tree<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
+fn tree<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     // An iterator borrows a node from which it climbs to others, so only a whole tree is known.
-    let &[borrow, key, value, _] = &ty.type_parameters()[..] else {
+    let &[borrow, key, value, _] = &ty.parameters()[..] else {
         return None;
     };
     let pointer = Field::find(ty, "node").filter(|_| borrow.name() == "Owned")?;
     let leaf = item(pointer.ty)?;
-    let branch = item(Field::find(leaf, "parent.Some.__0")?.ty)?;
+    let branch = Field::find(leaf, "parent.Some.__0").and_then(|parent| item(parent.ty));
+    let Some(branch) = branch.filter(|branch| leaf.has_all_fields() && branch.has_all_fields())
+    else {
+        return Some(Ok(unknown(ty, leaf)));
+    };
     let offset = |ty, path| Some(Field::find(ty, path)?.offset);
     let tree = Tree {
         height: Field::find(ty, "height")?.relative_to(&pointer),
@@ -193,7 +189,7 @@ fn tree<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
     Some(Ok(planner.pointer(pointer.offset, key, Extent::Tree(tree))))
 }
 
-fn arc<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
+fn arc<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     let holder = Field::find(ty, "ptr").filter(|holder| holder.offset == 0)?;
     let (pointer, contents) = (holder.get("pointer")?.ty, item(holder.ty)?);
     if pointer.size() == 8 {
@@ -217,7 +213,7 @@ fn arc<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
     ))
 }
 
-fn arc_contents<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
+fn arc_contents<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     let counts = |name| {
         Some(Part {
             offset: Field::find(ty, name)?.offset,
@@ -235,7 +231,7 @@ fn arc_contents<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
 
 /// `SmallVec` 1, whose storage is an enum or, with its `union` feature, a union. While the items are in place, the
 /// field `capacity` holds their number.
-fn small_vector<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
+fn small_vector<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     let (array, data) = (item(ty)?, Field::find(ty, "data")?);
     let item = array.base().filter(|_| array.tag() == Tag::Array)?;
     let any = |paths: [&str; 2]| paths.into_iter().find_map(|path| data.get(path));
@@ -270,7 +266,7 @@ fn small_vector<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
 }
 
 /// `ndarray` 0.15 and 0.16 keep the pointer and the axes in the array itself, and 0.17 in its field `parts`.
-fn strided<'c>(planner: &mut Planner<'c>, ty: DebugType<'c>) -> Adapted {
+fn strided<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     let field =
         |name: &str| Field::find(ty, name).or_else(|| Field::find(ty, &format!("parts.{name}")));
     let (pointer, dimensions, strides) = (field("ptr")?, field("dim")?, field("strides")?);
@@ -297,19 +293,12 @@ fn list(axes: &Field, pointer: &Field) -> Option<List> {
         });
     }
     let dynamic = index.get("__0")?;
-    let variants = *dynamic.ty.members().first()?;
+    let tag = dynamic.ty.discriminant();
+    let tag = tag.filter(|tag| tag.end - tag.start == 4)?;
     let field = |path| Some(dynamic.get(path)?.relative_to(pointer));
     Some(List::Dynamic {
-        tag: dynamic.relative_to(pointer)
-            + variants
-                .discriminant()
-                .filter(|tag| tag.size() == 4)?
-                .offset() as i64,
-        inline_tag: variants
-            .members()
-            .iter()
-            .find(|variant| variant.name() == "Inline")?
-            .discriminant_value()? as u32,
+        tag: dynamic.relative_to(pointer) + tag.start as i64,
+        inline_tag: dynamic.get("Inline")?.value? as u32,
         inline_count: field("Inline.__0")?,
         inline_words: field("Inline.__1")?,
         boxed: field("Alloc.__0")?,

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use outrigger_llvm::{DebugType, Tag};
 use serde::Serialize;
 
-use super::types::{Field, fields, path_of};
+use crate::extract::{Field, Tag, Type};
 
 /// A captured variable, or an output.
 #[derive(Serialize)]
@@ -27,7 +26,7 @@ pub fn variable(field: &str) -> String {
 }
 
 /// The user's closures in a job, each with the offset of the pointer to it.
-pub fn bodies(job: DebugType) -> Vec<(u64, DebugType)> {
+pub fn bodies(job: Type) -> Vec<(u64, Type)> {
     let pointers = job_fields(job)
         .into_iter()
         .filter(|field| field.ty.tag() == Tag::Pointer);
@@ -36,10 +35,10 @@ pub fn bodies(job: DebugType) -> Vec<(u64, DebugType)> {
         .collect()
 }
 
-pub fn captures(job: DebugType) -> Vec<Capture> {
-    let capture = |name, ty: DebugType, closure, field: &Field| Capture {
+pub fn captures(job: Type) -> Vec<Capture> {
+    let capture = |name, ty: Type, closure, field: &Field| Capture {
         name,
-        ty: ty.name(),
+        ty: ty.name().into(),
         closure,
         bytes: field.offset..field.offset + field.ty.size(),
     };
@@ -50,14 +49,14 @@ pub fn captures(job: DebugType) -> Vec<Capture> {
     let outputs = outputs.filter_map(|(index, field)| {
         Some(capture(
             format!("output {index}"),
-            *field.ty.type_parameters().first()?,
+            *field.ty.parameters().first()?,
             None,
             &field,
         ))
     });
     let variables = bodies(job)
         .into_iter()
-        .flat_map(|(offset, body)| fields(body).into_iter().map(move |field| (offset, field)));
+        .flat_map(|(offset, body)| body.fields().into_iter().map(move |field| (offset, field)));
     outputs
         .chain(
             variables.map(|(offset, field)| {
@@ -67,19 +66,19 @@ pub fn captures(job: DebugType) -> Vec<Capture> {
         .collect()
 }
 
-fn is_output(ty: DebugType) -> bool {
-    path_of(ty).starts_with("outrigger::outputs::")
+fn is_output(ty: Type) -> bool {
+    ty.path().starts_with("outrigger::outputs::")
 }
 
 /// The fields of a job and of the structs that it is made of.
-fn job_fields(ty: DebugType) -> Vec<Field> {
+fn job_fields(ty: Type) -> Vec<Field> {
     let expand = |field: Field<'_>| -> bool {
         field.ty.tag() == Tag::Struct
             && !is_output(field.ty)
-            && !path_of(field.ty).starts_with("outrigger::view")
+            && !field.ty.path().starts_with("outrigger::view::")
     };
     let mut all = Vec::new();
-    for field in fields(ty) {
+    for field in ty.fields() {
         match expand(field.clone()) {
             true => all.extend(job_fields(field.ty).into_iter().map(|inner| Field {
                 offset: field.offset + inner.offset,

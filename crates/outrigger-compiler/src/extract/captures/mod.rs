@@ -2,19 +2,18 @@
 
 mod adapters;
 mod describe;
-mod types;
+mod statics;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use outrigger_abi::captures::{Extent, Part, PartKind, Plan, Shape, ShapeId};
-use outrigger_llvm::{DebugType, Tag, Value};
 use serde::Serialize;
 
 pub use self::describe::{Capture, bodies};
-pub use self::types::{Field, fields};
-use self::types::{data_bytes, find_pointer, path_of};
-use crate::{Refusal, names};
+pub use self::statics::Static;
+use super::{Field, Tag, Type};
+use crate::Refusal;
 
 /// What the types of a loop's captures and statics say.
 #[derive(Default, Serialize)]
@@ -28,20 +27,20 @@ pub struct Layouts {
 }
 
 #[derive(Default)]
-pub struct Planner<'c> {
+pub struct Planner<'t> {
     plan: Plan,
     data_bytes: BTreeMap<ShapeId, Vec<Range<u64>>>,
-    ids: HashMap<DebugType<'c>, ShapeId>,
+    ids: HashMap<Type<'t>, ShapeId>,
     /// The targets of pointers, each with the trail that led to it. They wait, since types can be recursive.
-    waiting: Vec<(DebugType<'c>, Vec<String>)>,
+    waiting: Vec<(Type<'t>, Vec<String>)>,
     /// The captured variable and the fields that lead to the type at hand.
     trail: Vec<String>,
 }
 
 type Planned<T = ()> = Result<T, Refusal>;
 
-impl<'c> Planner<'c> {
-    pub fn plan(job: DebugType<'c>, statics: impl Iterator<Item = Value<'c>>) -> Planned<Layouts> {
+impl<'t> Planner<'t> {
+    pub fn plan(job: Type<'t>, statics: impl Iterator<Item = Static<'t>>) -> Planned<Layouts> {
         let mut planner = Planner::default();
         planner.shape(job)?;
         while let Some((ty, trail)) = planner.waiting.last().cloned() {
@@ -49,7 +48,7 @@ impl<'c> Planner<'c> {
             planner.shape(ty)?;
         }
         let statics = statics
-            .map(|global| (global.name(), planner.static_shape(global)))
+            .map(|global| (global.symbol.clone(), planner.static_shape(&global)))
             .collect();
         Ok(Layouts {
             plan: planner.plan,
@@ -60,7 +59,7 @@ impl<'c> Planner<'c> {
     }
 
     /// The shape of a type, with its parts worked out.
-    fn shape(&mut self, ty: DebugType<'c>) -> Planned<ShapeId> {
+    fn shape(&mut self, ty: Type<'t>) -> Planned<ShapeId> {
         let id = self.target(ty);
         if let Some(index) = self.waiting.iter().rposition(|waiting| waiting.0 == ty) {
             self.waiting.remove(index);
@@ -70,7 +69,7 @@ impl<'c> Planner<'c> {
     }
 
     /// The shape of a pointer's target, whose parts may be worked out later.
-    fn target(&mut self, ty: DebugType<'c>) -> ShapeId {
+    fn target(&mut self, ty: Type<'t>) -> ShapeId {
         self.ids.get(&ty).copied().unwrap_or_else(|| {
             let id = self.add_shape(ty, Vec::new());
             self.ids.insert(ty, id);
@@ -79,7 +78,7 @@ impl<'c> Planner<'c> {
         })
     }
 
-    fn add_shape(&mut self, ty: DebugType, parts: Vec<Part>) -> ShapeId {
+    fn add_shape(&mut self, ty: Type, parts: Vec<Part>) -> ShapeId {
         self.plan.shapes.push(Shape {
             size: ty.size(),
             align: ty.align(),
@@ -88,7 +87,7 @@ impl<'c> Planner<'c> {
         ShapeId(self.plan.shapes.len() as u32 - 1)
     }
 
-    fn parts(&mut self, ty: DebugType<'c>) -> Planned<Vec<Part>> {
+    fn parts(&mut self, ty: Type<'t>) -> Planned<Vec<Part>> {
         if ty.size() == 0 {
             return Ok(Vec::new());
         }
@@ -97,15 +96,9 @@ impl<'c> Planner<'c> {
         }
         match ty.tag() {
             Tag::Pointer => self.thin_pointer(ty),
-            Tag::Struct if types::is_wide_pointer(ty) => self.wide_pointer(ty),
-            Tag::Struct => match ty
-                .members()
-                .first()
-                .filter(|member| member.tag() == Tag::Variants)
-            {
-                Some(&variants) => self.variants(ty, variants),
-                None => self.members(ty),
-            },
+            Tag::Struct if ty.is_wide_pointer() => self.wide_pointer(ty),
+            Tag::Struct => self.members(ty),
+            Tag::Enum => self.variants(ty),
             Tag::Array => {
                 let item = self.shape(ty.base().expect("an array has an item type"))?;
                 Ok(match self.plan[item].parts[..] {
@@ -127,16 +120,17 @@ impl<'c> Planner<'c> {
                 ),
                 "capture an enum or a `Vec` in its place",
             )),
-            _ => Ok(Vec::new()),
+            Tag::Union | Tag::Basic | Tag::Enumeration => Ok(Vec::new()),
+            Tag::Function | Tag::Unknown => Ok(unknown(ty, ty)),
         }
     }
 
-    fn members(&mut self, ty: DebugType<'c>) -> Planned<Vec<Part>> {
+    fn members(&mut self, ty: Type<'t>) -> Planned<Vec<Part>> {
         // The job's own fields are not the user's business.
         let is_closure = ty.name().starts_with("{closure_env");
         let is_named = is_closure || !self.trail.is_empty();
         let mut parts = Vec::new();
-        for field in fields(ty) {
+        for field in ty.fields() {
             let name = if is_closure {
                 describe::variable(&field.name)
             } else {
@@ -151,7 +145,7 @@ impl<'c> Planner<'c> {
     }
 
     /// The parts of a field, at their offsets in the type that holds it.
-    fn field(&mut self, field: &Field<'c>) -> Planned<Vec<Part>> {
+    fn field(&mut self, field: &Field<'t>) -> Planned<Vec<Part>> {
         let shape = self.shape(field.ty)?;
         Ok(self.plan[shape]
             .parts
@@ -163,15 +157,12 @@ impl<'c> Planner<'c> {
             .collect())
     }
 
-    fn variants(&mut self, ty: DebugType<'c>, variants: DebugType<'c>) -> Planned<Vec<Part>> {
+    fn variants(&mut self, ty: Type<'t>) -> Planned<Vec<Part>> {
         let mut shapes = Vec::new();
-        for variant in variants.members() {
-            shapes.push((
-                variant.discriminant_value(),
-                self.shape(variant.base().expect("a variant has a type"))?,
-            ));
+        for variant in ty.fields() {
+            shapes.push((variant.value, self.shape(variant.ty)?));
         }
-        let Some(tag) = variants.discriminant() else {
+        let Some(tag) = ty.discriminant() else {
             // All variants but one are uninhabited and empty.
             return Ok(shapes
                 .iter()
@@ -184,10 +175,9 @@ impl<'c> Planner<'c> {
         {
             return Ok(Vec::new());
         }
-        let mask = u128::MAX >> (128 - 8 * tag.size());
         let cases = shapes
             .iter()
-            .filter_map(|&(value, shape)| Some((value? & mask, shape)))
+            .filter_map(|&(value, shape)| Some((value?, shape)))
             .collect();
         let otherwise = shapes
             .iter()
@@ -196,38 +186,38 @@ impl<'c> Planner<'c> {
         Ok(whole(
             ty,
             PartKind::Variants {
-                tag: tag.offset() as i64,
-                tag_width: tag.size() as u8,
+                tag: tag.start as i64,
+                tag_width: (tag.end - tag.start) as u8,
                 cases,
                 otherwise,
             },
         ))
     }
 
-    fn thin_pointer(&mut self, ty: DebugType<'c>) -> Planned<Vec<Part>> {
+    fn thin_pointer(&mut self, ty: Type<'t>) -> Planned<Vec<Part>> {
         match ty.base() {
             Some(target) if target.tag() == Tag::Function => Err(self.refuse(
                 &format!("the function pointer `{}`, whose target the compiler cannot know", ty.name()),
                 "take the function as a generic `impl Fn`, or capture an enum and `match` on it in the loop",
             )),
-            Some(target) if types::owns_or_borrows(ty) => Ok(self.pointer(0, target, Extent::One)),
+            Some(target) if ty.owns_or_borrows() => Ok(self.pointer(0, target, Extent::One)),
             _ => Err(self.refuse_raw_pointer(ty)),
         }
     }
 
-    fn wide_pointer(&mut self, ty: DebugType<'c>) -> Planned<Vec<Part>> {
-        if !types::owns_or_borrows(ty) {
+    fn wide_pointer(&mut self, ty: Type<'t>) -> Planned<Vec<Part>> {
+        if !ty.owns_or_borrows() {
             return Err(self.refuse_raw_pointer(ty));
         }
-        self.unsized_target(ty, types::target_name(&ty.name()), None)
+        self.unsized_target(ty, ty.target_name(), None)
     }
 
     /// The part for a pointer to the unsized type called `name`, which may follow a header.
     fn unsized_target(
         &mut self,
-        pointer: DebugType<'c>,
+        pointer: Type<'t>,
         name: &str,
-        header: Option<(ShapeId, DebugType<'c>)>,
+        header: Option<(ShapeId, Type<'t>)>,
     ) -> Planned<Vec<Part>> {
         let (Some(data), Some(length)) = (
             Field::find(pointer, "data_ptr"),
@@ -249,12 +239,13 @@ impl<'c> Planner<'c> {
             "std::ffi::os_str::OsStr",
             "core::ffi::c_str::CStr",
         ]
-        .contains(&path_of(target).as_str());
-        let item = match &fields(target)[..] {
+        .contains(&target.path().as_str());
+        let item = match &target.fields()[..] {
             _ if is_slice => target,
-            _ if is_bytes => std::iter::successors(Some(target), |&ty| Some(fields(ty).pop()?.ty))
+            _ if is_bytes => std::iter::successors(Some(target), |&ty| Some(ty.fields().pop()?.ty))
                 .last()
                 .unwrap_or(target),
+            _ if target.tag() == Tag::Unknown => return Ok(unknown(pointer, target)),
             [only] if only.ty.tag() == Tag::Basic => only.ty,
             _ => {
                 let cause = format!(
@@ -272,7 +263,7 @@ impl<'c> Planner<'c> {
     }
 
     /// The part for a pointer. One to zero-sized items is a plain number, unless it also reaches a header or a table.
-    fn pointer(&mut self, offset: u64, item: DebugType<'c>, extent: Extent) -> Vec<Part> {
+    fn pointer(&mut self, offset: u64, item: Type<'t>, extent: Extent) -> Vec<Part> {
         let reaches_more = matches!(
             extent,
             Extent::Slice {
@@ -295,15 +286,16 @@ impl<'c> Planner<'c> {
     }
 
     /// The shape of the items of an output, which are copied as they are.
-    fn output_items(&mut self, item: DebugType<'c>) -> Planned<ShapeId> {
+    fn output_items(&mut self, item: Type<'t>) -> Planned<ShapeId> {
         self.require_no_pointer(item, "writes or returns")?;
-        let id = self.add_shape(item, Vec::new());
-        self.data_bytes.insert(id, data_bytes(item));
+        let parts = item.find_unknown().map(|part| unknown(item, part));
+        let id = self.add_shape(item, parts.unwrap_or_default());
+        self.data_bytes.insert(id, item.data_bytes());
         Ok(id)
     }
 
-    fn require_no_pointer(&self, item: DebugType, verb: &str) -> Planned {
-        find_pointer(item).map_or(Ok(()), |pointer| {
+    fn require_no_pointer(&self, item: Type, verb: &str) -> Planned {
+        item.find_pointer().map_or(Ok(()), |pointer| {
             Err(Refusal::new(
                 format!("{verb} items of the type `{}`, which holds the pointer `{}`", item.name(), pointer.name()),
                 "a device's addresses mean nothing to the host: use an index, an array or a copy of the value",
@@ -311,69 +303,7 @@ impl<'c> Planner<'c> {
         })
     }
 
-    /// A static's shape, in which all bytes are written back if they change, as those of a `static mut` may.
-    fn static_shape(&mut self, global: Value<'c>) -> Planned<ShapeId> {
-        let name = names::path(&global.name());
-        let refuse = |what: &str| {
-            let help = "a loop may use constant statics, and writable ones of plain data and integer atomics; \
-                        read this one before the loop and capture the value";
-            Refusal::new(
-                format!("uses the writable static `{name}`, which {what}"),
-                help,
-            )
-        };
-        let ty = global
-            .debug_type()
-            .ok_or_else(|| refuse("belongs to the host's runtime"))?;
-        let mut own = Planner::default();
-        let parts = own.parts(ty).ok().filter(|_| find_pointer(ty).is_none());
-        let atomics = |part: &Part| matches!(part.kind, PartKind::Atomics { .. });
-        let mut parts = parts.ok_or_else(|| refuse(&format!("is a `{}`", ty.name())))?;
-        if !parts.iter().all(atomics) {
-            parts = own
-                .flatten(&parts, 0)
-                .ok_or_else(|| refuse("has atomics inside an enum"))?;
-        }
-        parts.sort_by_key(|part| part.offset);
-        let starts = parts.iter().map(|part| part.offset).chain([ty.size()]);
-        let ends = [0]
-            .into_iter()
-            .chain(parts.iter().map(|part| part.offset + part.size));
-        let gaps: Vec<_> = ends
-            .zip(starts)
-            .filter(|(end, start)| end < start)
-            .collect();
-        parts.extend(gaps.into_iter().map(|(offset, end)| Part {
-            offset,
-            size: end - offset,
-            kind: PartKind::Atomics { width: 1 },
-        }));
-        Ok(self.add_shape(ty, parts))
-    }
-
-    /// The atomics in parts, with arrays spelled out.
-    fn flatten(&self, parts: &[Part], base: u64) -> Option<Vec<Part>> {
-        let mut flat = Vec::new();
-        for part in parts {
-            match part.kind {
-                PartKind::Atomics { .. } => flat.push(Part {
-                    offset: base + part.offset,
-                    ..part.clone()
-                }),
-                PartKind::Array { item } => {
-                    for offset in (0..part.size).step_by(self.plan[item].size as usize) {
-                        flat.extend(
-                            self.flatten(&self.plan[item].parts, base + part.offset + offset)?,
-                        );
-                    }
-                }
-                _ => return None,
-            }
-        }
-        Some(flat)
-    }
-
-    fn refuse_raw_pointer(&self, ty: DebugType) -> Refusal {
+    fn refuse_raw_pointer(&self, ty: Type) -> Refusal {
         let cause = format!(
             "the raw pointer `{}`, whose extent the compiler cannot know",
             ty.name()
@@ -396,7 +326,13 @@ impl<'c> Planner<'c> {
     }
 }
 
-fn whole(ty: DebugType, kind: PartKind) -> Vec<Part> {
+/// The part for a type that cannot be copied, because nothing is known of `cause`.
+fn unknown(ty: Type, cause: Type) -> Vec<Part> {
+    let name = cause.name().into();
+    whole(ty, PartKind::Unknown { name })
+}
+
+fn whole(ty: Type, kind: PartKind) -> Vec<Part> {
     vec![Part {
         offset: 0,
         size: ty.size(),

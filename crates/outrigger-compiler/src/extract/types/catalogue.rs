@@ -1,0 +1,278 @@
+//! Reads types out of debug info. A type has one entry, whichever modules describe it, and the fullest description counts.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use outrigger_llvm::{self as llvm, DebugType};
+
+use super::name::Name;
+use super::{Id, Member, Node, Source, Tag, Type};
+use crate::Error;
+use crate::program::Program;
+
+/// How many types may be rebuilt for one root. Some generics have instances without end.
+const MOST_REBUILT: usize = 1000;
+
+pub struct Catalogue<'a, 'c> {
+    program: &'a Program<'c>,
+    pub(super) nodes: Vec<Node>,
+    imported: HashMap<DebugType<'c>, Id>,
+    /// By rustc's hash of the type, which is the same in all crates.
+    identified: HashMap<String, Id>,
+    /// That hash, for each type that has been described without its members.
+    stubs: HashMap<Id, String>,
+    /// The described types by their spelling, but for those that their spelling says all about.
+    spelled: HashMap<String, Vec<Id>>,
+    /// The fully described instances of each generic, by the [head](Name::head) of its name.
+    instances: HashMap<String, Vec<Id>>,
+    /// The types that have been asked for by their spelling.
+    pub(super) named: HashMap<String, Id>,
+    /// The modules that have been read, by their numbers.
+    searched: HashSet<usize>,
+    /// [`outrigger_abi::specimens`], once they are needed.
+    pub(super) specimens: Option<Id>,
+    /// The types that the current round has tried to complete.
+    tried: HashSet<Id>,
+}
+
+impl<'a, 'c> Catalogue<'a, 'c> {
+    pub fn new(program: &'a Program<'c>) -> Self {
+        Catalogue {
+            program,
+            nodes: Vec::new(),
+            imported: HashMap::new(),
+            identified: HashMap::new(),
+            stubs: HashMap::new(),
+            spelled: HashMap::new(),
+            instances: HashMap::new(),
+            named: HashMap::new(),
+            searched: HashSet::new(),
+            specimens: None,
+            tried: HashSet::new(),
+        }
+    }
+
+    /// Takes a type in, and recovers what it can of all that the type leads to.
+    pub fn add(&mut self, ty: DebugType<'c>) -> Result<(), Error> {
+        let (root, mut budget) = (self.import(ty), MOST_REBUILT);
+        // One type may be the evidence that another lacked.
+        loop {
+            let (mut recovered, mut missing) = (false, false);
+            let (mut queue, mut seen) = (VecDeque::from([root]), HashSet::from([root]));
+            self.tried.clear();
+            while let Some(id) = queue.pop_front() {
+                if self.nodes[id].tag == Tag::Unknown && budget != 0 {
+                    budget -= 1;
+                    self.complete(id)?;
+                    let is_known = self.nodes[id].tag != Tag::Unknown;
+                    recovered |= is_known;
+                    missing |= !is_known;
+                }
+                queue.extend(self.nodes[id].neighbours().filter(|&id| seen.insert(id)));
+            }
+            if !(recovered && missing) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// A type that has been [added](Self::add).
+    pub fn get(&self, ty: DebugType<'c>) -> Type<'_> {
+        self.at(self.imported[&ty])
+    }
+
+    pub(super) fn at(&self, id: Id) -> Type<'_> {
+        let nodes = &self.nodes;
+        Type { nodes, id }
+    }
+
+    pub(super) fn push(&mut self, node: Node) -> Id {
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    /// Tries to make an unknown type known: from a description in any module, or else from its generic's other instances.
+    pub(super) fn complete(&mut self, id: Id) -> Result<(), Error> {
+        if self.nodes[id].tag != Tag::Unknown || !self.tried.insert(id) {
+            return Ok(());
+        }
+        let spelling = self.at(id).spelling();
+        let Some(name) = Name::parse(&spelling) else {
+            return Ok(());
+        };
+        self.read_specimens()?;
+        if let Some(array) = self.array(&name)? {
+            self.nodes[id] = array;
+            return Ok(());
+        }
+        if let Some(identifier) = self.stubs.get(&id).cloned() {
+            self.search(&identifier, |this| this.nodes[id].tag != Tag::Unknown)?;
+        } else {
+            let short = self.nodes[id].name.clone();
+            self.search(&short, |this| this.spelled.contains_key(&spelling))?;
+            if let Some(found) = self.spelled.get(&spelling).cloned() {
+                found.iter().try_for_each(|&other| self.complete(other))?;
+                // Two versions of a crate, or two blocks of a function, can have types of one name.
+                let is_same = |&other: &Id| self.are_alike(found[0], other, &mut HashSet::new());
+                if found.iter().all(is_same) {
+                    self.nodes[id] = self.nodes[found[0]].clone();
+                }
+                return Ok(());
+            }
+        }
+        if self.nodes[id].tag == Tag::Unknown && !name.arguments.is_empty() {
+            let generic = format!("{}<", name.head.rsplit("::").next().unwrap_or_default());
+            self.search(&generic, |this| this.instances.contains_key(&name.head))?;
+            let siblings = self.instances.get(&name.head).cloned().unwrap_or_default();
+            self.rebuild(id, &name, &siblings)?;
+        }
+        Ok(())
+    }
+
+    fn read_specimens(&mut self) -> Result<(), Error> {
+        if self.specimens.is_none() {
+            let variable = self.program.search("OUTRIGGER_SPECIMENS")?;
+            let ty = variable.and_then(|variable| variable.debug_type());
+            let id = self.import(ty.ok_or(Error::Version)?);
+            self.specimens = self.nodes[id].parameters.first().copied();
+        }
+        Ok(())
+    }
+
+    /// Reads the modules that hold a text, until enough is known.
+    fn search(&mut self, text: &str, is_done: impl Fn(&Self) -> bool) -> Result<(), Error> {
+        for unit in 0..self.program.unit_count() {
+            if is_done(self) {
+                break;
+            }
+            if !self.searched.contains(&unit)
+                && let Some(types) = self.program.types_if_mentioned(unit, text)?
+            {
+                self.searched.insert(unit);
+                types.into_iter().for_each(|ty| _ = self.import(ty));
+            }
+        }
+        Ok(())
+    }
+
+    fn are_alike(&self, first: Id, second: Id, assumed: &mut HashSet<(Id, Id)>) -> bool {
+        let outline = |id: Id| {
+            let node = &self.nodes[id];
+            let members = node.members.iter();
+            let members = Vec::from_iter(members.map(|one| (&one.name, one.offset, one.value)));
+            let sizes = [node.size, node.align];
+            (node.tag, &node.name, sizes, &node.discriminant, members)
+        };
+        let mut pairs = (self.nodes[first].neighbours()).zip(self.nodes[second].neighbours());
+        first == second
+            || !assumed.insert((first, second))
+            || (outline(first) == outline(second)
+                && pairs.all(|(first, second)| self.are_alike(first, second, assumed)))
+    }
+
+    /// Takes in a description, with all that it refers to.
+    fn import(&mut self, root: DebugType<'c>) -> Id {
+        let mut pending = Vec::new();
+        let root = self.entry(root, &mut pending);
+        while let Some((id, ty)) = pending.pop() {
+            if self.nodes[id].tag == Tag::Unknown {
+                self.read(id, ty, &mut pending);
+            }
+        }
+        root
+    }
+
+    /// The entry of a type, whose description is left to be read.
+    fn entry(&mut self, ty: DebugType<'c>, pending: &mut Vec<(Id, DebugType<'c>)>) -> Id {
+        if let Some(&id) = self.imported.get(&ty) {
+            return id;
+        }
+        let identifier = ty.identifier();
+        let known = identifier.as_ref().and_then(|key| self.identified.get(key));
+        let id = known.copied().unwrap_or_else(|| {
+            let id = self.push(Node {
+                namespaces: ty.namespaces(),
+                name: ty.name(),
+                size: ty.size(),
+                align: ty.align(),
+                source: Source::Described,
+                ..Node::default()
+            });
+            let is_code = || ty.base().is_some_and(|to| to.tag() == llvm::Tag::Function);
+            if identifier.is_some() || ty.base().is_none() || is_code() {
+                let spelling = self.at(id).spelling();
+                self.spelled.entry(spelling).or_default().push(id);
+            }
+            self.identified.extend(identifier.map(|key| (key, id)));
+            id
+        });
+        self.imported.insert(ty, id);
+        pending.push((id, ty));
+        id
+    }
+
+    fn read(&mut self, id: Id, ty: DebugType<'c>, pending: &mut Vec<(Id, DebugType<'c>)>) {
+        let (mut node, mut members) = (self.nodes[id].clone(), ty.members());
+        let parameters = ty.type_parameters();
+        let is_stub = members.is_empty()
+            && !ty.is_variant()
+            && (node.size != 0 || (parameters.is_empty() && node.name.ends_with('>')));
+        node.tag = match ty.tag() {
+            // One that takes no room needs no members, but says nothing of its generic.
+            llvm::Tag::Struct | llvm::Tag::Union if is_stub && node.size != 0 => {
+                self.stubs.extend(ty.identifier().map(|key| (id, key)));
+                return;
+            }
+            llvm::Tag::Struct => match members[..] {
+                [variants] if variants.tag() == llvm::Tag::Variants => {
+                    let bytes = |tag: DebugType| tag.offset()..tag.offset() + tag.size();
+                    node.discriminant = variants.discriminant().map(bytes);
+                    members = variants.members();
+                    Tag::Enum
+                }
+                _ => Tag::Struct,
+            },
+            llvm::Tag::Union => Tag::Union,
+            llvm::Tag::Array => Tag::Array,
+            llvm::Tag::Enumeration => Tag::Enumeration,
+            llvm::Tag::Pointer => Tag::Pointer,
+            llvm::Tag::Function => Tag::Function,
+            llvm::Tag::Basic => Tag::Basic,
+            llvm::Tag::Member | llvm::Tag::Variants | llvm::Tag::Other => return,
+        };
+        let width = node
+            .discriminant
+            .as_ref()
+            .map_or(16, |at| at.end - at.start);
+        for member in members {
+            let Some(ty) = member.base() else { return };
+            let value = member.discriminant_value();
+            node.members.push(Member {
+                name: member.name(),
+                offset: member.offset(),
+                ty: self.entry(ty, pending),
+                value: value.map(|value| value & u128::MAX >> (128 - 8 * width)),
+            });
+        }
+        node.base = ty.base().map(|base| self.entry(base, pending));
+        node.parameters = Vec::from_iter(parameters.into_iter().map(|ty| self.entry(ty, pending)));
+        node.length = ty.length().unwrap_or(0);
+        node.values = ty.enumerators();
+        node.source = Source::Described;
+        self.nodes[id] = node;
+
+        if matches!(self.nodes[id].tag, Tag::Struct | Tag::Union | Tag::Enum)
+            && !is_stub
+            && !ty.is_variant()
+            && let Some(name) = Name::parse(&self.at(id).spelling())
+        {
+            self.instances.entry(name.head).or_default().push(id);
+        }
+    }
+}
+
+impl Node {
+    fn neighbours(&self) -> impl Iterator<Item = Id> {
+        let members = self.members.iter().map(|member| member.ty);
+        (members.chain(self.base)).chain(self.parameters.iter().copied())
+    }
+}
