@@ -1,7 +1,7 @@
-//! Checks constant tables, padded constants, statics that point at other statics, and a static atomic counter.
+//! Checks constant tables, padded constants, statics that point at other statics, statics that LLVM reshapes, and a counter.
 
 use std::hint::black_box;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use outrigger::Device;
 
@@ -32,6 +32,28 @@ fn note(x: u32) {
     TALLY.fetch_add(1 + x % 2, Relaxed);
 }
 
+/// An optimised build keeps only the slots in use, each as a variable of its own, and makes the mode a flag.
+mod reshaped {
+    use super::*;
+
+    static SLOTS: [AtomicU64; 1 << 12] = [const { AtomicU64::new(0) }; 1 << 12];
+    static mut MODE: u64 = 3;
+
+    #[inline(never)]
+    pub fn set(first: u64, second: u64) {
+        SLOTS[3].store(first, Relaxed);
+        SLOTS[9].store(second, Relaxed);
+        // SAFETY: no loop that reads it is running.
+        unsafe { MODE = 1000 };
+    }
+
+    #[inline(never)]
+    pub fn sum() -> u64 {
+        // SAFETY: it is written only between loops.
+        SLOTS[3].load(Relaxed) + SLOTS[9].load(Relaxed) + unsafe { MODE }
+    }
+}
+
 pub fn check(dev: &Device) -> Outcome {
     let data = words(1, 500);
     let n = data.len();
@@ -43,6 +65,11 @@ pub fn check(dev: &Device) -> Outcome {
     exact(dev, "statics", n, (0, 0), |i, out| {
         let (name, series) = SERIES[data[i] as usize % 3];
         *out = (name.as_bytes()[i % name.len()], series[i % series.len()]);
+    })?;
+
+    reshaped::set(black_box(5), black_box(1 << 40));
+    exact(dev, "split statics", 2, 0, |i, out| {
+        *out = reshaped::sum() + i as u64
     })?;
 
     // The device starts from the counter's current value, not from its initialiser.

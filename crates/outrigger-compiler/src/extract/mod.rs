@@ -62,6 +62,8 @@ pub fn extract<'c>(
     let statics = statics.into_iter().map(|global| Static {
         symbol: global.name(),
         ty: global.debug_type().map(|ty| types.get(ty)),
+        size: module.size_of(global.contents_type()),
+        align: global.alignment().into(),
     });
 
     let own = |function: outrigger_llvm::Value| {

@@ -9,7 +9,12 @@ use crate::{Refusal, names};
 /// A writable variable of the program.
 pub struct Static<'t> {
     pub symbol: String,
+    /// That of the static in the source. LLVM may have split that into one variable for each number that is in use, or
+    /// shrunk it to a flag, and each such variable keeps the debug info of the whole.
     pub ty: Option<Type<'t>>,
+    /// That of the variable itself.
+    pub size: u64,
+    pub align: u64,
 }
 
 impl<'t> Planner<'t> {
@@ -30,10 +35,14 @@ impl<'t> Planner<'t> {
         let is_known = ty.find_pointer().or(ty.find_unknown()).is_none();
         let parts = own.parts(ty).ok().filter(|_| is_known);
         let parts = parts.ok_or_else(|| refuse(&format!("is a `{}`", ty.name())))?;
-        let (size, align) = (ty.size(), ty.align());
-        let mut parts = own
-            .flatten(&parts, 0)
-            .ok_or_else(|| refuse("has atomics inside an enum"))?;
+        let (size, align) = (global.size, global.align.max(1));
+        let mut parts = match size {
+            _ if size == ty.size() => own
+                .flatten(&parts, 0)
+                .ok_or_else(|| refuse("has atomics inside an enum"))?,
+            1 | 2 | 4 | 8 if align >= size => vec![atomics(0, size, size as u8)],
+            _ => Vec::new(),
+        };
         parts.sort_by_key(|part| part.offset);
         let starts = parts.iter().map(|part| part.offset).chain([size]);
         let ends = parts.iter().map(|part| part.offset + part.size);
