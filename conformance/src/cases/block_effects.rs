@@ -11,6 +11,7 @@ pub fn check(dev: &Device) -> Outcome {
     writes_and_locals(dev)?;
     guarded_by_atomics(dev)?;
     swapped_arrays(dev)?;
+    after_a_possible_panic(dev)?;
     panics(dev)
 }
 
@@ -118,6 +119,28 @@ fn swapped_arrays(dev: &Device) -> Outcome {
             block.for_each(&mut tile, |i, item| *item = now[i] ^ mixed);
         })?;
         Ok(output)
+    })
+}
+
+/// The later barriers are on a path that a panic would skip, and only some threads work after the last.
+fn after_a_possible_panic(dev: &Device) -> Outcome {
+    agree(dev, "after a possible panic", |dev| {
+        let mut cells = words(4, 37 * 19);
+        dev.for_each_tile(&mut cells, 37, [20, 15], |block, mut tile| {
+            let mut sums = block.per_thread([20, 15], 2u64);
+            block.for_each_2d((&mut sums, &mut tile), |_, _, (sum, cell)| {
+                *sum += u64::from(*cell);
+                assert!(*sum != 77);
+            });
+            block.for_each_2d((&mut tile, &mut sums), |_, _, (cell, sum)| {
+                *cell = (*sum >> 1) as u32
+            });
+            block.for_each_2d(tile.parts([3, 2]), |x, y, mut part| {
+                let [width, height] = part.size();
+                part[[width - 1, height - 1]] = part[[0, 0]] ^ (x + y) as u32;
+            });
+        })?;
+        Ok(cells)
     })
 }
 

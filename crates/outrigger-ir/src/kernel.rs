@@ -366,7 +366,7 @@ impl Statement {
 }
 
 /// Calls `visit` for each statement of a block, the nested ones included, in the order of the text.
-pub fn walk<'k>(block: &'k Block, mut visit: impl FnMut(&'k Statement)) {
+pub fn walk<'k>(block: &'k [Statement], mut visit: impl FnMut(&'k Statement)) {
     let mut rest = vec![block.iter()];
     while let Some(block) = rest.last_mut() {
         let Some(statement) = block.next() else {

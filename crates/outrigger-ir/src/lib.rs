@@ -24,6 +24,7 @@ mod parse;
 mod print;
 mod prune;
 mod scope;
+mod serialise;
 mod structure;
 mod verify;
 
@@ -33,5 +34,6 @@ pub use kernel::*;
 pub use parse::parse;
 pub use prune::prune;
 pub use scope::repair_scopes;
+pub use serialise::serialise;
 pub use structure::{Edge, Exit, Node, structure};
 pub use verify::{DEEPEST, verify};

@@ -24,6 +24,22 @@ typedef uint __attribute__((may_alias)) bytes4;
 typedef ulong __attribute__((may_alias)) bytes8;
 ";
 
+/// The macro to define for a device on which a fence for one group is a fence for all.
+pub const COHERENT: &str = "OUTRIGGER_COHERENT";
+
+/// `mem_fence` only orders accesses within a group. The standard way needs `-cl-std` of 2.0 or later.
+const FENCE: &str = r#"#define FENCED (CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#if defined(__NV_CL_C_VERSION) || defined(__NVPTX__)
+#define FENCE __asm__ volatile("membar.gl;" ::: "memory")
+#elif __OPENCL_C_VERSION__ == 200 || (defined(__opencl_c_atomic_scope_device) && defined(__opencl_c_atomic_order_seq_cst))
+#define FENCE atomic_work_item_fence(FENCED, memory_order_seq_cst, memory_scope_device)
+#elif defined(OUTRIGGER_COHERENT)
+#define FENCE mem_fence(FENCED)
+#else
+#error this driver cannot order atomics across the device; use Ordering::Relaxed, or another device
+#endif
+"#;
+
 /// The source of a program with one kernel, which has the IR kernel's name.
 pub fn source(kernel: &Kernel, group: Group) -> String {
     Writer {
@@ -55,6 +71,9 @@ impl Display for Writer<'_> {
             .iter()
             .map(|argument| argument.0.bits() / 8)
             .sum();
+        if kernel.has(|statement| *statement == Statement::Fence) {
+            f.write_str(FENCE)?;
+        }
         writeln!(f, "{PRELUDE}typedef struct {{")?;
         for (index, argument) in self.arguments.iter().enumerate() {
             writeln!(f, "  {} a{index}; // {}", name(argument.0), argument.1)?;
@@ -155,9 +174,7 @@ impl Writer<'_> {
                 Statement::Barrier => {
                     writeln!(f, "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);")?
                 }
-                Statement::Fence => {
-                    writeln!(f, "mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);")?
-                }
+                Statement::Fence => writeln!(f, "FENCE;")?,
             }
         }
         Ok(())

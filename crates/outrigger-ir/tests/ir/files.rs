@@ -49,6 +49,7 @@ fn run(text: &str) -> Result<String, String> {
             }
             ["prune"] => ir::prune(kernel),
             ["repair_scopes"] => ir::repair_scopes(kernel),
+            ["serialise", threads] => ir::serialise(kernel, threads.parse().unwrap()),
             ["bind", ref regions @ ..] => {
                 *kernel = ir::bind(
                     kernel,

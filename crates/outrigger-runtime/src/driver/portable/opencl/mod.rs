@@ -1,6 +1,7 @@
 //! The `opencl` devices.
 
 mod api;
+mod compiler;
 mod queue;
 
 use std::ptr::null_mut;
@@ -8,6 +9,7 @@ use std::ptr::null_mut;
 use outrigger_abi::manifest::Target;
 
 use self::api::{Functions, Handle, info, text};
+use self::compiler::Compiler;
 use self::queue::Queue;
 use super::{Capacity, adapter, best_first};
 use crate::Limits;
@@ -30,6 +32,7 @@ enum Property {
     IsLittleEndian = 0x1026,
     HasCompiler = 0x1028,
     Name = 0x102b,
+    Version = 0x102f,
     Extensions = 0x1030,
     HasUnifiedMemory = 0x1035,
 }
@@ -66,6 +69,7 @@ fn handles(query: impl Fn(u32, *mut Handle, *mut u32) -> i32) -> Vec<Handle> {
 
 /// `None` for a device that cannot run our kernels.
 fn describe(functions: &'static Functions, platform: Handle, device: Handle) -> Option<Adapter> {
+    const CPU: u64 = 1 << 1;
     const GPU: u64 = 1 << 2;
     const ROUNDS_DIVISION: u64 = 1 << 7;
     /// Subnormals, infinities, rounding to nearest, `fma`, and exact division and square roots.
@@ -95,10 +99,18 @@ fn describe(functions: &'static Functions, platform: Handle, device: Handle) -> 
         number(Property::SingleConfig),
     );
     let has = |extension| extensions.split(' ').any(|own| own == extension);
+    // NVIDIA's compiler adds a few bytes to each kernel's local memory, and then holds it to the stated size.
+    let taken = if has("cl_nv_compiler_options") {
+        128
+    } else {
+        0
+    };
     let limits = Limits {
         memory: Some(number(Property::Memory)),
         processors: number(Property::ComputeUnits) as usize,
-        shared_memory: number(Property::LocalMemory).min(1 << 30) as u32,
+        shared_memory: number(Property::LocalMemory)
+            .saturating_sub(taken)
+            .min(1 << 30) as u32,
         f64: has("cl_khr_fp64"),
         atomics_64: has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics"),
         exact_rounding: floats & IEEE == IEEE,
@@ -122,10 +134,11 @@ fn describe(functions: &'static Functions, platform: Handle, device: Handle) -> 
         0 => Rank::DiscreteGpu,
         _ => Rank::IntegratedGpu,
     };
-    let options = if floats & ROUNDS_DIVISION == 0 {
-        c"-w"
-    } else {
-        c"-w -cl-fp32-correctly-rounded-divide-sqrt"
+    let compiler = Compiler {
+        version: Compiler::major_version(&text(&bytes(Property::Version))),
+        rounds_division: floats & ROUNDS_DIVISION != 0,
+        is_coherent: number(Property::Type) & CPU != 0,
+        mistakes_barriers: capacity.is_processor && vendor == "Portable Computing Language",
     };
     let description = format!("{} ({vendor})", text(&bytes(Property::Name)));
     Some(adapter(
@@ -134,6 +147,6 @@ fn describe(functions: &'static Functions, platform: Handle, device: Handle) -> 
         rank,
         limits,
         capacity,
-        move || Queue::open(functions, platform, device, options),
+        move || Queue::open(functions, platform, device, compiler),
     ))
 }

@@ -1,6 +1,6 @@
 //! A device's context and command queue.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::ops::Range;
 use std::ptr::{from_ref, null, null_mut};
 
@@ -8,6 +8,7 @@ use outrigger_ir::Kernel;
 use outrigger_shader::{Group, opencl};
 
 use super::api::{self, Functions, Handle, call, info, text};
+use super::compiler::Compiler;
 use crate::Error;
 use crate::driver::portable::Api;
 use crate::driver::portable::memory::Allocation;
@@ -20,8 +21,7 @@ pub struct Queue {
     device: Handle,
     context: Handle,
     queue: Handle,
-    /// For the driver's compiler.
-    options: &'static CStr,
+    compiler: Compiler,
 }
 
 pub struct Buffer(&'static Functions, Handle);
@@ -45,7 +45,7 @@ impl Queue {
         functions: &'static Functions,
         platform: Handle,
         device: Handle,
-        options: &'static CStr,
+        compiler: Compiler,
     ) -> Result<Self, Error> {
         const PLATFORM: isize = 0x1084;
         let properties = [PLATFORM, platform.0 as isize, 0];
@@ -57,14 +57,16 @@ impl Queue {
                 device,
                 context,
                 queue: call!(new functions, clCreateCommandQueue(context, device, 0))?,
-                options,
+                compiler,
             })
         }
     }
 
-    fn build(&self, program: Handle, name: &str) -> Result<Handle, Error> {
+    fn build(&self, program: Handle, kernel: &Kernel) -> Result<Handle, Error> {
         const LOG: u32 = 0x1183;
-        let (functions, name) = (self.functions, CString::new(name).unwrap_or_default());
+        let functions = self.functions;
+        let name = CString::new(&*kernel.name).unwrap_or_default();
+        let options = self.compiler.options(kernel);
         // SAFETY: the program is alive, the strings end with 0, and `info` passes a buffer with its length.
         unsafe {
             call!(
@@ -73,7 +75,7 @@ impl Queue {
                     program,
                     1,
                     &self.device,
-                    self.options.as_ptr(),
+                    options.as_ptr(),
                     null_mut(),
                     null_mut()
                 )
@@ -183,12 +185,14 @@ impl Api for Queue {
     }
 
     fn compile(&mut self, kernel: &Kernel, group: Group) -> Result<Pipeline, Error> {
+        let (kernel, group) = self.compiler.adapt(kernel, group)?;
+        let kernel = &*kernel;
         let source = opencl::source(kernel, group);
         // SAFETY: the text comes with its length.
         let program = unsafe {
             call!(new self.functions, clCreateProgramWithSource(self.context, 1, &source.as_ptr(), &source.len()))
         }?;
-        let built = self.build(program, &kernel.name);
+        let built = self.build(program, kernel);
         // SAFETY: a kernel keeps its program alive.
         unsafe { (self.functions.clReleaseProgram)(program) };
         Ok(Pipeline {
