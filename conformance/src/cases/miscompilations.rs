@@ -11,6 +11,7 @@ use crate::support::{Outcome, bytes, same};
 pub fn check(dev: &Device) -> Outcome {
     masked_loads(dev)?;
     medians(dev)?;
+    shifts(dev)?;
     wrapping_indices(dev)
 }
 
@@ -49,6 +50,23 @@ fn wrapping_indices(dev: &Device) -> Outcome {
     })?;
     let want = [[-128, -127], [-1, 0], [0, 1], [126, 127], [127, -128]];
     same("phases", &pairs, &want)
+}
+
+/// A shift by an amount that is too large only in its high half, and one into the sign.
+fn shifts(dev: &Device) -> Outcome {
+    let inputs: Vec<(u64, i8)> =
+        black_box(vec![(3, 1), (64, -1), (1 << 32, 0), (1 << 40 | 2, -128)]);
+    let shifted = dev.map(0..inputs.len(), |i| {
+        let (amount, signed) = inputs[i];
+        let power = if amount < 64 { 5u64 << amount } else { 0 };
+        (power, i64::from(i32::from(signed >> 7) << 31))
+    })?;
+    let least = i64::from(i32::MIN);
+    same(
+        "shifts",
+        &shifted,
+        &[(40, 0), (0, least), (0, 0), (0, least)],
+    )
 }
 
 /// The standard sort picks addresses by the signs of comparisons.

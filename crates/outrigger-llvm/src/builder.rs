@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 
 use crate::sys::{Ref, UNNAMED, llvm};
-use crate::{Block, Context, Location, Opcode, Ordering, Predicate, Type, Update, Value};
+use crate::{Block, Context, Location, Opcode, Ordering, Predicate, Type, TypeKind, Update, Value};
 
 /// Inserts instructions at one position. Operations on constants give constants.
 pub struct Builder<'c> {
@@ -291,21 +291,30 @@ impl<'c> Builder<'c> {
 
     /// Empty inline assembly that stays where it is, and reads a value from a register of some class.
     pub fn read_in_register(&self, value: Value<'c>, class: &str) {
-        const HAS_EFFECTS: i32 = 1;
         let void = Type::new(llvm!(LLVMVoidTypeInContext(value.ty().raw_context())));
-        let signature = void.function(&[value.ty()]);
+        self.empty_assembly(void, value, class);
+    }
+
+    /// Empty inline assembly that gives a value back in the same register of some class. LLVM may move or drop it.
+    pub fn through_register(&self, value: Value<'c>, class: &str) -> Value<'c> {
+        self.empty_assembly(value.ty(), value, &format!("={class},0"))
+    }
+
+    fn empty_assembly(&self, result: Type<'c>, value: Value<'c>, constraints: &str) -> Value<'c> {
+        let signature = result.function(&[value.ty()]);
+        let has_effects = result.kind() == TypeKind::Void;
         let assembly = llvm!(LLVMGetInlineAsm(
             signature.raw,
             UNNAMED,
             0,
-            class.as_ptr().cast(),
-            class.len(),
-            HAS_EFFECTS,
+            constraints.as_ptr().cast(),
+            constraints.len(),
+            has_effects.into(),
             0,
             0,
             0
         ));
-        self.call_as(signature, Value::new(assembly), &[value]);
+        self.call_as(signature, Value::new(assembly), &[value])
     }
 
     /// `alloca`.

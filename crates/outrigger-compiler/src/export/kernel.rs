@@ -6,7 +6,7 @@ use std::path::Path;
 use outrigger_abi::export::Thread;
 use outrigger_abi::fault::{Faults, Piece};
 use outrigger_abi::signature::Class;
-use outrigger_llvm::{Builder, Linkage, Machine, Module, Opcode, Output, Place, Value};
+use outrigger_llvm::{Builder, Linkage, Machine, Module, Opcode, Place, Value};
 
 use super::Parameter;
 use crate::analysis::calls::first_refusal;
@@ -14,7 +14,7 @@ use crate::backend::cuda::{ARCH, KERNEL_CONVENTION, PTX_VERSION, TRIPLE, judge};
 use crate::dump::Trace;
 use crate::pipeline::Stop;
 use crate::program::FoundExport;
-use crate::{edit, names};
+use crate::{edit, llvm_faults, names};
 
 pub fn generate(
     module: Module,
@@ -35,8 +35,7 @@ pub fn generate(
     trace.after("kernel", &module)?;
     module.run_passes("default<O3>", Some(&machine))?;
     trace.after(ARCH, &module)?;
-    crate::llvm_faults::pin_signed_zeros(&module);
-    Ok(String::from_utf8_lossy(&machine.emit(module, Output::Assembly)?).into_owned())
+    Ok(String::from_utf8_lossy(&llvm_faults::emit(module, ARCH, PTX_VERSION)?).into_owned())
 }
 
 /// Defines the kernel, which gathers its thread's place and its arguments in memory for the item function.

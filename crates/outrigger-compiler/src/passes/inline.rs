@@ -6,12 +6,16 @@ use outrigger_llvm::{Linkage, Module, Place, Value};
 
 use crate::analysis::calls::{callees, is_recursive};
 use crate::analysis::flow::postorder;
-use crate::{Error, edit};
+use crate::{Error, edit, llvm_faults};
 
 /// The most instructions that the copies of one function may add.
 const MOST_GROWTH: usize = 8000;
 
 pub fn flatten(module: &Module) -> Result<(), Error> {
+    llvm_faults::keeping_negative_zeros(module, || inline(module))
+}
+
+fn inline(module: &Module) -> Result<(), Error> {
     // LLVM's own inliner goes first, since the sizes of unoptimised functions say little.
     edit::simplify(module)?;
     let graph: HashMap<Value, Vec<Value>> = module

@@ -73,7 +73,9 @@ fn lower(program: &Program, options: &Options) -> Result<Vec<u8>, Stop> {
 /// would print a backtrace, before time is spent on it.
 fn optimise(module: &Module) -> Result<(), Error> {
     const CLEAN: &str = "function(lower-atomic),always-inline,function(sroa,early-cse,simplifycfg),globalopt,globaldce";
-    Ok(module.run_passes(&format!("{CLEAN},thinlto-pre-link<O2>,globaldce"), None)?)
+    crate::llvm_faults::keeping_negative_zeros(module, || {
+        Ok(module.run_passes(&format!("{CLEAN},thinlto-pre-link<O2>,globaldce"), None)?)
+    })
 }
 
 fn named<'c>(module: &Module<'c>, name: &str) -> Value<'c> {

@@ -2,12 +2,12 @@
 
 use outrigger_abi::manifest::Target;
 use outrigger_device::system::{VERSION, VERSION_SYMBOL};
-use outrigger_llvm::{Builder, Context, Machine, Module, Output};
+use outrigger_llvm::{Builder, Context, Machine, Module};
 use rayon::prelude::*;
 
 use super::{RUN, named};
 use crate::backend::{cuda, hip, library};
-use crate::{Error, Options, container, edit, guarded};
+use crate::{Error, Options, container, edit, guarded, llvm_faults};
 
 const START: &str = "_start";
 /// The oldest PTX whose variables can hold an address at any offset, as a packed static may.
@@ -53,8 +53,7 @@ fn for_cuda(module: Module) -> Result<Vec<u8>, Error> {
     machine.adopt(&module);
     library::define_primitives(&module, cuda::PRIMITIVES)?;
     finish(&module)?;
-    crate::llvm_faults::pin_signed_zeros(&module);
-    Ok(machine.emit(module, Output::Assembly)?)
+    llvm_faults::emit(module, cuda::ARCH, PTX_VERSION)
 }
 
 fn for_hip(module: Module, chip: &str, options: &Options) -> Result<Vec<u8>, Error> {

@@ -16,13 +16,13 @@ use std::mem::offset_of;
 
 use outrigger_abi::kernel::{Parameter, Tile};
 use outrigger_abi::manifest::{Gang, Kernel, Target};
-use outrigger_llvm::{Builder, Machine, Module, Output, Place, Value};
+use outrigger_llvm::{Builder, Machine, Module, Place, Value};
 
 use self::sweep::{Effort, Sweeper};
 use super::{Code, Portable};
 use crate::dump::Trace;
 use crate::pipeline::Stop;
-use crate::{Error, edit};
+use crate::{Error, edit, llvm_faults};
 
 pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {
     let (kernel, triple, mut images) = (portable.kernel, portable.module.triple(), Vec::new());
@@ -87,7 +87,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         images.push(Code {
             triple: triple.clone(),
             arch: isa.arch.into(),
-            bytes: machine.emit(module, Output::Object)?,
+            bytes: llvm_faults::emit(module, isa.processor, isa.features)?,
             symbols,
             gangs,
             direct: None,

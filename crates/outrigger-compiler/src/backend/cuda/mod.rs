@@ -4,7 +4,7 @@ mod direct;
 mod loops;
 
 use outrigger_abi::manifest::Target;
-use outrigger_llvm::{Builder, FastMath, Kind, Machine, Module, Opcode, Output, Place, Value};
+use outrigger_llvm::{Builder, FastMath, Kind, Machine, Module, Opcode, Place, Value};
 
 use super::gpu::{self, Gpu, Register};
 use super::{Code, Portable, library};
@@ -13,7 +13,7 @@ use crate::analysis::calls::{first_refusal, globals_in};
 use crate::dump::Trace;
 use crate::markers::Marker;
 use crate::pipeline::Stop;
-use crate::{edit, names};
+use crate::{edit, llvm_faults, names};
 
 pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
 /// The oldest architecture with a memory model, and the oldest PTX with its 16-bit atomics. Drivers refuse newer PTX
@@ -73,8 +73,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
 
     module.run_passes("default<O3>", Some(&machine))?;
     trace.after(ARCH, &module)?;
-    crate::llvm_faults::pin_signed_zeros(&module);
-    let bytes = machine.emit(module, Output::Assembly)?;
+    let bytes = llvm_faults::emit(module, ARCH, PTX_VERSION)?;
     Ok(vec![Code {
         triple: TRIPLE.into(),
         arch: ARCH.into(),

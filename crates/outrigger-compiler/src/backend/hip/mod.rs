@@ -9,7 +9,7 @@ use std::io::Write;
 use std::process::Command;
 
 use outrigger_abi::manifest::Target;
-use outrigger_llvm::{Builder, FastMath, Machine, Module, Opcode, Output, Place, Value};
+use outrigger_llvm::{Builder, FastMath, Machine, Module, Opcode, Place, Value};
 
 use super::gpu::{self, Gpu, Register};
 use super::{Code, Portable, library};
@@ -17,7 +17,7 @@ use crate::analysis::calls::first_refusal;
 use crate::dump::Trace;
 use crate::markers::Marker;
 use crate::pipeline::Stop;
-use crate::{Error, Options, Refusal, edit};
+use crate::{Error, Options, Refusal, edit, llvm_faults};
 
 pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
 
@@ -103,8 +103,7 @@ pub fn adopt(module: &Module, kernels: &[String], most_threads: u32) -> Result<M
 
 /// Gives a code object.
 pub fn emit(module: Module, chip: &str, options: &Options) -> Result<Vec<u8>, Error> {
-    crate::llvm_faults::pin_signed_zeros(&module);
-    let object = Machine::new(TRIPLE, chip, "")?.emit(module, Output::Object)?;
+    let object = llvm_faults::emit(module, chip, "")?;
     let write = || {
         let mut file = tempfile::NamedTempFile::new()?;
         file.write_all(&object).map(|()| file)
