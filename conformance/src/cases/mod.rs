@@ -55,6 +55,7 @@ mod layout_narrow;
 mod layout_records;
 mod loop_forms;
 mod miscompilations;
+mod namesakes;
 mod panic_cleanup;
 mod panic_reports;
 mod panic_state;
@@ -108,6 +109,7 @@ cases! {
     layout_records,
     loop_forms,
     miscompilations(Recursion),
+    namesakes,
     panic_cleanup(Heap),
     panic_reports,
     panic_state,

@@ -19,6 +19,13 @@ pub const STATIC_ADDRESS: &str = "outrigger.static";
 /// The start of the name of a math function that a back end may approximate. Its C name follows.
 pub const APPROXIMABLE: &str = "outrigger.math.";
 
+/// The statics that a descriptor of a loop and of an export point at, and the tables of substitutes.
+pub const LOOP_MARK: &str = "outrigger_abi::OUTRIGGER_LOOP_MARK";
+pub const EXPORT_MARK: &str = "outrigger_abi::export::OUTRIGGER_EXPORT_MARK";
+pub const SUPPORT_TABLE: &str = "outrigger_device::substitutes::OUTRIGGER_SUPPORT";
+pub const SYSTEM_TABLE: &str = "outrigger_device::system::OUTRIGGER_SYSTEM";
+pub const STD_TABLE: &str = "outrigger::substitutes::OUTRIGGER_STD";
+
 /// What interprets a function's landing pads, until they are lowered.
 pub const PERSONALITY: &str = "rust_eh_personality";
 
@@ -46,12 +53,65 @@ pub fn path(symbol: &str) -> String {
     format!("{:#}", rustc_demangle::demangle(symbol))
 }
 
-/// Whether a path is that of Outrigger's own code or of a call shim, which users need not see.
-pub fn is_plumbing(path: &str) -> bool {
-    let bare = path.trim_start_matches(['<', '&']);
-    bare.starts_with("outrigger::")
-        || bare.starts_with("outrigger_abi::")
-        || path.contains(" as core::ops::function::Fn")
+/// The name for a copy of a user's function that is called like one of `std`'s or of C's. Neither we nor LLVM read a
+/// meaning into it.
+pub fn own(symbol: &str) -> String {
+    format!("{symbol}.own")
+}
+
+/// The crate in whose source a function or a static is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin<'s> {
+    pub name: &'s str,
+    /// What tells it from other crates of that name.
+    pub id: &'s str,
+}
+
+impl<'s> Origin<'s> {
+    /// A path does not tell this: that of a method starts with its type, whoever wrote the `impl`. A v0 symbol does,
+    /// but for a trait's provided methods and for shims.
+    pub fn of(symbol: &'s str) -> Option<Self> {
+        let disambiguated = |text: &'s str| match text.strip_prefix('s') {
+            Some(number) => number.split_once('_'),
+            None => Some(("", text)),
+        };
+        let mut rest = symbol.strip_prefix("_R")?;
+        loop {
+            let (tag, after) = rest.split_at_checked(1)?;
+            rest = match tag {
+                "I" => after,
+                "N" => after.get(1..)?,
+                "M" | "X" => disambiguated(after)?.1,
+                "C" => {
+                    let (id, name) = disambiguated(after)?;
+                    let digits = name.find(|c: char| !c.is_ascii_digit())?;
+                    let (length, name) = name.split_at(digits);
+                    let name = name.strip_prefix('_').unwrap_or(name);
+                    let name = name.get(..length.parse().ok()?)?;
+                    return Some(Origin { name, id });
+                }
+                _ => return None,
+            };
+        }
+    }
+}
+
+/// Whether a symbol is written in one of these crates.
+pub fn is_from(symbol: &str, crates: &[&str]) -> bool {
+    match Origin::of(symbol) {
+        Some(origin) => crates.contains(&origin.name),
+        None => {
+            let path = path(symbol);
+            let first = path.trim_start_matches(['<', '&']).split_once("::");
+            first.is_some_and(|first| crates.contains(&first.0))
+        }
+    }
+}
+
+/// Whether a symbol is Outrigger's own code or a call shim, which users need not see.
+pub fn is_plumbing(symbol: &str) -> bool {
+    is_from(symbol, &["outrigger", "outrigger_abi"])
+        || path(symbol).contains(" as core::ops::function::Fn")
 }
 
 /// How a fault leaves its item.
@@ -74,7 +134,8 @@ pub enum Wording {
     Fixed(&'static str),
 }
 
-/// A function that is never copied into a kernel, because a pass or a back end gives it its meaning.
+/// A function that is never copied into a kernel, because a pass or a back end gives it its meaning. Its name is
+/// enough to tell, since the importer gives a user's function of such a name [another](own).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Known {
     OnDevice,
@@ -136,17 +197,16 @@ impl Known {
             }
             "std_detect::detect::cache::detect_and_initialize" => Known::DetectFeatures,
             "__rustc::__rust_no_alloc_shim_is_unstable_v2" | "llvm.prefetch.p0" => Known::Nothing,
-            _ if path.starts_with("std::panicking::begin_panic::<") => Known::Panic(
-                Wording::Fixed("a payload that is not text"),
-                Exit::Unwinding,
-            ),
+            _ if path.starts_with("std::panicking::begin_panic::<") && path.ends_with('>') => {
+                Known::Panic(
+                    Wording::Fixed("a payload that is not text"),
+                    Exit::Unwinding,
+                )
+            }
             "core::panicking::panic_null_pointer_dereference"
             | "core::panicking::panic_misaligned_pointer_dereference" => Known::Nothing,
-            // The path of a method of a primitive type does not name its crate.
             _ if path.ends_with("::precondition_check")
-                && ["_4core", "_5alloc"]
-                    .iter()
-                    .any(|name| symbol.contains(name)) =>
+                && Origin::of(&symbol).is_some_and(|one| ["core", "alloc"].contains(&one.name)) =>
             {
                 Known::Nothing
             }
@@ -182,4 +242,46 @@ pub fn intrinsic(instruction: Value) -> Option<String> {
         .name()
         .strip_prefix("llvm.")
         .map(String::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_symbol_names_the_crate_that_it_is_written_in() {
+        for (symbol, shown, written_in) in [
+            (
+                "_RNvNtCs1a_4core9panicking9panic_fmt",
+                "core::panicking::panic_fmt",
+                Some("core"),
+            ),
+            (
+                "_RINvCs1a_4core4dropNtCs2b_3app3RowEB2_",
+                "core::drop::<app::Row>",
+                Some("core"),
+            ),
+            (
+                "_RNvXs_Cs2b_3appNtCs1a_4core4CellNtB4_5Check3run",
+                "<core::Cell as app::Check>::run",
+                Some("app"),
+            ),
+            ("_RNvMCs1a_4corem3abs", "<u32>::abs", Some("core")),
+            (
+                "_RNvCs3c_7___rustc5alloc",
+                "__rustc::alloc",
+                Some("__rustc"),
+            ),
+            (
+                "_RNvYNtCs1a_4core4CellNtCs2b_3app5Check3run",
+                "<core::Cell as app::Check>::run",
+                None,
+            ),
+            ("abort", "abort", None),
+            ("_RNvCs1a_9core", "_RNvCs1a_9core", None),
+        ] {
+            assert_eq!(path(symbol), shown);
+            assert_eq!(Origin::of(symbol).map(|origin| origin.name), written_in);
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::Path;
 
-use outrigger_llvm::{Kind, Module, Value};
+use outrigger_llvm::{Frame, Kind, Module, Value};
 
 use super::flow::postorder;
 use crate::markers::ThreadLoop;
@@ -118,13 +118,12 @@ fn chain<'c>(instructions: impl Iterator<Item = Value<'c>>, workspace: &Path) ->
     let frames = instructions
         .filter_map(Value::location)
         .flat_map(|location| location.frames());
-    let steps = frames.map(|frame| Step {
+    let shown = frames.filter(|frame| !names::is_plumbing(&frame.symbol));
+    let step = |frame: Frame| Step {
         function: names::path(&frame.symbol),
         place: Place::of(&frame, workspace),
-    });
-    let mut steps: Vec<Step> = steps
-        .filter(|step| !names::is_plumbing(&step.function))
-        .collect();
+    };
+    let mut steps: Vec<Step> = shown.map(step).collect();
     steps.reverse();
     steps
 }

@@ -142,15 +142,17 @@ impl<'a, 'c> Importer<'a, 'c> {
 
     fn global(&mut self, original: Value<'c>) -> Result<Value<'c>, Error> {
         let (name, is_function) = (original.name(), original.kind() == Kind::Function);
-        if let Some(known) = self.known(original) {
+        if let Some(known) = self.known(original)? {
             let copy = self.declare(original);
-            if self.purpose == Purpose::Loop && known.unwinds() && !name.starts_with("llvm.") {
+            if !self.is_whole() && known.unwinds() && !name.starts_with("llvm.") {
                 edit::let_unwind(copy);
             }
             return Ok(copy);
         }
-        if let Some((listed, function)) =
-            self.support.for_function(original).filter(|_| is_function)
+        let is_namesake = is_function && self.program.is_namesake(original)?;
+        if is_function
+            && !is_namesake
+            && let Some((listed, function)) = self.support.for_function(original)
         {
             return self.substitute(name, original.contents_type(), listed, function);
         }
@@ -168,7 +170,8 @@ impl<'a, 'c> Importer<'a, 'c> {
             Some(definition) if definition != original => self.import(definition),
             Some(_) => {
                 let copy = if is_function {
-                    self.define_function(original)
+                    let name = if is_namesake { names::own(&name) } else { name };
+                    self.define_function(original, &name)
                 } else {
                     self.define_variable(original)
                 };
@@ -183,13 +186,17 @@ impl<'a, 'c> Importer<'a, 'c> {
     }
 
     /// The meaning that the compiler gives a function in place of its body.
-    fn known(&self, original: Value<'c>) -> Option<Known> {
-        let known = (original.kind() == Kind::Function).then(|| Known::of(original))??;
-        (!self.is_whole() || known == Known::DetectFeatures).then_some(known)
+    fn known(&self, original: Value<'c>) -> Result<Option<Known>, Error> {
+        let known = (original.kind() == Kind::Function)
+            .then(|| Known::of(original))
+            .flatten()
+            .filter(|&known| !self.is_whole() || known == Known::DetectFeatures);
+        let is_real = known.is_some() && !self.program.is_namesake(original)?;
+        Ok(known.filter(|_| is_real))
     }
 
-    fn define_function(&mut self, original: Value<'c>) -> Value<'c> {
-        let copy = edit::new_function(self.module, &original.name(), original.contents_type());
+    fn define_function(&mut self, original: Value<'c>, name: &str) -> Value<'c> {
+        let copy = edit::new_function(self.module, name, original.contents_type());
         copy.set_linkage(Linkage::Internal);
         copy.set_address_insignificant();
         copy_signature(original, copy, original.parameters().len());
@@ -209,7 +216,7 @@ impl<'a, 'c> Importer<'a, 'c> {
     }
 
     fn keep_unwinding(&self, original: Value<'c>, copy: Value<'c>) {
-        if self.purpose == Purpose::Loop || (self.is_whole() && edit::may_unwind(original)) {
+        if !self.is_whole() || edit::may_unwind(original) {
             edit::let_unwind(copy);
         }
     }
@@ -288,7 +295,11 @@ impl<'a, 'c> Importer<'a, 'c> {
         }
         let function = self.import(function)?;
         let wanted = function.contents_type().parameters();
-        if wanted.len() != signature.parameters().len() {
+        // Only Rust's and LLVM's own functions are sure to be what their names say.
+        let is_c = !original.contains('.') && !original.starts_with("_R");
+        if wanted.len() != signature.parameters().len()
+            || (is_c && function.contents_type() != signature)
+        {
             // It only shares its name with what the table lists.
             return Ok(self.module.add_function(&original, signature));
         }
@@ -306,7 +317,7 @@ impl<'a, 'c> Importer<'a, 'c> {
             return Ok(adapter);
         }
         let adapter = edit::new_function(self.module, &name, signature);
-        if self.purpose == Purpose::Loop {
+        if !self.is_whole() {
             edit::let_unwind(adapter);
         }
         match approximable {
@@ -380,7 +391,9 @@ impl<'a, 'c> Importer<'a, 'c> {
     /// Whether it is an `invoke` that stays one.
     fn keeps(&self, instruction: Value<'c>) -> bool {
         let unwinds = |callee: Value<'c>| {
-            callee.kind() != Kind::Assembly && self.known(callee).is_none_or(Known::unwinds)
+            // An error comes up again when the callee is imported.
+            callee.kind() != Kind::Assembly
+                && self.known(callee).ok().flatten().is_none_or(Known::unwinds)
         };
         self.purpose != Purpose::Library
             && instruction.is(Opcode::Invoke)

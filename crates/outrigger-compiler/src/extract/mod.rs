@@ -72,8 +72,7 @@ pub fn extract<'c>(
             .map(|location| location.frames())
             .unwrap_or_default();
         frames.iter().any(|frame| {
-            Place::of(frame, &options.workspace).is_own()
-                && !names::is_plumbing(&names::path(&frame.symbol))
+            Place::of(frame, &options.workspace).is_own() && !names::is_plumbing(&frame.symbol)
         })
     };
     let mut source = Source {

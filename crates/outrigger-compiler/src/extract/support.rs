@@ -21,7 +21,7 @@ pub struct Support<'c> {
 impl<'c> Support<'c> {
     /// What loops use.
     pub fn find(program: &Program<'c>) -> Result<Self, Error> {
-        Self::read(program, &["OUTRIGGER_SUPPORT", "OUTRIGGER_STD"])
+        Self::read(program, &[names::SUPPORT_TABLE, names::STD_TABLE])
     }
 
     pub fn read(program: &Program<'c>, tables: &[&str]) -> Result<Self, Error> {

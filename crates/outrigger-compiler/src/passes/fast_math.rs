@@ -18,8 +18,7 @@ pub fn allow(module: &Module) {
             .unwrap_or_default();
         let in_library = frames
             .iter()
-            .map(|frame| names::path(&frame.symbol))
-            .any(|path| path.starts_with("libm::") || path.starts_with("outrigger_device::"));
+            .any(|frame| names::is_from(&frame.symbol, &["libm", "outrigger_device"]));
         instruction.allow(if in_library {
             FastMath::CONTRACT
         } else {

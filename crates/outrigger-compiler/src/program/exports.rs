@@ -3,13 +3,11 @@
 use std::mem::offset_of;
 
 use outrigger_abi::export::Export;
-use outrigger_llvm::{DebugType, Kind, Value};
+use outrigger_llvm::{DebugType, Value};
 
 use super::Program;
 use crate::analysis::constant::Constant;
-use crate::{Error, Place};
-
-const MARK: &str = "OUTRIGGER_EXPORT_MARK";
+use crate::{Error, Place, names};
 
 /// What an [`Export`] says.
 pub struct FoundExport<'c> {
@@ -25,21 +23,10 @@ impl<'c> Program<'c> {
     /// The exports, in the order of their sites.
     pub fn find_exports(&self) -> Result<Vec<FoundExport<'c>>, Error> {
         let mut found = Vec::new();
-        for unit in self.units.iter().filter(|unit| unit.mentions(MARK)) {
-            let marks = unit
-                .module(self.context)?
-                .variables()
-                .into_iter()
-                .filter(|variable| variable.name().contains(MARK));
-            for export in marks
-                .flat_map(Value::users)
-                .flat_map(Value::users)
-                .filter(|user| user.kind() == Kind::Variable)
-            {
-                let mut one = self.read_export(export).ok_or(Error::Version)?;
-                one.entry = self.definition(one.entry)?.ok_or(Error::Version)?;
-                found.push(one);
-            }
+        for export in self.marked(names::EXPORT_MARK)? {
+            let mut one = self.read_export(export).ok_or(Error::Version)?;
+            one.entry = self.definition(one.entry)?.ok_or(Error::Version)?;
+            found.push(one);
         }
         found.sort_by_cached_key(|one| (one.site.clone(), one.name.clone()));
         Ok(found)

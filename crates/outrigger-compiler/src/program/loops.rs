@@ -11,8 +11,6 @@ use super::Program;
 use super::unit::Unit;
 use crate::{Error, Place, names};
 
-const MARK: &str = "OUTRIGGER_LOOP_MARK";
-
 /// A loop, as its [`Descriptor`] gives it.
 pub struct Found<'c> {
     pub entry: Value<'c>,
@@ -26,25 +24,14 @@ impl<'c> Program<'c> {
     /// The loops, in the order of their sites.
     pub fn find_loops(&self, workspace: &Path) -> Result<Vec<Found<'c>>, Error> {
         let (mut found, mut keys, mut read) = (Vec::new(), HashSet::new(), HashSet::new());
-        for unit in self.units.iter().filter(|unit| unit.mentions(MARK)) {
-            let module = unit.module(self.context)?;
-            let marks = module
-                .variables()
-                .into_iter()
-                .filter(|variable| variable.name().contains(MARK));
-            for descriptor in marks
-                .flat_map(Value::users)
-                .flat_map(Value::users)
-                .filter(|user| user.kind() == Kind::Variable)
-            {
-                let Some(site) = self.site(descriptor, workspace, &mut read)? else {
-                    continue;
-                };
-                let one = self.read_descriptor(module, descriptor, site)?;
-                // Several crates may instantiate one generic loop.
-                if keys.insert(one.key.name()) {
-                    found.push(one);
-                }
+        for descriptor in self.marked(names::LOOP_MARK)? {
+            let Some(site) = self.site(descriptor, workspace, &mut read)? else {
+                continue;
+            };
+            let one = self.read_descriptor(self.module_of(descriptor), descriptor, site)?;
+            // Several crates may instantiate one generic loop.
+            if keys.insert(one.key.name()) {
+                found.push(one);
             }
         }
         found.sort_by_cached_key(|one| (one.site.clone(), one.key.name()));
@@ -146,8 +133,7 @@ impl<'c> Program<'c> {
 
 /// Whether a function lies between a user's call of a loop and its descriptor.
 fn is_launch_code(symbol: &str) -> bool {
-    let path = names::path(symbol);
-    names::is_plumbing(&path) || path.starts_with("core::hint::black_box")
+    names::is_plumbing(symbol) || names::path(symbol).starts_with("core::hint::black_box::<")
 }
 
 /// The globals that refer to a value, each with the instruction that does so if it is a function.

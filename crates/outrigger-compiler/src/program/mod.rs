@@ -14,6 +14,10 @@ pub use self::exports::FoundExport;
 pub use self::loops::Found;
 use self::unit::Unit;
 use crate::Error;
+use crate::names::{self, Origin};
+
+/// The toolchain's crates that have functions which the compiler knows by name.
+const TOOLCHAIN: [&str; 4] = ["core", "alloc", "std", "std_detect"];
 
 /// A rewritten module.
 pub struct Replacement {
@@ -30,6 +34,8 @@ pub struct Program<'c> {
     units: Vec<Unit<'c>>,
     /// The unit of each symbol that an archive defines.
     archived: HashMap<&'c [u8], usize>,
+    /// The id of each of [`TOOLCHAIN`].
+    toolchain: HashMap<&'c str, &'c str>,
     /// What [`lookup`](Self::lookup) has found. A search reads the names of all loose units, and each loop asks again.
     found: RefCell<HashMap<String, Option<Value<'c>>>>,
 }
@@ -40,6 +46,7 @@ impl<'c> Program<'c> {
             context,
             units: Vec::new(),
             archived: HashMap::new(),
+            toolchain: HashMap::new(),
             found: RefCell::default(),
         };
         for (input, &bytes) in inputs.iter().enumerate() {
@@ -71,6 +78,12 @@ impl<'c> Program<'c> {
             members.insert(symbol.offset().0, unit);
             if let Some(unit) = unit {
                 self.archived.entry(symbol.name()).or_insert(unit);
+                if self.units[unit].precompiled
+                    && let Some(origin) = str::from_utf8(symbol.name()).ok().and_then(Origin::of)
+                    && TOOLCHAIN.contains(&origin.name)
+                {
+                    self.toolchain.insert(origin.name, origin.id);
+                }
             }
         }
         Ok(())
@@ -132,13 +145,14 @@ impl<'c> Program<'c> {
             .units
             .iter()
             .filter(|unit| !unit.archived && unit.mentions(symbol));
-        for unit in self
-            .archived
-            .get(symbol.as_bytes())
-            .map(|&unit| &self.units[unit])
-            .into_iter()
-            .chain(loose)
-        {
+        let archived = self.archived.get(symbol.as_bytes());
+        let archived = archived.map(|&unit| &self.units[unit]);
+        // The toolchain's copies of C's functions are weak, and yield to the program's own.
+        let (first, last) = match symbol.starts_with("_R") {
+            true => (archived, None),
+            false => (None, archived),
+        };
+        for unit in first.into_iter().chain(loose).chain(last) {
             let global = unit.module(self.context)?.global(symbol);
             if let Some(global) = global
                 .filter(|global| !global.is_declaration() && global.linkage() == Linkage::External)
@@ -149,17 +163,46 @@ impl<'c> Program<'c> {
         Ok(None)
     }
 
-    /// The definition of the symbol in an archive whose name contains an identifier.
-    pub fn search(&self, identifier: &str) -> Result<Option<Value<'c>>, Error> {
-        let finder = memchr::memmem::Finder::new(identifier);
-        let symbol = self
-            .archived
-            .keys()
+    /// The definition of what has this path in a library.
+    pub fn search(&self, path: &str) -> Result<Option<Value<'c>>, Error> {
+        let finder = memchr::memmem::Finder::new(last_segment(path));
+        let symbols = self.archived.keys();
+        let symbol = symbols
             .filter(|symbol| finder.find(symbol).is_some())
+            .map(|symbol| String::from_utf8_lossy(symbol))
+            .filter(|symbol| names::path(symbol) == path)
             .min();
-        symbol.map_or(Ok(None), |symbol| {
-            self.lookup(&String::from_utf8_lossy(symbol))
-        })
+        symbol.map_or(Ok(None), |symbol| self.lookup(&symbol))
+    }
+
+    /// The variables that point at the static with this path.
+    fn marked(&self, path: &str) -> Result<Vec<Value<'c>>, Error> {
+        let (name, mut marked) = (last_segment(path), Vec::new());
+        for unit in self.units.iter().filter(|unit| unit.mentions(name)) {
+            let variables = unit.module(self.context)?.variables().into_iter();
+            let marks = variables.filter(|one| {
+                let symbol = one.name();
+                symbol.contains(name) && names::path(&symbol) == path
+            });
+            let holders = marks.flat_map(Value::users).flat_map(Value::users);
+            marked.extend(holders.filter(|holder| holder.kind() == Kind::Variable));
+        }
+        Ok(marked)
+    }
+
+    /// Whether a function is the user's or a dependency's, although its name could be taken for one of the toolchain's
+    /// or of the C library's: it is in another crate called `core`, say, or it is `#[no_mangle]`.
+    pub fn is_namesake(&self, function: Value<'c>) -> Result<bool, Error> {
+        let symbol = function.name();
+        if let Some(origin) = Origin::of(&symbol) {
+            let real = self.toolchain.get(origin.name);
+            return Ok(real.is_some_and(|&id| id != origin.id));
+        }
+        if symbol.starts_with("llvm.") || rustc_demangle::try_demangle(&symbol).is_ok() {
+            return Ok(false);
+        }
+        let definition = self.definition(function)?;
+        Ok(definition.is_some_and(|definition| !self.unit_of(definition).precompiled))
     }
 
     pub fn unit_count(&self) -> usize {
@@ -230,4 +273,8 @@ impl<'c> Program<'c> {
         };
         hidden.into_iter().map(rewrite).collect()
     }
+}
+
+fn last_segment(path: &str) -> &str {
+    path.rsplit("::").next().unwrap_or(path)
 }

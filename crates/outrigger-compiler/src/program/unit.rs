@@ -13,6 +13,8 @@ pub struct Unit<'c> {
     pub input: usize,
     /// Whether it is a library's. The others are the objects of the crate that is being linked.
     pub archived: bool,
+    /// Whether it came with machine code, as the toolchain's crates do.
+    pub precompiled: bool,
     pub bitcode: &'c [u8],
     /// Whether it was built with the debug info of types, as `std` and the crates that no loop calls were not.
     pub has_types: bool,
@@ -35,6 +37,7 @@ impl<'c> Unit<'c> {
         bitcode.starts_with(BITCODE_MAGIC).then(|| Unit {
             input,
             archived,
+            precompiled: !file.starts_with(BITCODE_MAGIC),
             bitcode,
             has_types: file.starts_with(BITCODE_MAGIC),
             module: OnceCell::new(),

@@ -15,8 +15,8 @@ use crate::{Error, Refusal, bind, edit};
 pub fn link<'c>(program: &Program<'c>) -> Result<Module<'c>, Stop> {
     let main = program.lookup("main")?;
     let main = main.ok_or_else(|| Refusal::new("has no `main`", "give it one"))?;
-    let support = Support::read(program, &["OUTRIGGER_SUPPORT"])?;
-    let system = Support::read(program, &["OUTRIGGER_SYSTEM"])?;
+    let support = Support::read(program, &[names::SUPPORT_TABLE])?;
+    let system = Support::read(program, &[names::SYSTEM_TABLE])?;
     let module = program.context().module("program");
     module.copy_target(program.module_of(main));
 
