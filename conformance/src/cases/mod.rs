@@ -23,6 +23,7 @@ pub enum Need {
 
 mod atomics;
 mod block_effects;
+mod block_sizes;
 mod block_tiles;
 mod buffers;
 mod capture_collections;
@@ -77,6 +78,7 @@ macro_rules! cases {
 cases! {
     atomics,
     block_effects,
+    block_sizes,
     block_tiles,
     buffers,
     capture_collections,

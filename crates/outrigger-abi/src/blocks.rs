@@ -85,6 +85,12 @@ impl Blocks {
         }
     }
 
+    /// The greatest value of one formula in such a launch.
+    pub fn greatest(&self, id: FormulaId, arguments: &[u64], whole: &Tile) -> u64 {
+        let values = self.formulas.evaluate(arguments, whole);
+        values[id.index()].bounds(Sign::Unsigned).1 as u64
+    }
+
     /// Extents that are the same in every launch.
     pub fn constant(&self, extents: &Extents) -> Option<[u64; 3]> {
         let [width, height, depth] = extents.map(|id| match self.formulas.0[id.index()].term {

@@ -7,6 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::bounds::FormulaId;
 use crate::captures::ShapeId;
 use crate::fault::Record;
 
@@ -40,6 +41,9 @@ pub enum Parameter {
     /// Where this one of a block's [arrays](crate::blocks::Blocks::arrays) lies: on the CPU its address, and on a GPU
     /// its offset in shared memory, in 4 bytes.
     Array(usize),
+    /// The greatest value that this one of a block's [formulas](crate::blocks::Blocks::formulas) takes, in 8 bytes. An
+    /// array has room for that extent.
+    Room(FormulaId),
     /// The address of a writable static.
     Static {
         /// The name that the linker wrapper gave it.

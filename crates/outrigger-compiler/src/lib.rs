@@ -43,6 +43,7 @@ use crate::pipeline::Lowered;
 use crate::program::Program;
 
 /// What to build, and where.
+#[derive(Default)]
 pub struct Options {
     /// The kinds of device code.
     pub targets: Vec<Target>,

@@ -1,17 +1,24 @@
 //! The way of one loop from its extracted module to its images.
 
+use std::path::Path;
+
+use outrigger_abi::blocks::Blocks;
+use outrigger_abi::bounds::{Formulas, Guard};
+use outrigger_abi::fault::Faults;
+use outrigger_abi::kernel::Parameter;
 use outrigger_abi::manifest::{Kernel, Target};
 use outrigger_llvm::{Context, Module};
 use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
 
 use crate::analysis::calls::has_unbounded_stack;
 use crate::backend::{self, Code, Portable};
 use crate::dump::Trace;
-use crate::extract::Source;
+use crate::extract::{Layouts, Source};
 use crate::names::Known;
 use crate::passes::{
-    blocks, extremes, fast_math, features, inline, intrinsics, key, overwrites, panics, parameters,
-    portability, specialise, unwind,
+    Pass, blocks, extremes, fast_math, features, inline, intrinsics, key, overwrites, panics,
+    parameters, portability, specialise, unwind, verify,
 };
 use crate::{Error, Options, Place, Refusal};
 
@@ -35,75 +42,119 @@ pub enum Stop {
     Failed(Error),
 }
 
+/// A module on its way through the passes.
+pub struct Subject<'a, 'c> {
+    pub module: &'a Module<'c>,
+    pub layouts: &'a Layouts,
+    pub fast_math: bool,
+    pub workspace: &'a Path,
+}
+
+/// What the passes have found out so far.
+#[derive(Default)]
+pub struct Findings {
+    pub faults: Faults,
+    pub parameters: Vec<Parameter>,
+    pub blocks: Option<Blocks>,
+    pub formulas: Formulas,
+    pub variants: Vec<Guard>,
+}
+
 pub fn lower(source: &Source, site: &Place, options: &Options) -> Result<Lowered, Error> {
     let context = Context::new();
     let module = context.read_bitcode(&source.bitcode)?;
     let mut trace = Trace::new(options.dump.as_deref(), &source.name)?;
-    trace.after("extract", &module)?;
     let key = key::take(&module)?;
-    let result = Stop::sort(run_passes(&module, source, options, &mut trace))?;
+    let mut compile = || {
+        let subject = Subject {
+            module: &module,
+            layouts: source.layouts.as_ref().map_err(Refusal::clone)?,
+            fast_math: source.fast_math,
+            workspace: &options.workspace,
+        };
+        let findings = run_passes(up_to(Pass::Unwind), &subject, &mut trace)?;
+        generate(&subject, findings, source, options, &mut trace)
+    };
+    let result = Stop::sort(compile())?;
     trace.describe(source, site, &result)?;
     Ok(Lowered { key, result })
 }
 
-fn run_passes(
-    module: &Module,
+pub fn up_to(last: Pass) -> impl Iterator<Item = Pass> {
+    Pass::iter().filter(move |&pass| pass <= last)
+}
+
+pub fn run_passes(
+    passes: impl IntoIterator<Item = Pass>,
+    subject: &Subject,
+    trace: &mut Trace,
+) -> Result<Findings, Stop> {
+    let &Subject {
+        module,
+        layouts,
+        workspace,
+        ..
+    } = subject;
+    let mut found = Findings::default();
+    for pass in passes {
+        match pass {
+            Pass::Extract => {}
+            Pass::Intrinsics => intrinsics::resolve(module),
+            Pass::FastMath if subject.fast_math => fast_math::allow(module),
+            Pass::Extremes if !subject.fast_math => extremes::settle_ties(module),
+            Pass::Inline => inline::flatten(module)?,
+            Pass::Open => blocks::open::open(module, workspace)?,
+            Pass::Features => features::answer_absent(module)?,
+            Pass::Panics => found.faults = panics::lower(module)?,
+            Pass::Portability => {
+                portability::check(module, layouts, workspace)?;
+                continue;
+            }
+            Pass::Parameters => found.parameters = parameters::promote(module, layouts)?,
+            Pass::Overwrites => overwrites::find(module, layouts, &mut found.parameters),
+            Pass::Arrays => {
+                found.blocks = blocks::arrays::plan(
+                    module,
+                    &mut found.parameters,
+                    &mut found.faults,
+                    workspace,
+                )?
+            }
+            Pass::Specialise => {
+                (found.formulas, found.variants) =
+                    specialise::make_variants(module, &found.parameters)?
+            }
+            Pass::Outline if found.blocks.is_some() => {
+                blocks::outline::outline(module, found.variants.len(), &found.parameters)?
+            }
+            Pass::Unwind => unwind::lower(module, found.variants.len(), &found.parameters)?,
+            Pass::FastMath | Pass::Extremes | Pass::Outline | Pass::Blocks | Pass::Generate => {
+                continue;
+            }
+        }
+        trace.after(&pass.to_string(), module)?;
+        verify::after(pass, module, &found.parameters)?;
+    }
+    Ok(found)
+}
+
+/// Runs the back ends on what all the passes have left.
+pub fn generate(
+    subject: &Subject,
+    found: Findings,
     source: &Source,
     options: &Options,
     trace: &mut Trace,
 ) -> Result<Compiled, Stop> {
-    let layouts = source.layouts.as_ref().map_err(Refusal::clone)?;
-    macro_rules! pass {
-        ($name:literal, $run:expr) => {{
-            let result = $run;
-            trace.after($name, module)?;
-            result
-        }};
-    }
-
-    pass!("intrinsics", intrinsics::resolve(module));
-    if source.fast_math {
-        pass!("fast-math", fast_math::allow(module));
-    } else {
-        pass!("extremes", extremes::settle_ties(module));
-    }
-    pass!("inline", inline::flatten(module)?);
-    pass!("open", blocks::open::open(module, &options.workspace)?);
-    pass!("features", features::answer_absent(module)?);
-    let faults = pass!("panics", panics::lower(module)?);
-    portability::check(module, layouts, &options.workspace)?;
-    let mut parameters = pass!("parameters", parameters::promote(module, layouts)?);
-    pass!(
-        "overwrites",
-        overwrites::find(module, layouts, &mut parameters)
-    );
-    let plan = pass!(
-        "arrays",
-        blocks::arrays::plan(module, &mut parameters, &options.workspace)?
-    );
-    let (formulas, variants) = pass!(
-        "specialise",
-        specialise::make_variants(module, &parameters)?
-    );
-    if plan.is_some() {
-        pass!(
-            "outline",
-            blocks::outline::outline(module, variants.len(), &parameters)?
-        );
-    }
-    pass!(
-        "unwind",
-        unwind::lower(module, variants.len(), &parameters)?
-    );
-
+    let module = subject.module;
     let mut kernel = Kernel {
         name: source.name.clone(),
         axes: source.axes,
-        plan: layouts.plan.clone(),
-        parameters,
-        faults,
-        formulas,
-        variants,
+        plan: subject.layouts.plan.clone(),
+        parameters: found.parameters,
+        faults: found.faults,
+        formulas: found.formulas,
+        variants: found.variants,
         unbounded_stack: has_unbounded_stack(module),
         allocates: !Known::Heap.calls(module).is_empty(),
         prints: !Known::Write.calls(module).is_empty(),
@@ -113,11 +164,12 @@ fn run_passes(
     let mut code = Vec::new();
     for &target in &options.targets {
         let generate = || {
-            let fitted = plan.as_ref().map(|plan| (plan, module.clone()));
+            let fitted = found.blocks.as_ref().map(|plan| (plan, module.clone()));
             if let Some((plan, module)) = &fitted {
                 let blocks = backend::blocks::lower(module, &kernel, plan, target)?;
                 kernel.blocks.push((target, blocks));
                 trace.after(&format!("blocks-{target}"), module)?;
+                verify::fitted(target, module, &kernel.parameters)?;
             }
             let module = fitted.as_ref().map_or(module, |fitted| &fitted.1);
             backend::generate(

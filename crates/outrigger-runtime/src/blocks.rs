@@ -8,8 +8,8 @@ use outrigger_abi::manifest::{Kernel, Target};
 use crate::Limits;
 use crate::driver::Dispatch;
 
-/// Sets each array's argument to its offset, and gives the threads and the bytes of a block. Both are 0 for a loop
-/// without threads.
+/// Sets the arguments that say where each array lies and what room it has, and gives the threads and the bytes of a
+/// block. Both are 0 for a loop without threads.
 pub fn prepare(
     kernel: &Kernel,
     target: Target,
@@ -17,22 +17,22 @@ pub fn prepare(
     arguments: &mut [u64],
     whole: &Tile,
 ) -> Result<(u32, u32), String> {
-    let Some(measures) = kernel
-        .blocks_on(target)
-        .map(|blocks| blocks.measure(arguments, whole))
-    else {
+    let Some(blocks) = kernel.blocks_on(target) else {
         return Ok((0, 0));
     };
+    let measures = blocks.measure(arguments, whole);
     let (needed, limit) = (measures.bytes, limits.shared_memory);
     if needed > limit.into() {
         return Err(format!(
             "a block may need {needed} bytes of shared memory, and the device has {limit}; use smaller tiles or arrays"
         ));
     }
-    for (argument, parameter) in arguments.iter_mut().zip(&kernel.parameters) {
-        if let Parameter::Array(index) = *parameter {
-            *argument = measures.offsets[index];
-        }
+    for (position, parameter) in kernel.parameters.iter().enumerate() {
+        arguments[position] = match *parameter {
+            Parameter::Array(index) => measures.offsets[index],
+            Parameter::Room(extent) => blocks.greatest(extent, arguments, whole),
+            _ => continue,
+        };
     }
     Ok((measures.threads, needed as u32))
 }

@@ -8,8 +8,8 @@ use outrigger_llvm::Linkage;
 
 use crate::dump::Trace;
 use crate::extract::{Catalogue, Field, Importer, Layouts, Support, Tag, Type};
-use crate::passes::{extremes, features, inline, intrinsics, panics, portability};
-use crate::pipeline::Stop;
+use crate::passes::Pass;
+use crate::pipeline::{self, Stop, Subject};
 use crate::program::{FoundExport, Program};
 use crate::{Error, Options, Place, Refusal, guarded, names};
 
@@ -85,19 +85,18 @@ fn lower<'c>(
     };
 
     let mut trace = Trace::new(options.dump.as_deref(), &found.name)?;
-    trace.after("extract", &module)?;
-    intrinsics::resolve(&module);
-    extremes::settle_ties(&module);
-    inline::flatten(&module)?;
-    features::answer_absent(&module)?;
-    let faults = panics::lower(&module)?;
-    trace.after("panics", &module)?;
-    portability::check(&module, &layouts, &options.workspace)?;
+    let subject = Subject {
+        module: &module,
+        layouts: &layouts,
+        fast_math: false,
+        workspace: &options.workspace,
+    };
+    let findings = pipeline::run_passes(pipeline::up_to(Pass::Portability), &subject, &mut trace)?;
     let ptx = kernel::generate(
         module,
         found,
         &parameters,
-        &faults,
+        &findings.faults,
         &options.workspace,
         &mut trace,
     )?;

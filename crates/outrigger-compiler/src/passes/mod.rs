@@ -14,10 +14,36 @@ pub mod parameters;
 pub mod portability;
 pub mod specialise;
 pub mod unwind;
+pub mod verify;
 
 use outrigger_llvm::{Module, Value};
 
 use crate::names;
+
+/// The steps of a loop's module, in their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Pass {
+    Extract,
+    Intrinsics,
+    FastMath,
+    Extremes,
+    Inline,
+    Open,
+    Features,
+    Panics,
+    Portability,
+    Parameters,
+    Overwrites,
+    Arrays,
+    Specialise,
+    Outline,
+    Unwind,
+    /// Fits a loop over blocks to one target.
+    Blocks,
+    /// A back end.
+    Generate,
+}
 
 /// The function that runs one item.
 fn item<'c>(module: &Module<'c>) -> Value<'c> {

@@ -264,7 +264,10 @@ fn describe<'c>(
             PartKind::Pointer { item, extent } => (*item, extent),
             _ => return,
         },
-        Parameter::Scalar { .. } | Parameter::Array(_) | Parameter::Static { .. } => return,
+        Parameter::Scalar { .. }
+        | Parameter::Array(_)
+        | Parameter::Room(_)
+        | Parameter::Static { .. } => return,
     };
     let add = |name, number| {
         function.add_attribute(

@@ -139,7 +139,7 @@ impl Captures {
                     }
                     (walk.word(slot), span)
                 }
-                Parameter::Array(_) => (0, None),
+                Parameter::Array(_) | Parameter::Room(_) => (0, None),
                 Parameter::Job => (job, walk.items(job, Plan::JOB, 1)),
                 Parameter::Static { ref symbol, shape } => {
                     let address = program::address(symbol).expose_provenance();

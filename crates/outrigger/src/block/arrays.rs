@@ -30,8 +30,8 @@ unsafe impl<T: Sync, const N: usize> Sync for Shared<'_, T, N> {}
 impl<const N: usize> Block<N> {
     /// A new shared array, filled with a value.
     ///
-    /// Its size may depend on captured values and on the block's place, but not on data that the loop reads. Inside a
-    /// sequential loop, the array of one round must not be used in the next.
+    /// Its size may depend on captured values, on the block's place and on a sequential loop's variable, but not on
+    /// data that the loop reads. Inside such a loop, the array of one round must not be used in the next.
     #[inline]
     pub fn shared<T: Copy + Send + Sync, const M: usize>(
         &self,

@@ -21,6 +21,7 @@ use outrigger_llvm::{Builder, Machine, Module, Place, Value};
 use self::sweep::{Effort, Sweeper};
 use super::{Code, Portable};
 use crate::dump::Trace;
+use crate::passes::verify;
 use crate::pipeline::Stop;
 use crate::{Error, edit, llvm_faults};
 
@@ -84,6 +85,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
             masks::widen(&module, isa);
         }
         trace.after(isa.arch, &module)?;
+        verify::generated(&module)?;
         images.push(Code {
             triple: triple.clone(),
             arch: isa.arch.into(),

@@ -12,6 +12,7 @@ use crate::Refusal;
 use crate::analysis::calls::{first_refusal, globals_in};
 use crate::dump::Trace;
 use crate::markers::Marker;
+use crate::passes::verify;
 use crate::pipeline::Stop;
 use crate::{edit, llvm_faults, names};
 
@@ -73,6 +74,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
 
     module.run_passes("default<O3>", Some(&machine))?;
     trace.after(ARCH, &module)?;
+    verify::generated(&module)?;
     let bytes = llvm_faults::emit(module, ARCH, PTX_VERSION)?;
     Ok(vec![Code {
         triple: TRIPLE.into(),

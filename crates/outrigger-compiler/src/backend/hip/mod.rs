@@ -16,6 +16,7 @@ use super::{Code, Portable, library};
 use crate::analysis::calls::first_refusal;
 use crate::dump::Trace;
 use crate::markers::Marker;
+use crate::passes::verify;
 use crate::pipeline::Stop;
 use crate::{Error, Options, Refusal, edit, llvm_faults};
 
@@ -53,6 +54,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
     )?;
     module.run_passes("default<O3>", Some(&machine))?;
     trace.after("amdgcn", &module)?;
+    verify::generated(&module)?;
 
     let code = |chip: &String| {
         Ok(Code {

@@ -5,33 +5,53 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use outrigger_abi::blocks::{ARRAY_ALIGN, Array, Blocks, Threads};
+use outrigger_abi::fault::Faults;
 use outrigger_abi::kernel::Parameter;
-use outrigger_llvm::{Module, Opcode, Place, Value};
+use outrigger_llvm::{Builder, Module, Opcode, Place, Predicate, Type, Value};
 
 use crate::analysis::calls::first_refusal;
 use crate::analysis::derived;
 use crate::analysis::flow::is_in_cycle;
 use crate::markers::Marker;
-use crate::passes::item;
-use crate::passes::specialise::Translator;
+use crate::passes::specialise::{Translator, Trust};
+use crate::passes::{item, panics};
+use crate::pipeline::Stop;
 use crate::{Refusal, edit};
 
+const TOO_LARGE: &str = "a shared array is larger than its loop's first value and limit let us expect; \
+                         limit its size with `.min(..)`";
+
 /// Gives `None` for a loop that has no threads.
-pub fn plan(
-    module: &Module,
+pub fn plan<'c>(
+    module: &Module<'c>,
     parameters: &mut Vec<Parameter>,
+    faults: &mut Faults,
     workspace: &Path,
-) -> Result<Option<Blocks>, Refusal> {
+) -> Result<Option<Blocks>, Stop> {
     let item = item(module);
     let (loops, sites) = (
         Marker::NextThread.calls_in(item),
         Marker::Array.calls_in(item),
     );
     if loops.is_empty() && sites.is_empty() {
+        // LLVM has found that its thread loops are never reached.
+        Marker::Lend
+            .calls(module)
+            .into_iter()
+            .for_each(Value::erase);
         return Ok(None);
+    }
+    if !sites
+        .iter()
+        .all(|site| site.arguments().into_iter().all(Value::is_constant))
+    {
+        // A loop's variable is only understood if there is one way into the loop, and one way round.
+        module.run_passes_on(item, "loop-simplify")?;
     }
     let mut translator = Translator::new(item, parameters.len());
     let lives: Vec<_> = sites.iter().map(|&site| alive_at(site, &sites)).collect();
+    let mut size = |site: Value<'c>| [0, 1, 2].map(|axis| translator.size(site.operand(axis)));
+    let sizes: Vec<_> = sites.iter().map(|&site| size(site)).collect();
     first_refusal(item, workspace, |instruction| {
         let index = sites.iter().position(|&site| site == instruction)?;
         if lives[index].contains(&instruction) && is_in_cycle(instruction.block()) {
@@ -40,7 +60,7 @@ pub fn plan(
                 "make the arrays before the loop, and swap them",
             ));
         }
-        let is_known = (0..3).all(|axis| translator.translate(instruction.operand(axis)).bounded);
+        let is_known = sizes[index].iter().all(|size| size.0.bounded);
         (!is_known).then(|| {
             Refusal::new(
                 "makes a shared array whose size cannot be known before the launch",
@@ -49,15 +69,14 @@ pub fn plan(
         })
     })?;
 
-    let mut extents =
-        |call| [0, 1, 2].map(|axis| translator.translate(Value::operand(call, axis)).id);
+    let extents = |call| [0, 1, 2].map(|axis| translator.translate(Value::operand(call, axis)).id);
     let number = |site: Value, index| {
         site.operand(index)
             .as_unsigned()
             .expect("a type's layout is a constant")
     };
-    let describe = |(index, &site)| Array {
-        extents: extents(site),
+    let describe = |(index, &site): (usize, _)| Array {
+        extents: sizes[index].map(|size| size.0.id),
         item_size: number(site, 3),
         align: number(site, 4).max(ARRAY_ALIGN),
         conflicts: (0..index)
@@ -66,6 +85,21 @@ pub fn plan(
     };
     let arrays: Vec<_> = sites.iter().enumerate().map(describe).collect();
     let threads = Threads::Cover(loops.into_iter().map(extents).collect());
+    for (&site, sizes) in sites.iter().zip(sizes) {
+        for (axis, (size, trust)) in sizes.into_iter().enumerate() {
+            if trust == Trust::Guess {
+                let room = add_parameter(
+                    module,
+                    parameters,
+                    Parameter::Room(size.id),
+                    module.context().integer(64),
+                );
+                let fits =
+                    Builder::before(site).compare(Predicate::Ule, site.operand(axis), room.1);
+                panics::require(module, fits, site, TOO_LARGE, faults);
+            }
+        }
+    }
     make_parameters(module, parameters, &sites, &arrays);
     Ok(Some(Blocks {
         formulas: translator.finish(),
@@ -117,28 +151,41 @@ fn alive_at<'c>(site: Value<'c>, sites: &[Value<'c>]) -> HashSet<Value<'c>> {
     crossed
 }
 
-/// They go before the statics, which stay last.
 fn make_parameters<'c>(
     module: &Module<'c>,
     parameters: &mut Vec<Parameter>,
     sites: &[Value<'c>],
     arrays: &[Array],
 ) {
-    let (context, item) = (module.context(), item(module));
-    let first =
-        parameters.partition_point(|parameter| !matches!(parameter, Parameter::Static { .. }));
-    parameters.splice(first..first, (0..sites.len()).map(Parameter::Array));
-    let mut types = item.contents_type().parameters();
-    let mut old: Vec<_> = (0..types.len()).map(Some).collect();
-    types.splice(first..first, sites.iter().map(|_| context.pointer()));
-    old.splice(first..first, sites.iter().map(|_| None));
-    let item = edit::change_signature(module, item, context.void().function(&types), &old);
-    for ((index, site), array) in (first..).zip(sites).zip(arrays) {
-        item.add_flag(Place::Parameter(index), "nonnull");
-        item.add_attribute(
-            Place::Parameter(index),
-            context.attribute("align", array.align),
+    let context = module.context();
+    for (index, (site, array)) in sites.iter().zip(arrays).enumerate() {
+        let (place, address) = add_parameter(
+            module,
+            parameters,
+            Parameter::Array(index),
+            context.pointer(),
         );
-        site.replace(item.parameters()[index]);
+        item(module).add_flag(place, "nonnull");
+        item(module).add_attribute(place, context.attribute("align", array.align));
+        site.replace(address);
     }
+}
+
+/// It goes before the statics, which stay last.
+fn add_parameter<'c>(
+    module: &Module<'c>,
+    parameters: &mut Vec<Parameter>,
+    parameter: Parameter,
+    ty: Type<'c>,
+) -> (Place, Value<'c>) {
+    let index =
+        parameters.partition_point(|parameter| !matches!(parameter, Parameter::Static { .. }));
+    parameters.insert(index, parameter);
+    let mut types = item(module).contents_type().parameters();
+    let mut old: Vec<_> = (0..types.len()).map(Some).collect();
+    types.insert(index, ty);
+    old.insert(index, None);
+    let signature = module.context().void().function(&types);
+    let item = edit::change_signature(module, item(module), signature, &old);
+    (Place::Parameter(index), item.parameters()[index])
 }

@@ -6,7 +6,7 @@ mod message;
 use std::collections::HashMap;
 
 use outrigger_abi::fault::{Faults, MAX_VALUES, Piece};
-use outrigger_llvm::{Builder, Kind, Linkage, Module, Opcode, Value};
+use outrigger_llvm::{Builder, Kind, Linkage, Module, Opcode, Type, Value};
 
 use self::message::Message;
 use crate::analysis::calls::{callees, is_recursive};
@@ -16,25 +16,8 @@ use crate::{Error, edit};
 
 pub fn lower(module: &Module) -> Result<Faults, Error> {
     inline_forwarders(module)?;
-    let context = module.context();
-    let (word, code) = (context.integer(64), context.integer(32));
-    let declare = |name, parameters: &[_]| {
-        let attributes = [("noreturn", 0), ("cold", 0)];
-        let marker = edit::declare(
-            module,
-            name,
-            context.void().function(parameters),
-            &attributes,
-        );
-        edit::let_unwind(marker);
-        marker
-    };
-    let fault = declare(
-        names::FAULT,
-        &[&[code][..], &[word; MAX_VALUES], &[code]].concat(),
-    );
     for call in Known::Terminate.calls(module) {
-        edit::replace_call(call, declare(names::TERMINATE, &[]), &[]);
+        edit::replace_call(call, declare(module, names::TERMINATE, &[]), &[]);
     }
 
     let mut faults = Faults::default();
@@ -48,21 +31,17 @@ pub fn lower(module: &Module) -> Result<Faults, Error> {
             (Wording::Fixed(text), _) => message.text(text),
             _ => message.unknown(),
         }
-        let (pieces, mut values): (Vec<Piece>, _) = message.finish();
-        let message =
-            code.constant(Faults::code(Some(intern(&mut faults.messages, pieces)), None).into());
-        let location = location_code(
+        let (pieces, values) = message.finish();
+        let arguments = describe(
             module,
             call,
             location_of(call),
-            &mut faults.locations,
-            &mut HashMap::new(),
+            pieces,
+            values,
+            exit,
+            &mut faults,
         );
-        let builder = Builder::before(call);
-        values.resize(MAX_VALUES, word.zero());
-        values.insert(0, builder.binary(Opcode::Or, message, location));
-        values.push(code.constant(exit as u64));
-        edit::replace_call(call, fault, &values);
+        edit::replace_call(call, fault(module), &arguments);
     }
     if faults.messages.len().max(faults.locations.len()) >= Faults::LIMIT {
         return Err(Error::internal(format!(
@@ -72,6 +51,76 @@ pub fn lower(module: &Module) -> Result<Faults, Error> {
     }
     edit::simplify(module)?;
     Ok(faults)
+}
+
+/// Has the item end with a message, just before an instruction of the item function, unless a condition holds.
+pub fn require<'c>(
+    module: &Module<'c>,
+    holds: Value<'c>,
+    before: Value<'c>,
+    text: &str,
+    faults: &mut Faults,
+) {
+    let pieces = vec![Piece::Text(text.into())];
+    let arguments = describe(
+        module,
+        before,
+        None,
+        pieces,
+        Vec::new(),
+        Exit::AtOnce,
+        faults,
+    );
+    let rest = before.block();
+    edit::let_unwind(rest.function());
+    let failed = rest.function().add_block("failed");
+    let builder = Builder::at_end(failed);
+    builder.set_location(before.location().or(rest.function().start_location()));
+    builder.call(fault(module), &arguments);
+    builder.unreachable();
+    let jump = rest.split_before(before).terminator();
+    Builder::before(jump).branch_if(holds, rest, failed);
+    jump.erase();
+}
+
+/// The arguments of a fault at an instruction.
+fn describe<'c>(
+    module: &Module<'c>,
+    at: Value<'c>,
+    location: Option<Value<'c>>,
+    pieces: Vec<Piece>,
+    mut values: Vec<Value<'c>>,
+    exit: Exit,
+    faults: &mut Faults,
+) -> Vec<Value<'c>> {
+    let (word, code) = (module.context().integer(64), module.context().integer(32));
+    let message = Faults::code(Some(intern(&mut faults.messages, pieces)), None);
+    let location = location_code(
+        module,
+        at,
+        location,
+        &mut faults.locations,
+        &mut HashMap::new(),
+    );
+    let both = Builder::before(at).binary(Opcode::Or, code.constant(message.into()), location);
+    values.resize(MAX_VALUES, word.zero());
+    [vec![both], values, vec![code.constant(exit as u64)]].concat()
+}
+
+fn fault<'c>(module: &Module<'c>) -> Value<'c> {
+    let (word, code) = (module.context().integer(64), module.context().integer(32));
+    declare(
+        module,
+        names::FAULT,
+        &[&[code][..], &[word; MAX_VALUES], &[code]].concat(),
+    )
+}
+
+fn declare<'c>(module: &Module<'c>, name: &str, parameters: &[Type<'c>]) -> Value<'c> {
+    let signature = module.context().void().function(parameters);
+    let marker = edit::declare(module, name, signature, &[("noreturn", 0), ("cold", 0)]);
+    edit::let_unwind(marker);
+    marker
 }
 
 fn panics<'c>(module: &Module<'c>) -> Vec<(Value<'c>, Wording, Exit)> {

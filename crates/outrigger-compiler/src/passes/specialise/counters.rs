@@ -5,10 +5,19 @@ use outrigger_llvm::{Block, Opcode, Value};
 
 use super::checks::conjuncts;
 use super::formulas::{Relation, Translated, Translator, relation, width};
+use super::guesses::Trust;
+
+/// The two ways into a loop's header, and what a phi gets on each.
+pub(super) struct Edges<'c> {
+    pub header: Block<'c>,
+    pub start: Value<'c>,
+    pub before: Block<'c>,
+    pub next: Value<'c>,
+    pub latch: Block<'c>,
+}
 
 impl<'c> Translator<'c> {
-    /// The formula of a phi that rises by a step each round, until a test fails.
-    pub(super) fn counter(&mut self, phi: Value<'c>) -> Option<Translated> {
+    pub(super) fn edges(&self, phi: Value<'c>) -> Option<Edges<'c>> {
         let header = phi.block();
         let (back, entering): (Vec<_>, Vec<_>) = phi
             .incoming()
@@ -17,6 +26,31 @@ impl<'c> Translator<'c> {
         let (&[(next, latch)], &[(start, before)]) = (&back[..], &entering[..]) else {
             return None;
         };
+        Some(Edges {
+            header,
+            start,
+            before,
+            next,
+            latch,
+        })
+    }
+
+    /// Whether a value is the same in all rounds of the loop that has this header.
+    pub(super) fn is_invariant(&self, value: Value<'c>, header: Block<'c>) -> bool {
+        value.opcode().is_none()
+            || value.is_constant()
+            || !self.dominators.dominates(header, value.block())
+    }
+
+    /// The formula of a phi that rises by a step each round, until a test fails.
+    pub(super) fn counter(&mut self, phi: Value<'c>) -> Option<Translated> {
+        let Edges {
+            header,
+            start,
+            before,
+            next,
+            latch,
+        } = self.edges(phi)?;
         let step = step_of(phi, next)?;
         if let Some(rounds) = self.countdown(latch, header) {
             return self.follower(start, step, rounds);
@@ -40,10 +74,7 @@ impl<'c> Translator<'c> {
             Sign::Unsigned
         });
         if test == Test::Differs {
-            let is_invariant = limit.opcode().is_none()
-                || limit.is_constant()
-                || !self.dominators.dominates(header, limit.block());
-            is_invariant.then_some(())?;
+            self.is_invariant(limit, header).then_some(())?;
             // Counting by ones from below the limit, `!=` is `<`.
             let ahead = self
                 .comparisons(before, header)
@@ -64,6 +95,8 @@ impl<'c> Translator<'c> {
             }
         }
 
+        // Whether `!=` stops it can only be told at launch.
+        let is_sure = test != Test::Differs || self.trust == Trust::Hope;
         let [start, step, limit] = [start, step, limit].map(|value| self.translate(value));
         let counter = Counter {
             start: start.id,
@@ -75,7 +108,7 @@ impl<'c> Translator<'c> {
         };
         let result = self.combine(width(phi)?, Term::Counter(counter), &[start, limit]);
         Some(Translated {
-            bounded: result.bounded && step.bounded,
+            bounded: result.bounded && step.bounded && is_sure,
             ..result
         })
     }
@@ -153,7 +186,7 @@ impl<'c> Translator<'c> {
     }
 
     /// The comparisons that are known on an edge, the nearest first.
-    fn comparisons(&self, from: Block<'c>, to: Block<'c>) -> Vec<Comparison<'c>> {
+    pub(super) fn comparisons(&self, from: Block<'c>, to: Block<'c>) -> Vec<Comparison<'c>> {
         let conditions = self.dominators.conditions(from, to);
         let parts = conditions.flat_map(|(tested_in, condition, truth)| {
             conjuncts(condition, truth)
@@ -180,9 +213,9 @@ fn step_of<'c>(phi: Value<'c>, next: Value<'c>) -> Option<Value<'c>> {
     step.as_signed().is_none_or(|step| step > 0).then_some(step)
 }
 
-struct Comparison<'c> {
-    tested_in: Block<'c>,
-    instruction: Value<'c>,
+pub(super) struct Comparison<'c> {
+    pub tested_in: Block<'c>,
+    pub instruction: Value<'c>,
     holds: bool,
 }
 

@@ -6,6 +6,7 @@ use outrigger_abi::bounds::{Formula, FormulaId, Formulas, Guard, Operator, Sign,
 use outrigger_llvm::{Kind, Opcode, Predicate, Value};
 
 use super::Assumption;
+use super::guesses::Trust;
 use crate::analysis::flow::Dominators;
 use crate::markers::Marker;
 use crate::names;
@@ -35,7 +36,8 @@ pub struct Translator<'c> {
     formulas: Vec<Formula>,
     ids: HashMap<Formula, FormulaId>,
     /// `None` while a value is being translated, which a loop's variable may find.
-    done: HashMap<Value<'c>, Option<Translated>>,
+    pub(super) done: HashMap<Value<'c>, Option<Translated>>,
+    pub(super) trust: Trust,
     depth: usize,
 }
 
@@ -49,6 +51,7 @@ impl<'c> Translator<'c> {
             formulas,
             ids,
             done,
+            trust: Trust::Hope,
             depth: 0,
         }
     }
@@ -195,7 +198,7 @@ impl<'c> Translator<'c> {
             Opcode::Call if Marker::of(value) == Some(Marker::ThreadIndex) => {
                 Some(self.thread_index(value.operand(0)))
             }
-            Opcode::Phi => self.counter(value).or_else(|| self.merge(value)),
+            Opcode::Phi => self.variable(value).or_else(|| self.merge(value)),
             _ => None,
         }
     }

@@ -13,6 +13,7 @@ mod checks;
 mod counters;
 mod formulas;
 mod guarded;
+mod guesses;
 mod interior;
 mod widen;
 
@@ -21,6 +22,7 @@ use outrigger_abi::kernel::Parameter;
 use outrigger_llvm::{Builder, Module, Opcode, Predicate, Value};
 
 pub use self::formulas::Translator;
+pub use self::guesses::Trust;
 use crate::{Error, edit, names};
 
 /// Something that a variant takes for granted of an instruction.
