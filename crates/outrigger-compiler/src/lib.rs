@@ -13,6 +13,8 @@ mod dump;
 mod edit;
 mod export;
 mod extract;
+#[cfg(test)]
+mod file_tests;
 mod llvm_faults;
 mod markers;
 mod names;

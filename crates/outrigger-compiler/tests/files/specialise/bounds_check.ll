@@ -1,0 +1,25 @@
+; `input[x + 1]` loses its check where the launch proves it.
+; run: up to specialise
+; job: output:4 slice:4
+; show: findings
+; launch: 100 with 0 100 0 0 101
+; launch: 100 with 0 100 0 0 100
+define void @outrigger.item(ptr %job, i64 %x, i64 %y, i64 %z) {
+  %index = add i64 %x, 1
+  %source = call ptr @prelude.index(ptr %job, i64 3, i64 %index)
+  %value = load i32, ptr %source
+  %output = call ptr @prelude.output(ptr %job, i64 %x)
+  store i32 %value, ptr %output
+  ret void
+}
+
+; gives:
+; 100 with 0 100 0 0 101: variant 1
+; 100 with 0 100 0 0 100: variant 0
+; parameter: the pointer at [24]
+; parameter: 8 bytes at [32]
+; parameter: the pointer at [0], overwritten
+; message: out of bounds
+; place: main.rs:12:5
+; variant 0: 1 faults, 0 clamps, 0 wide divisions
+; variant 1: 0 faults, 0 clamps, 0 wide divisions
