@@ -110,7 +110,24 @@ fn grid(dev: &Device, width: usize, height: usize, edge: Edge) -> Outcome {
             signed,
         )?;
     }
-    Ok(())
+    // Without optimisation, the inner iterator stays in memory, and the loop sees only a pointer into it.
+    let weighted = |x: usize, y: usize| {
+        let mut sum = 0u32;
+        for (j, row) in [1, 4, 6, 4, 1].into_iter().enumerate() {
+            for (i, column) in [1, 4, 6, 4, 1].into_iter().enumerate() {
+                let pixel = image[(x + i + (y + j) * width).min(image.len() - 1)];
+                sum += row * column * (pixel >> 16);
+            }
+        }
+        sum
+    };
+    check_stencil(
+        dev,
+        "a stencil over arrays of weights",
+        &mut got,
+        width,
+        weighted,
+    )
 }
 
 fn check_stencil(

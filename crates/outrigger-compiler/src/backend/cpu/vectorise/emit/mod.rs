@@ -192,7 +192,8 @@ impl<'p, 'c> Emitter<'p, 'c> {
         }
         let is_elsewhere =
             |user: &Value<'c>| user.is(Opcode::Phi) || user.block() != instruction.block();
-        if instruction.users().iter().any(is_elsewhere) {
+        // An access through any pointer into an interleaved local needs the local's start.
+        if instruction.is(Opcode::Alloca) || instruction.users().iter().any(is_elsewhere) {
             let variable = self.variable(
                 self.plan.graph.nodes[self.node].header,
                 pieces[0].ty().poison(),
