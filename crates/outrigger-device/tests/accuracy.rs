@@ -38,9 +38,10 @@ macro_rules! audit {
             let find = |name: &str| listed(&format!("{name}{}", $suffix));
             // SAFETY: the table lists Rust functions with the signatures of C's.
             let unary = |name| unsafe { std::mem::transmute::<*const (), fn(F) -> F>(find(name)) };
-            // SAFETY: as above.
-            let binary =
-                |name| unsafe { std::mem::transmute::<*const (), fn(F, F) -> F>(find(name)) };
+            let binary = |name| {
+                // SAFETY: as above.
+                unsafe { std::mem::transmute::<*const (), fn(F, F) -> F>(find(name)) }
+            };
             let check =
                 |name: &str, most, ours: &dyn Fn(F, F) -> F, reference: &dyn Fn(F, F) -> F| {
                     for seed in 0..SAMPLES {
