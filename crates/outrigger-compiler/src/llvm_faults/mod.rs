@@ -38,19 +38,25 @@ pub fn switch_off() {
 
 /// Generates code for a processor of the module's target: text for NVIDIA's, and an object for any other.
 pub fn emit(module: Module, processor: &str, features: &str) -> Result<Vec<u8>, Error> {
+    let target = Target::of(&module);
+    match target {
+        Target::Nvptx => nvptx::guard(&module),
+        Target::Amdgpu => amdgpu::guard(&module),
+        Target::X86 => x86::guard(&module),
+        Target::Other => {}
+    }
+    // The others must see the conditions as they were.
     selects::freeze_conditions(&module);
-    match Target::of(&module) {
-        Target::Nvptx => {
-            nvptx::guard(&module);
-            generate(module, processor, &[features], Output::Assembly)
-        }
-        Target::Amdgpu => {
-            amdgpu::guard(&module);
-            let features = [features, amdgpu::FEATURES];
-            generate(module, processor, &features, Output::Object)
-        }
-        Target::X86 => x86::emit(module, processor, features),
-        Target::Other => generate(module, processor, &[features], Output::Object),
+    match target {
+        Target::Nvptx => generate(module, processor, &[features], Output::Assembly),
+        Target::Amdgpu => generate(
+            module,
+            processor,
+            &[features, amdgpu::FEATURES],
+            Output::Object,
+        ),
+        Target::X86 if processor == x86::WITH_MASKS => x86::generate_with_masks(module, features),
+        _ => generate(module, processor, &[features], Output::Object),
     }
 }
 
@@ -64,7 +70,7 @@ fn generate(
     Ok(machine.emit(module, output)?)
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, Copy)]
 enum Target {
     Nvptx,
     Amdgpu,

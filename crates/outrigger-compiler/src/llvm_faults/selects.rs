@@ -10,7 +10,12 @@ use super::hide;
 pub fn freeze_conditions(module: &Module) {
     fn is_in_memory(value: Value) -> bool {
         match value.opcode() {
-            Some(Opcode::Load) => true,
+            // A value with other uses is loaded anyway.
+            Some(Opcode::Load) => value.users().len() == 1,
+            // Each lane may become a load of its own.
+            Some(Opcode::ExtractElement | Opcode::ExtractValue) if value.users().len() == 1 => {
+                value.operand(0).is(Opcode::Load)
+            }
             Some(
                 Opcode::Trunc
                 | Opcode::ZExt
@@ -18,9 +23,7 @@ pub fn freeze_conditions(module: &Module) {
                 | Opcode::FpExt
                 | Opcode::BitCast
                 | Opcode::PtrToInt
-                | Opcode::IntToPtr
-                | Opcode::ExtractElement
-                | Opcode::ExtractValue,
+                | Opcode::IntToPtr,
             ) => is_in_memory(value.operand(0)),
             _ => value.kind() == Kind::Float,
         }
@@ -99,7 +102,8 @@ mod tests {
         ] {
             let bound = |predicate: &str, arms: &str| {
                 let text = format!(
-                    "define float @f(float %x) {{
+                    "define float @f(ptr %p) {{
+                       %x = load float, ptr %p
                        %is = fcmp {predicate} float %x, 0.0
                        %result = select i1 %is, {arms}
                        ret float %result

@@ -8,24 +8,24 @@ use super::{generate, hide};
 use crate::Error;
 
 /// The only processor of ours with mask registers.
-const WITH_MASKS: &str = "x86-64-v4";
+pub const WITH_MASKS: &str = "x86-64-v4";
+
+pub fn guard(module: &Module) {
+    for product in module.instructions() {
+        if may_be_high_product(product) {
+            let shifts = product.users().into_iter().filter(|&one| is_far_shift(one));
+            shifts.for_each(|shift| hide::operand(module, shift, 0));
+        }
+    }
+}
 
 /// A last pass fuses the making of a short vector's mask and its move to an integer into a `movmsk`. It does so even for
 /// a register that this cannot name, and for a mask that is still needed (191304, 198220). No option stops it, so the
 /// few modules that may have met it are made again without AVX-512's instructions for short vectors.
-pub fn emit(module: Module, processor: &str, features: &str) -> Result<Vec<u8>, Error> {
-    for product in module.instructions() {
-        if may_be_high_product(product) {
-            let shifts = product.users().into_iter().filter(|&one| is_far_shift(one));
-            shifts.for_each(|shift| hide::operand(&module, shift, 0));
-        }
-    }
-    if processor != WITH_MASKS {
-        return generate(module, processor, &[features], Output::Object);
-    }
-    let object = generate(module.clone(), processor, &[features], Output::Object)?;
+pub fn generate_with_masks(module: Module, features: &str) -> Result<Vec<u8>, Error> {
+    let object = generate(module.clone(), WITH_MASKS, &[features], Output::Object)?;
     match may_have_movmsk(&object).map_err(Error::internal)? {
-        true => generate(module, processor, &[features, "-avx512vl"], Output::Object),
+        true => generate(module, WITH_MASKS, &[features, "-avx512vl"], Output::Object),
         false => Ok(object),
     }
 }
