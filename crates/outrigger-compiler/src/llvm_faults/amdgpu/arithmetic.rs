@@ -117,11 +117,26 @@ fn is_tested_for_wrap(result: Value) -> bool {
 /// Where one operand's high half is zero, and the other's a 32-bit sum as in any product, the carry out of that sum is
 /// taken for the whole one's (204362).
 fn hide_high_sums<'c>(module: &Module<'c>, result: Value<'c>) {
+    const DEPTH: usize = 3;
     for index in [0, 1] {
-        let opcode = result.operand(index).opcode();
-        if opcode.is_some_and(|one| !matches!(one, Opcode::Phi | Opcode::Load | Opcode::ZExt)) {
+        let operand = result.operand(index);
+        if !operand.is_constant() && !stays_whole(operand, DEPTH) {
             hide::high_half(module, result, index);
         }
+    }
+}
+
+/// Whether the code generator has no reason to compute the high half of a 64-bit number by itself.
+fn stays_whole(value: Value, depth: usize) -> bool {
+    let is_only_high = |lane: Value| lane.as_unsigned().is_some_and(|bits| bits as u32 == 0);
+    match value.opcode() {
+        None => !any_lane(value, is_only_high),
+        Some(Opcode::Phi | Opcode::Load | Opcode::ZExt) => true,
+        Some(Opcode::Add | Opcode::Sub) if depth > 0 => {
+            let mut operands = value.operands().into_iter();
+            operands.all(|one| stays_whole(one, depth - 1))
+        }
+        _ => false,
     }
 }
 

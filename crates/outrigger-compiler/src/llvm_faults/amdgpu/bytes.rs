@@ -1,7 +1,6 @@
-//! Keeps copies of a sign out of `v_perm_b32`.
+//! Keeps the bytes that a shift to the right brings in out of `v_perm_b32`.
 //!
-//! The search for where each byte of a word comes from takes an arithmetic shift for one that brings in further bytes of
-//! its operand (198708).
+//! The search for where each byte of a word comes from takes them for further bytes of the shift's operand (198708).
 
 use outrigger_llvm::{Module, Opcode, TypeKind, Value};
 
@@ -12,10 +11,16 @@ use crate::names;
 pub fn guard(module: &Module) {
     let is_bytes = |amount: Value| amount.as_unsigned().is_some_and(|bits| bits % 8 == 0);
     for shift in module.instructions() {
-        if !shift.is(Opcode::AShr) || !any_lane(shift.operand(1), is_bytes) {
+        if !matches!(shift.opcode(), Some(Opcode::AShr | Opcode::LShr))
+            || !any_lane(shift.operand(1), is_bytes)
+        {
             continue;
         }
-        for user in shift.users().into_iter().filter(|&user| packs(user)) {
+        for user in shift
+            .users()
+            .into_iter()
+            .filter(|&user| sees_new_bytes(user, shift) && packs(user))
+        {
             for index in 0..user.operands().len() {
                 if user.operand(index) == shift {
                     hide::operand(module, user, index);
@@ -25,6 +30,17 @@ pub fn guard(module: &Module) {
                 }
             }
         }
+    }
+}
+
+fn sees_new_bytes(user: Value, shift: Value) -> bool {
+    let bits = |value: Value| value.ty().item().integer_bits().map_or(0, u64::from);
+    let leaves_fewer = |amount: Value| amount.as_unsigned() > Some(bits(shift) - bits(user));
+    match user.opcode() {
+        Some(Opcode::Trunc) => any_lane(shift.operand(1), leaves_fewer),
+        // The optimiser has cleared a mask where only zeros come in.
+        Some(Opcode::And) if shift.is(Opcode::LShr) => !user.operand(1).is_constant(),
+        _ => true,
     }
 }
 
@@ -67,5 +83,22 @@ mod tests {
              }",
         );
         assert!(code.contains("v_ashrrev_i32"), "{code}");
+    }
+
+    #[test]
+    fn a_byte_of_zeros_is_not_taken_from_the_word() {
+        let code = super::super::listing(
+            "gfx942",
+            "define i32 @f(i32 %x) {
+               %top = lshr i32 %x, 24
+               %third = shl i32 %top, 16
+               %first = and i32 %x, 255
+               %most = or i32 %third, %first
+               %second = shl i32 %top, 8
+               %result = or i32 %most, %second
+               ret i32 %result
+             }",
+        );
+        assert!(code.contains("v_lshrrev_b32"), "{code}");
     }
 }
