@@ -21,6 +21,8 @@ pub enum Need {
     Large,
 }
 
+mod atomic_locals;
+mod atomic_orderings;
 mod atomics;
 mod block_effects;
 mod block_sizes;
@@ -39,6 +41,7 @@ mod device_limits;
 mod dynamic_dispatch;
 mod extracted_code;
 mod float_functions;
+mod float_signs;
 mod generics;
 mod groups;
 mod heap;
@@ -76,6 +79,8 @@ macro_rules! cases {
 }
 
 cases! {
+    atomic_locals,
+    atomic_orderings,
     atomics,
     block_effects,
     block_sizes,
@@ -94,6 +99,7 @@ cases! {
     dynamic_dispatch,
     extracted_code,
     float_functions,
+    float_signs,
     generics,
     groups,
     heap(Heap),

@@ -292,21 +292,28 @@ impl<'c> Builder<'c> {
     /// Empty inline assembly that stays where it is, and reads a value from a register of some class.
     pub fn read_in_register(&self, value: Value<'c>, class: &str) {
         let void = Type::new(llvm!(LLVMVoidTypeInContext(value.ty().raw_context())));
-        self.empty_assembly(void, value, class);
+        self.assembly(void, "", class, value);
     }
 
     /// Empty inline assembly that gives a value back in the same register of some class. LLVM may move or drop it.
     pub fn through_register(&self, value: Value<'c>, class: &str) -> Value<'c> {
-        self.empty_assembly(value.ty(), value, &format!("={class},0"))
+        self.assembly(value.ty(), "", &format!("={class},0"), value)
     }
 
-    fn empty_assembly(&self, result: Type<'c>, value: Value<'c>, constraints: &str) -> Value<'c> {
+    /// Calls inline assembly on one value. One without a result stays where it is.
+    pub fn assembly(
+        &self,
+        result: Type<'c>,
+        text: &str,
+        constraints: &str,
+        value: Value<'c>,
+    ) -> Value<'c> {
         let signature = result.function(&[value.ty()]);
         let has_effects = result.kind() == TypeKind::Void;
         let assembly = llvm!(LLVMGetInlineAsm(
             signature.raw,
-            UNNAMED,
-            0,
+            text.as_ptr().cast(),
+            text.len(),
             constraints.as_ptr().cast(),
             constraints.len(),
             has_effects.into(),
@@ -383,6 +390,11 @@ impl<'c> Builder<'c> {
             Ordering::Relaxed as i32,
             0
         )))
+    }
+
+    /// `fence`, among all threads of the system.
+    pub fn fence(&self, ordering: Ordering) -> Value<'c> {
+        Value::new(llvm!(LLVMBuildFence(self.raw, ordering as i32, 0, UNNAMED)))
     }
 
     /// `extractvalue`.

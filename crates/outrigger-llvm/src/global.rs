@@ -165,6 +165,11 @@ impl<'c> Value<'c> {
             .collect()
     }
 
+    /// The function that a parameter belongs to.
+    pub fn owner(self) -> Self {
+        Value::new(llvm!(LLVMGetParamParent(self.of_kind(&[Kind::Parameter]))))
+    }
+
     /// A function's blocks, the entry first.
     pub fn blocks(self) -> Vec<Block<'c>> {
         let first = llvm!(LLVMGetFirstBasicBlock(self.function()));

@@ -52,6 +52,24 @@ numbered! {
     Ordering { Unordered = 1, Relaxed = 2, Acquire = 4, Release = 5, AcquireRelease = 6, Sequential = 7 }
 }
 
+impl Ordering {
+    /// Whether later accesses stay after it.
+    pub fn acquires(self) -> bool {
+        matches!(
+            self,
+            Self::Acquire | Self::AcquireRelease | Self::Sequential
+        )
+    }
+
+    /// Whether earlier accesses stay before it.
+    pub fn releases(self) -> bool {
+        matches!(
+            self,
+            Self::Release | Self::AcquireRelease | Self::Sequential
+        )
+    }
+}
+
 numbered! {
     /// The operation of an `atomicrmw`.
     Update {
@@ -276,20 +294,27 @@ impl<'c> Value<'c> {
         self.accessed_address().is_some() && llvm!(LLVMGetVolatile(self.raw)) != 0
     }
 
-    /// The ordering of an atomic access or a fence.
+    /// The ordering of an atomic access or a fence. That of a `cmpxchg` covers both its success and its failure.
     pub fn ordering(self) -> Option<Ordering> {
         Ordering::from_number(match self.opcode()? {
             Opcode::Load | Opcode::Store | Opcode::AtomicUpdate | Opcode::Fence => {
                 llvm!(LLVMGetOrdering(self.raw))
             }
-            Opcode::CompareExchange => llvm!(LLVMGetCmpXchgSuccessOrdering(self.raw)),
+            Opcode::CompareExchange => {
+                let success = llvm!(LLVMGetCmpXchgSuccessOrdering(self.raw));
+                let failure = llvm!(LLVMGetCmpXchgFailureOrdering(self.raw));
+                match (success, failure) == (Ordering::Release as i32, Ordering::Acquire as i32) {
+                    true => Ordering::AcquireRelease as i32,
+                    false => success.max(failure),
+                }
+            }
             _ => return None,
         })
     }
 
-    /// Makes a load or a store atomic, or ordinary.
+    /// Makes a load or a store atomic or ordinary, or gives an `atomicrmw` another ordering.
     pub fn set_ordering(self, ordering: Option<Ordering>) {
-        let raw = self.with_opcode(&[Opcode::Load, Opcode::Store]);
+        let raw = self.with_opcode(&[Opcode::Load, Opcode::Store, Opcode::AtomicUpdate]);
         llvm!(LLVMSetOrdering(
             raw,
             ordering.map_or(0, |ordering| ordering as i32)
@@ -305,6 +330,18 @@ impl<'c> Value<'c> {
             scope.len()
         ));
         llvm!(LLVMSetAtomicSyncScopeID(self.raw, id));
+    }
+
+    /// Gives an atomic access or a fence the scope of another.
+    pub fn copy_scope(self, from: Self) {
+        assert!(self.ordering().is_some() && from.ordering().is_some());
+        let id = llvm!(LLVMGetAtomicSyncScopeID(from.raw));
+        llvm!(LLVMSetAtomicSyncScopeID(self.raw, id));
+    }
+
+    /// Whether it is a fence that only orders a thread with its own signal handlers.
+    pub fn is_compiler_fence(self) -> bool {
+        self.is(Opcode::Fence) && llvm!(LLVMGetAtomicSyncScopeID(self.raw)) == 0
     }
 
     /// The operation of an `atomicrmw`.

@@ -307,6 +307,7 @@ functions! {
     LLVMGetPreviousInstruction(Ref) -> Ref;
 
     LLVMGetInstructionOpcode(Ref) -> c_int;
+    LLVMGetParamParent(Ref) -> Ref;
     LLVMGetInstructionParent(Ref) -> Ref;
     LLVMInstructionClone(Ref) -> Ref;
     LLVMInstructionRemoveFromParent(Ref);
@@ -339,6 +340,8 @@ functions! {
     LLVMSetOrdering(Ref, c_int);
     LLVMGetCmpXchgSuccessOrdering(Ref) -> c_int;
     LLVMGetAtomicRMWBinOp(Ref) -> c_int;
+    LLVMGetCmpXchgFailureOrdering(Ref) -> c_int;
+    LLVMGetAtomicSyncScopeID(Ref) -> c_uint;
     LLVMSetAtomicSyncScopeID(Ref, c_uint);
     LLVMCanValueUseFastMathFlags(Ref) -> Bool;
     LLVMGetFastMathFlags(Ref) -> c_uint;
@@ -379,6 +382,7 @@ functions! {
     LLVMBuildStore(Ref, Ref, Ref) -> Ref;
     LLVMBuildGEP2(Ref, Ref, Ref, *const Ref, c_uint, Text) -> Ref;
     LLVMBuildAtomicCmpXchg(Ref, Ref, Ref, Ref, c_int, c_int, Bool) -> Ref;
+    LLVMBuildFence(Ref, c_int, Bool, Text) -> Ref;
     LLVMBuildAtomicRMW(Ref, c_int, Ref, Ref, c_int, Bool) -> Ref;
     LLVMBuildExtractValue(Ref, Ref, c_uint, Text) -> Ref;
     LLVMBuildInsertValue(Ref, Ref, Ref, c_uint, Text) -> Ref;

@@ -5,7 +5,7 @@ use outrigger_abi::blocks::SHARED_ALIGN;
 use outrigger_abi::manifest::{Kernel, Target};
 use outrigger_llvm::{Builder, Module, Opcode, Place, TypeKind, Value};
 
-use super::{Portable, library};
+use super::{Portable, library, local_atomics};
 use crate::edit::{self, Steps};
 use crate::markers::Marker;
 use crate::{Error, Refusal, names};
@@ -20,6 +20,8 @@ pub struct Gpu {
     pub kernel_convention: u32,
     /// LLVM's name for the scope of all threads of one device.
     pub scope: &'static str,
+    /// The intrinsic that tells whether a pointer leads to the thread's stack.
+    pub is_local: &'static str,
     /// Reads a register for an axis, as an integer of any width.
     pub read: for<'c> fn(&Module<'c>, &Builder<'c>, Register, usize) -> Value<'c>,
     /// Computes a math function, by its C name, with the card's approximate instructions, if it has any for it.
@@ -58,6 +60,7 @@ impl Gpu {
         for (index, symbol) in symbols.iter().enumerate() {
             self.wrap(module, kernel, super::variant(module, index), symbol);
         }
+        local_atomics::lower(module, self.is_local)?;
         self.bind_markers(module);
         self.approximate_math(module);
         library::link(module, portable.library)?;

@@ -6,6 +6,7 @@ pub mod cuda;
 mod gpu;
 pub mod hip;
 pub mod library;
+pub mod local_atomics;
 mod structured;
 
 use std::path::Path;

@@ -10,7 +10,8 @@ use outrigger_llvm::{Builder, Linkage, Machine, Module, Opcode, Place, Value};
 
 use super::Parameter;
 use crate::analysis::calls::first_refusal;
-use crate::backend::cuda::{ARCH, KERNEL_CONVENTION, PTX_VERSION, TRIPLE, judge};
+use crate::backend::cuda::{ARCH, GPU, KERNEL_CONVENTION, PTX_VERSION, TRIPLE, judge};
+use crate::backend::local_atomics;
 use crate::dump::Trace;
 use crate::pipeline::Stop;
 use crate::program::FoundExport;
@@ -32,6 +33,8 @@ pub fn generate(
     machine.adopt(&module);
     wrap(&module, item, found, parameters);
     assert_on_fault(&module, &found.name, faults);
+    edit::inline_marked(&module)?;
+    local_atomics::lower(&module, GPU.is_local)?;
     trace.after("kernel", &module)?;
     module.run_passes("default<O3>", Some(&machine))?;
     trace.after(ARCH, &module)?;

@@ -10,7 +10,9 @@ mod constants;
 mod hide;
 mod nvptx;
 mod optimiser;
+mod orderings;
 mod selects;
+mod signs;
 mod x86;
 
 use std::sync::Once;

@@ -3,9 +3,11 @@
 use outrigger_llvm::{Builder, Module, Opcode, Value};
 
 use super::constants::any_lane;
-use super::{hide, selects};
+use super::{hide, orderings, selects, signs};
 
 pub fn guard(module: &Module) {
+    orderings::add_fences(module);
+    signs::make_exact(module);
     selects::hide_zero_bounds(module);
     for shift in module.instructions() {
         if matches!(shift.opcode(), Some(Opcode::Shl | Opcode::LShr)) {
@@ -62,6 +64,34 @@ mod tests {
                ret void
              }");
         assert!(ptx.contains("add.s32"), "{ptx}");
+    }
+
+    #[test]
+    fn an_update_has_the_fences_of_its_ordering() {
+        let fences = |ordering: &str| {
+            let ptx = ptx(&format!(
+                r#"define i32 @f(ptr %p) {{
+                     %old = atomicrmw add ptr %p, i32 1 syncscope("device") {ordering}
+                     ret i32 %old
+                   }}"#
+            ));
+            let (before, after) = ptx.split_once("atom.").unwrap();
+            [before, after].map(|part| part.contains("fence.") && part.contains(".gpu;"))
+        };
+        assert_eq!(
+            ["monotonic", "release", "acquire", "seq_cst"].map(fences),
+            [[false, false], [true, false], [false, true], [true, true]]
+        );
+    }
+
+    #[test]
+    fn only_arithmetic_gets_a_float_from_neg() {
+        let negates = |last: &str| {
+            let start = "define float @f(float %x, float %y) { %minus = fneg float %x";
+            ptx(&format!("{start}\n{last}\nret float %result }}")).contains("neg.f32")
+        };
+        assert!(negates("%result = fdiv float %minus, %y"));
+        assert!(!negates("%result = freeze float %minus"));
     }
 
     #[test]

@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
+use super::lag::Lags;
 use crate::program::op::Pc;
 
 pub const PAGE: u64 = 1024;
@@ -60,6 +61,8 @@ pub struct Page {
     reads: Vec<Record>,
     /// Empty until some piece has two readers.
     other_reads: Vec<Record>,
+    /// Only in global memory.
+    pub lags: Lags,
 }
 
 impl Page {
@@ -67,6 +70,11 @@ impl Page {
         self.writes.clear();
         self.reads.clear();
         self.other_reads.clear();
+    }
+
+    pub fn was_read(&self, byte: u64) -> bool {
+        let read = self.reads.get((byte >> self.shift) as usize);
+        read.is_some_and(|read| read.clock != 0)
     }
 
     /// Notes an access to some bytes of the page, or gives an earlier one that it races with.

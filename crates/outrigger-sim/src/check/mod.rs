@@ -1,7 +1,9 @@
 //! The reasoning behind the checks for races and for uninitialised values. The executor feeds it.
 
 pub mod history;
+pub mod lag;
 pub mod order;
+pub mod signals;
 pub mod undefined;
 
 /// Whether a run looks for races, uninitialised values and divergent barriers. Bounds are always checked.

@@ -45,6 +45,10 @@ impl Knowledge {
         self.clocks[warp] = self.clocks[warp].saturating_add(1);
     }
 
+    pub fn has_released(&self) -> bool {
+        self.released[0] != 0
+    }
+
     pub fn acquire(&mut self) {
         self.horizon = self.horizon.max(self.observed);
     }
@@ -143,7 +147,7 @@ impl Order {
 
     /// Comes before an atomic or volatile write.
     pub fn send(&self, knowledge: &Knowledge, address: u64) {
-        if knowledge.released[0] != 0 {
+        if knowledge.has_released() {
             for (stamp, time) in self.stamp(address).iter().zip(knowledge.released) {
                 stamp.fetch_max(time, SeqCst);
             }
@@ -179,6 +183,12 @@ impl Order {
         } else {
             knowledge.horizon != 0 && self.is_published(earlier, knowledge.horizon)
         }
+    }
+
+    /// Whether an atomic load must see another block's atomic store. Sequential fences have one order, so each shows
+    /// what was published before it.
+    pub fn is_visible(&self, store: Record, knowledge: &Knowledge) -> bool {
+        self.is_published(store, knowledge.horizon.max(knowledge.released[1]))
     }
 
     fn is_published(&self, record: Record, horizon: u64) -> bool {

@@ -40,6 +40,18 @@ pub fn output(bits: u64, mode: Mode) -> u64 {
     }
 }
 
+/// The result of `neg` or `abs`. They are arithmetic, so a NaN does not get the new sign: the manual has `abs.f64` pass
+/// it on as it is, and leaves the others open.
+#[inline]
+fn with_sign(old: u64, new: u64, mode: Mode) -> u64 {
+    let format = mode.ty.format();
+    match format.decode(old).is_nan() {
+        true if mode.ty == Type::F64 => old,
+        true => format.nan(),
+        false => output(new, mode),
+    }
+}
+
 /// As [`output`], for an operation that can round up to the least normal number. `scaled` rounds a multiple of its result.
 ///
 /// `.ftz` flushes what is below that number after rounding to full precision, which rounding twice the result shows.
@@ -253,11 +265,14 @@ impl Decoder<'_, '_> {
             flush: ty != Type::F64 && self.flag("ftz"),
             ..Mode::of(ty)
         };
-        let formula = match (self.opcode, mode.flush) {
-            ("abs", false) => formula!(hot | a, _, _, m | a & !(1 << (m.ty.bits - 1))),
-            ("abs", true) => formula!(|a, _, _, m| output(a & !(1 << (m.ty.bits - 1)), m)),
-            (_, false) => formula!(hot | a, _, _, m | a ^ 1 << (m.ty.bits - 1)),
-            (_, true) => formula!(|a, _, _, m| output(a ^ 1 << (m.ty.bits - 1), m)),
+        let formula = match self.opcode {
+            "abs" => formula!(
+                hot | a,
+                _,
+                _,
+                m | with_sign(a, a & !(1 << (m.ty.bits - 1)), m)
+            ),
+            _ => formula!(hot | a, _, _, m | with_sign(a, a ^ 1 << (m.ty.bits - 1), m)),
         };
         self.plain((formula, Flow::Mixes), mode, &[ty])
     }

@@ -118,6 +118,7 @@ impl<'a> Decoder<'a, '_> {
             ..Mode::of(Type::B64)
         };
         self.emit(Op::Atomic(Box::new(Atomic {
+            is_consulted: false,
             access,
             update: Update::Apply(advance, mode, Flow::Mixes),
             elements: vec![(old, [count, Source::ZERO])],

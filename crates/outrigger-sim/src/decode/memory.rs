@@ -253,6 +253,7 @@ impl<'a> Decoder<'a, '_> {
             access,
             update,
             elements,
+            is_consulted: false,
         })));
         Ok(())
     }
@@ -472,6 +473,24 @@ pub fn mark_swap_loops(code: &mut [Instruction]) {
     for instruction in code {
         if let Op::Load(access, results) = &mut instruction.op {
             access.speculative = results.iter().all(|result| guesses.contains(result));
+        }
+    }
+}
+
+/// Sets [`Atomic::is_consulted`].
+pub fn mark_consulted(code: &mut [Instruction]) {
+    let mut read = HashSet::new();
+    for instruction in &*code {
+        if let Op::Compute(compute) = &instruction.op {
+            read.extend(compute.sources.iter().filter_map(|source| match source {
+                Source::Register(register) => Some(*register),
+                _ => None,
+            }));
+        }
+    }
+    for instruction in code {
+        if let Op::Atomic(atomic) = &mut instruction.op {
+            atomic.is_consulted = atomic.elements.iter().any(|(old, _)| read.contains(old));
         }
     }
 }

@@ -114,6 +114,7 @@ pub fn function<'a>(
             .error("the module has over 4 million instructions; split it");
     }
     memory::mark_swap_loops(&mut code);
+    memory::mark_consulted(&mut code);
     let decoded = &mut program.functions[index];
     (decoded.registers, decoded.steering) = registers::assign(&mut code, &temporary);
     decoded.body = Body::Code(start);

@@ -142,6 +142,10 @@ impl Step<'_> {
         let access = &atomic.access;
         let addresses = self.addresses(access)?;
         self.before_write(access, &addresses);
+        if self.warp.party.has_stored_data {
+            let (block, address) = (self.block.index as u32, addresses[self.first_lane()]);
+            self.grid.signals.send(block, self.warp.index, address);
+        }
         let (active, program, pc, size) =
             (self.active, self.program, self.path.pc, access.ty.size());
         let operands = atomic.elements.iter().flat_map(|(_, operands)| *operands);
@@ -209,6 +213,9 @@ impl Step<'_> {
         self.activity.changed |= changed;
         self.activity.looked_outside |= outside;
         self.after_read(access, &addresses, outside);
+        if atomic.is_consulted {
+            self.warp.party.heard = Some((addresses[self.first_lane()], self.grid.signals.now()));
+        }
         if spoilage.is_empty() {
             Ok(())
         } else {

@@ -14,6 +14,7 @@ use super::stall::Vigil;
 use super::warp::Progress;
 use crate::check::history::History;
 use crate::check::order::Order;
+use crate::check::signals::Signals;
 use crate::status::{Failure, Status};
 use crate::{card, lock};
 
@@ -27,6 +28,7 @@ static CORES: LazyLock<usize> =
 pub struct Grid<'a> {
     pub launch: &'a Launch,
     pub order: Order,
+    pub signals: Signals,
     /// By the allocation's address and size.
     pub histories: Mutex<HashMap<(u64, u64), Arc<History>>>,
     blocks: u64,
@@ -52,6 +54,7 @@ pub fn run(launch: &Launch) -> Result<(), Failure> {
     let grid = Grid {
         launch,
         order: Order::new(launch.checks),
+        signals: Signals::default(),
         histories: Mutex::default(),
         blocks,
         next_block: AtomicU64::new(0),

@@ -9,10 +9,12 @@ use super::fault::{Fault, Outcome};
 use super::grid::Grid;
 use super::registers::Registers;
 use super::stack::Stack;
+use super::stale::Visit;
 use super::step::Step;
 use super::witness::{Touch, Witness};
 use crate::check::history::{PAGE, Record};
 use crate::check::order::Knowledge;
+use crate::check::signals::Party;
 use crate::memory::{self, Allocation, Kind, Place, window};
 use crate::program::op::{Access, Lanes, Scope, Slot, WARP, lanes};
 use crate::ptx::types::Space;
@@ -68,6 +70,7 @@ pub struct Locator<'s> {
     stacks: &'s mut [Stack; WARP],
     cache: &'s mut Cache,
     knowledge: &'s Knowledge,
+    party: &'s mut Party,
     access: &'s Access,
     intent: Intent,
     /// The record for lane 0.
@@ -125,6 +128,7 @@ impl Step<'_> {
             stacks: &mut warp.stacks,
             cache: self.cache,
             knowledge: &warp.knowledge,
+            party: &mut warp.party,
             access,
             intent,
             record,
@@ -351,12 +355,13 @@ impl Locator<'_> {
             let page = history
                 .as_ref()
                 .map(|history| lock(history.page(page_number - base / PAGE)));
-            let touches = act(&Run {
+            let run = Run {
                 mask,
                 places,
                 allocation: Some(allocation),
-            });
+            };
             let Some(mut page) = page else {
+                act(&run);
                 return Ok(mask);
             };
             let witness = Witness {
@@ -366,6 +371,15 @@ impl Locator<'_> {
                 scope: self.access.scope,
                 warp_is_one: matches!(allocation.kind, Kind::Pinned | Kind::Registered),
             };
+            let visit = Visit {
+                witness: &witness,
+                party: self.party,
+                access: self.access,
+                intent: self.intent,
+                addresses,
+                record: self.record,
+            };
+            let touches = visit.carry_out(&mut page, &run, act)?;
             for lane in lanes(mask) {
                 if let Some(earlier) = witness.note(
                     &mut page,

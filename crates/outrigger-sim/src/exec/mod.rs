@@ -13,6 +13,7 @@ mod locate;
 mod printf;
 mod registers;
 mod stack;
+mod stale;
 mod stall;
 mod step;
 mod warp;

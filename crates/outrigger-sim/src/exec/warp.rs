@@ -11,6 +11,7 @@ use super::registers::Registers;
 use super::stack::{self, Stack};
 use super::{Launch, coordinates};
 use crate::check::order::Knowledge;
+use crate::check::signals::Party;
 use crate::program::op::{FRAME, Lanes, Pc, WARP, lanes};
 use crate::program::{Body, Program};
 use crate::ptx::types::low_bits;
@@ -75,6 +76,7 @@ pub struct Warp {
     pub parked: Vec<Path>,
     pub exchange: Exchange,
     pub knowledge: Knowledge,
+    pub party: Party,
     /// Each lane's last store since its last barrier.
     pub last_store: [Option<Pc>; WARP],
     turns: u32,
@@ -99,6 +101,7 @@ impl Warp {
             parked: Vec::new(),
             exchange: Exchange::default(),
             knowledge: Knowledge::default(),
+            party: Party::default(),
             last_store: [None; WARP],
             turns: 0,
             idle_turns: 0,
@@ -109,6 +112,7 @@ impl Warp {
     pub fn start(&mut self, launch: &Launch) {
         self.live = low_bits((launch.threads() - self.thread(0)).min(WARP as u32)) as u32;
         self.knowledge = Knowledge::of_new_warp(self.index);
+        self.party = Party::default();
         (self.last_store, self.turns, self.idle_turns) = ([None; WARP], 0, 0);
         self.stacks.iter_mut().for_each(|stack| stack.pop_from(0));
         let path = self.enter(launch, launch.kernel.index, self.live, None);

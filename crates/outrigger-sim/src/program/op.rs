@@ -252,6 +252,8 @@ pub struct Atomic {
     pub update: Update,
     /// For each element: where its old value goes, and two operands.
     pub elements: Vec<(Register, [Source; 2])>,
+    /// Whether anything is computed from an old value.
+    pub is_consulted: bool,
 }
 
 #[derive(Clone, Copy)]

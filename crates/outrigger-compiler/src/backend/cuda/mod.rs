@@ -24,10 +24,11 @@ pub const PTX_VERSION: &str = "+ptx63";
 pub const KERNEL_CONVENTION: u32 = 71;
 pub const PRIMITIVES: &str = include_str!("primitives.ll");
 
-const GPU: Gpu = Gpu {
+pub const GPU: Gpu = Gpu {
     target: Target::Cuda,
     kernel_convention: KERNEL_CONVENTION,
     scope: "device",
+    is_local: "llvm.nvvm.isspacep.local",
     read,
     approximate,
 };

@@ -26,6 +26,7 @@ pub const GPU: Gpu = Gpu {
     target: Target::Hip,
     kernel_convention: 91,
     scope: "agent",
+    is_local: "llvm.amdgcn.is.private",
     read,
     approximate,
 };
@@ -38,7 +39,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         let barrier = edit::declare(&module, "outrigger_gpu_barrier", call.called_type(), &[]);
         call.replace(Builder::before(call).call(barrier, &[]));
     }
-    // Only the fault record lies in the host's memory, and that takes no such update.
+    // Only the RPC ports lie in the host's memory, and they take no such update.
     for update in module
         .instructions()
         .into_iter()

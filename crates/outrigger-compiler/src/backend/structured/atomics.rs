@@ -45,17 +45,11 @@ pub fn act(
     ordering: Ordering,
 ) -> Number {
     let shape = Number::constant(pointer.address.word, bits, 0);
-    if matches!(
-        ordering,
-        Ordering::Release | Ordering::AcquireRelease | Ordering::Sequential
-    ) {
+    if ordering.releases() {
         b.push(Statement::Fence);
     }
     let old = pointer.resolve(b, bits, |b, spot| on_spot(b, spot, &shape, action).limbs);
-    if matches!(
-        ordering,
-        Ordering::Acquire | Ordering::AcquireRelease | Ordering::Sequential
-    ) {
+    if ordering.acquires() {
         b.push(Statement::Fence);
     }
     old

@@ -201,6 +201,36 @@ KERNEL(missing_acquire) {
     }
 }
 
+// The last block to finish reads what the other has stored. Every access is atomic, so nothing races.
+KERNEL(relaxed_handover) {
+    using Word = cuda::atomic_ref<int, cuda::thread_scope_device>;
+    if (threadIdx.x != 0) return;
+    Word(zero[1 + blockIdx.x]).store(42, cuda::memory_order_relaxed); // @relaxed_handover
+    if (Word(zero[0]).fetch_add(1, PLANTED ? cuda::memory_order_relaxed : cuda::memory_order_acq_rel) == 1)
+        out[0] = Word(zero[2 - blockIdx.x]).load(cuda::memory_order_relaxed); // @relaxed_handover
+}
+
+KERNEL(stale_read) {
+    volatile int *words = zero;
+    if (GLOBAL_ID == 64) {
+        words[1] = 42;
+        UNLESS_PLANTED __threadfence();
+        words[0] = 1;
+    } else if (GLOBAL_ID == 0) {
+        while (words[0] == 0) {}
+        assert(words[1] == 42); // @stale_read
+    }
+}
+
+// One of two blocks that store and then load must see the other's store, if both have a sequential fence between.
+KERNEL(store_buffering) {
+    volatile int *words = zero;
+    if (threadIdx.x != 0) return;
+    words[1 + blockIdx.x] = 1;
+    UNLESS_PLANTED __threadfence();
+    if (words[2 - blockIdx.x] == 0) assert(atomicAdd(zero, 1) == 0); // @store_buffering
+}
+
 KERNEL(skipped_barrier) {
     __shared__ int tile[64];
     tile[threadIdx.x] = 1;
