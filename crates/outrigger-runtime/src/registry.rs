@@ -57,7 +57,11 @@ impl Family {
             }
         };
         let devices = self.devices.get_or_init(|| {
-            let adapters = (self.list)()?.into_iter().enumerate();
+            let adapters = self
+                .check_linkage()
+                .and_then(|()| (self.list)())?
+                .into_iter()
+                .enumerate();
             Ok(adapters
                 .map(|(index, adapter)| Device::new(name(index), adapter))
                 .collect())
@@ -65,10 +69,37 @@ impl Family {
         devices.as_deref().map_err(String::as_str)
     }
 
+    /// Each GPU's driver is a shared library. In a static program it would bring a second C library, and crash.
+    fn check_linkage(&self) -> Result<(), String> {
+        match !["host", "cpu", "sim"].contains(&self.name) && is_static() {
+            true => Err(
+                "a statically linked program cannot load a driver; build it without `+crt-static`"
+                    .into(),
+            ),
+            false => Ok(()),
+        }
+    }
+
     fn has_code(&self) -> bool {
         self.target
             .is_none_or(|target| program::require(target).is_ok())
     }
+}
+
+/// Asked at run time, since `+crt-static` may be given to the last crate alone.
+#[cfg(target_os = "linux")]
+fn is_static() -> bool {
+    use std::ffi::{c_char, c_void};
+    unsafe extern "C" {
+        fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+    }
+    // SAFETY: null stands for all that is loaded, and the name ends with 0.
+    unsafe { dlsym(std::ptr::null_mut(), c"malloc".as_ptr()) }.is_null()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_static() -> bool {
+    false
 }
 
 /// The devices that this program has code for, the best first.

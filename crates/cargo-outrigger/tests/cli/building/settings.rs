@@ -107,6 +107,22 @@ fn main() {{ {CHECKED} }}"
 }
 
 #[test]
+fn a_static_program_loads_no_driver() {
+    let project = Project::package("alone", "main.rs", PROBE);
+    let mut build = project.tool(
+        "wrap -- cargo rustc --message-format=json-render-diagnostics -- -Ctarget-feature=+crt-static",
+    );
+    let program = crate::support::executables_in(&succeeds(&mut build)).remove(0);
+    let on = |device| {
+        let mut command = Command::new(&program);
+        command.env("OUTRIGGER_DEVICE", device);
+        command
+    };
+    assert_eq!(succeeds(&mut on("")), "cpu ran extracted code\n");
+    assert_says(&fails(&mut on("opencl")), &["without `+crt-static`"]);
+}
+
+#[test]
 fn the_users_flags_linker_wrapper_and_build_folder_are_kept_with_fat_lto_and_abort() {
     let Some(clang) = tool("clang-22") else {
         return;
