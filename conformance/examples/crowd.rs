@@ -36,6 +36,8 @@ fn lines(dev: &Device) -> Result<(), Error> {
 
 /// Lines that take several packets, several lines from one item, and standard error.
 fn streams(dev: &Device) -> Result<(), Error> {
+    // The caller may hold the streams, as it may for a loop that runs on its own thread.
+    let _locks = (std::io::stdout().lock(), std::io::stderr().lock());
     dev.for_range(0..40, |i| {
         let boxed = Box::new(Aligned(i));
         let offset = black_box(&raw const *boxed).addr() % 256;

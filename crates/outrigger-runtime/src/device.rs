@@ -45,6 +45,8 @@ impl Limits {
 /// How much [`registry::best`](crate::registry::best) wants a device. Later is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Rank {
+    /// A card whose chip the program has no code for.
+    Unfit,
     /// A simulator or a software driver, which is only used by name.
     Emulated,
     Host,

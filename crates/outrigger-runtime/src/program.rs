@@ -83,6 +83,12 @@ pub fn find(key: u64, target: Target) -> Result<(&'static Compiled, &'static [Im
     ))
 }
 
+/// The images that some loop has for a target. All loops have theirs for the same architectures.
+pub fn any_images(target: Target) -> Option<&'static [Image]> {
+    let mut keys = LINKED.as_ref().ok()?.loops.keys();
+    keys.find_map(|&key| Some(find(key, target).ok()?.1))
+}
+
 /// Bytes of the fat binary, at a range that its manifest gives.
 pub fn container(range: std::ops::Range<usize>) -> &'static [u8] {
     let program = program().expect("only a manifest gives ranges");

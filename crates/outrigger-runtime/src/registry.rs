@@ -107,6 +107,7 @@ pub fn all() -> Vec<&'static Device> {
     let families = FAMILIES.iter().filter(|family| family.has_code());
     let mut devices: Vec<_> = families
         .flat_map(|family| family.devices().unwrap_or_default())
+        .filter(|device| device.adapter.rank != Rank::Unfit)
         .collect();
     devices.sort_by_key(|device| std::cmp::Reverse(device.adapter.rank));
     devices

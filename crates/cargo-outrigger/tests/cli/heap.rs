@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{build_in_workspace, closed_pipe, succeeds};
+use crate::support::{Ending, build_in_workspace, closed_pipe, finish, succeeds};
 
 static CROWD: LazyLock<PathBuf> =
     LazyLock::new(|| build_in_workspace(&["-p", "conformance", "--example", "crowd"]).remove(0));
@@ -25,9 +25,9 @@ fn ten_thousand_threads_lose_no_line_and_share_no_block() {
 
 #[test]
 fn an_items_lines_arrive_whole_and_in_order() {
-    let output = crowd("streams").output().unwrap();
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert!(output.status.success(), "{err}");
+    let run = finish(&mut crowd("streams"), b"");
+    let (out, err) = (run.out(), run.err());
+    assert_eq!(run.ending, Ending::Status(0), "{err}");
     assert_eq!((out.lines().count(), err.lines().count()), (80, 80));
     for i in 0..40 {
         let own: Vec<_> = out

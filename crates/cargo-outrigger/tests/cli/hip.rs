@@ -263,6 +263,33 @@ fn a_loop_gets_the_code_for_its_chip() {
 }
 
 #[test]
+fn a_chip_without_code_is_only_opened_by_name() {
+    let Some(folder) = &*STAND_IN else { return };
+    for (chip, is_taken) in [("gfx1100", true), ("gfx1030", false)] {
+        let mut command = Command::new(&*DEBUG);
+        command.arg("extracted_code").env_remove("OUTRIGGER_DEVICE");
+        let run = finish(
+            command.env("LD_LIBRARY_PATH", folder).env("CHIP", chip),
+            b"",
+        );
+        assert_eq!(run.out().contains(chip), is_taken, "{run:?}");
+        assert_eq!(run.ending == Ending::Status(0), !is_taken, "{run:?}");
+    }
+}
+
+#[test]
+fn a_panic_needs_no_atomics_on_the_bus_and_a_watchdog_is_named() {
+    for (status, phrase) in [("0", "item 0 panicked"), ("702", "the watchdog of a card")] {
+        let mut command = Command::new(&*DEBUG);
+        command.arg("extracted_code").env("STATUS", status);
+        let Some(run) = on_stand_in("gfx1100", &mut command) else {
+            return;
+        };
+        assert!(run.out().contains(phrase), "{run:?}");
+    }
+}
+
+#[test]
 fn the_loader_runs_an_hsaco_and_no_ptx() {
     let Some((hsaco, ptx)) = built("original.hsaco").zip(built("original.ptx")) else {
         return;

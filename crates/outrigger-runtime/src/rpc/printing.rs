@@ -1,9 +1,8 @@
 //! Serves the `print!`s of a loop.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Release;
-use std::thread::{self, JoinHandle};
+use std::thread::{self, Thread};
 
 use outrigger_abi::intrinsic;
 use outrigger_device::rpc::{PRINT_PREFIX, opcode};
@@ -11,64 +10,60 @@ use outrigger_device::rpc::{PRINT_PREFIX, opcode};
 use super::{Halt, Port, Ports};
 use crate::{Error, ErrorKind};
 
-/// A running server. Dropping it stops it.
-pub struct Printer {
-    stop: Arc<AtomicBool>,
-    thread: Option<JoinHandle<Option<String>>>,
-}
-
-impl Printer {
-    pub fn start(ports: Ports) -> Result<Self, Error> {
-        let stop = Arc::new(AtomicBool::new(false));
-        let flag = stop.clone();
-        let serve = move || {
-            // After a failure the kernel must still be able to finish, so its text is taken and dropped.
-            let mut failure = None;
-            let mut print = |port: &mut Port| {
-                let (stream, text) = receive(port)?;
-                if failure.is_none() && !intrinsic::write(stream, &String::from_utf8_lossy(&text)) {
-                    let name = if stream == 1 { "stdout" } else { "stderr" };
-                    failure = Some(format!("failed printing to {name}"));
-                }
-                Ok(())
-            };
-            match super::serve(&flag, || ports.answer(&flag, &mut print)) {
-                Err(Halt::Refused(why)) => Some(why),
-                _ => failure,
-            }
-        };
-        let thread = thread::Builder::new()
-            .name("outrigger-rpc".into())
-            .spawn(serve);
-        let thread = thread.map_err(|error| {
-            Error::new(
-                ErrorKind::Driver,
-                format!("cannot start a thread to print for the loop: {error}"),
-            )
-        })?;
-        Ok(Printer {
-            stop,
-            thread: Some(thread),
-        })
-    }
-
-    /// Prints what is left, once the kernel has ended.
-    pub fn finish(&mut self) -> Result<(), Error> {
-        self.stop.store(true, Release);
-        let failure = self.thread.take().and_then(|thread| {
-            thread.thread().unpark();
-            thread.join().unwrap_or(Some("failed printing".into()))
+/// Prints until `run`, which waits for the kernel, has returned.
+///
+/// It is `run` that gets another thread, since the calling one may hold the lock of a stream.
+pub fn print_during(
+    ports: Ports,
+    run: impl FnOnce() -> Result<(), Error> + Send,
+) -> Result<(), Error> {
+    let stop = AtomicBool::new(false);
+    thread::scope(|scope| {
+        let stopper = Stopper(&stop, thread::current());
+        let waiter = thread::Builder::new().name("outrigger-launch".into());
+        let waiter = waiter.spawn_scoped(scope, move || {
+            let _stopper = stopper;
+            run()
         });
+        let waiter = waiter.map_err(|error| {
+            let why = format!("cannot start a thread for a loop that prints: {error}");
+            Error::new(ErrorKind::Driver, why)
+        })?;
+        let failure = serve(ports, &stop);
+        waiter
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         failure.map_or(Ok(()), |why| {
             Err(Error::new(ErrorKind::Panic, format!("the loop {why}")))
         })
+    })
+}
+
+/// Stops the server on that thread when it is dropped.
+struct Stopper<'a>(&'a AtomicBool, Thread);
+
+impl Drop for Stopper<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Release);
+        self.1.unpark();
     }
 }
 
-impl Drop for Printer {
-    fn drop(&mut self) {
-        // A launch that ends without `finish` has an error of its own to report.
-        let _ = self.finish();
+/// Gives what has gone wrong, if anything has.
+fn serve(ports: Ports, stop: &AtomicBool) -> Option<String> {
+    // After a failure the kernel must still be able to finish, so its text is taken and dropped.
+    let mut failure = None;
+    let mut print = |port: &mut Port| {
+        let (stream, text) = receive(port)?;
+        if failure.is_none() && !intrinsic::write(stream, &String::from_utf8_lossy(&text)) {
+            let name = if stream == 1 { "stdout" } else { "stderr" };
+            failure = Some(format!("failed printing to {name}"));
+        }
+        Ok(())
+    };
+    match super::serve(stop, || ports.answer(stop, &mut print)) {
+        Err(Halt::Refused(why)) => Some(why),
+        _ => failure,
     }
 }
 

@@ -1,5 +1,6 @@
 // A stand-in for AMD's runtime, built against its real header. It has two cards of the chip in CHIP, whose memory is
 // the host's. It runs no code, but tells standard error what it is given, and lets `_start` return its first argument.
+// A loop's launch fails with the status in STATUS. If that is 0, an item panics on a card whose bus has no atomics.
 
 #include <elf.h>
 #include <hip/hip_runtime_api.h>
@@ -8,6 +9,26 @@
 #include <string.h>
 
 static _Thread_local int current;
+
+// The latest allocations of a fault record's size.
+enum { RECORD = 40 };
+static void *record_on_host, *record_on_card;
+
+hipError_t hipMalloc(void **address, size_t size) {
+    *address = aligned_alloc(256, (size + 255) & -256);
+    if (size == RECORD) record_on_card = *address;
+    return hipSuccess;
+}
+
+static hipError_t run_loop(void **arguments) {
+    const char *status = getenv("STATUS");
+    if (!status || atoi(status) != 0) return status ? atoi(status) : hipErrorLaunchFailure;
+    for (;; arguments++) {
+        void *word = *(void **)*arguments;
+        if (word == record_on_host) return hipSuccess;
+        if (word && word == record_on_card) return *(unsigned *)word = 1, hipSuccess;
+    }
+}
 
 hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int device) {
     switch (attribute) {
@@ -33,6 +54,7 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t *properties, int device) {
 
 hipError_t hipHostMalloc(void **address, size_t size, unsigned flags) {
     *address = aligned_alloc(4096, (size + 4095) & -4096);
+    if (size == RECORD) record_on_host = *address;
     return flags == (hipHostMallocMapped | hipHostMallocCoherent) ? hipSuccess : hipErrorInvalidValue;
 }
 
@@ -45,7 +67,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t kernel, unsigned x, unsigned y, u
                                  unsigned depth, unsigned shared, hipStream_t stream, void **arguments, void **extra) {
     fprintf(stderr, "launched %u blocks of %u on %d\n", x * y * z, width * height * depth, current);
     if (strcmp((const char *)kernel, "_start") != 0)
-        return hipErrorLaunchFailure;
+        return run_loop(arguments);
     **(int **)arguments[3] = atoi((*(char ***)arguments[1])[1]);
     return hipSuccess;
 }
@@ -66,7 +88,6 @@ hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags) DO(if (fla
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) DO()
 hipError_t hipEventSynchronize(hipEvent_t event) DO()
 hipError_t hipEventDestroy(hipEvent_t event) DO()
-hipError_t hipMalloc(void **address, size_t size) DO(*address = aligned_alloc(256, (size + 255) & -256))
 hipError_t hipFree(void *address) DO(free(address))
 hipError_t hipHostGetDevicePointer(void **device, void *host, unsigned flags) DO(*device = host)
 hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t to, void *from, size_t size, hipStream_t stream) DO(memcpy(to, from, size))

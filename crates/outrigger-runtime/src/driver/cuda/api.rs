@@ -10,6 +10,7 @@ pub type Handle = *mut c_void;
 pub type Status = c_int;
 
 pub const OUT_OF_MEMORY: Status = 2;
+const TIMED_OUT: Status = 702;
 
 /// Whose functions they are.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -127,6 +128,14 @@ impl Api {
             self.vendor.name_of(function)
         )];
         lines.extend((self.explain)());
+        // The simulator has no clock, and gives this status to a deadlock.
+        if status == TIMED_OUT && self.vendor != Vendor::Simulator {
+            lines.push(
+                "the watchdog of a card that drives a display has ended a kernel that ran for seconds, and the device is lost until \
+                 the program starts again; split the work into shorter loops, or use a card without a display"
+                    .into(),
+            );
+        }
         let kind = if status == OUT_OF_MEMORY {
             ErrorKind::OutOfMemory
         } else {

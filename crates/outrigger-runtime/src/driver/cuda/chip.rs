@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use outrigger_abi::manifest::Image;
+
 /// The processor of a device.
 #[derive(Clone, Debug)]
 pub enum Chip {
@@ -24,6 +26,15 @@ impl Chip {
             .iter()
             .filter_map(|image| Some((self.fit(label(image))?, image)));
         fitting.max_by_key(|one| one.0).map(|one| one.1)
+    }
+
+    /// [Chooses](Self::choose) among the images of one of the program's loops.
+    pub fn choose_own<'a>(&self, images: &'a [Image]) -> Option<&'a Image> {
+        let kind = match self {
+            Chip::Amd(_) => "hsaco",
+            _ => "ptx",
+        };
+        self.choose(images, |image| (kind, &image.arch))
     }
 
     /// Greater is better: code that needs no compiler or is made for the very chip, and then the newest.

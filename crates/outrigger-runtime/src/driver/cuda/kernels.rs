@@ -4,17 +4,16 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ffi::c_int;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
 
 use outrigger_abi::blocks::MOST_THREADS;
 use outrigger_abi::direct::Direct;
-use outrigger_abi::fault::Record;
 use outrigger_abi::kernel::Tile;
 
 use super::api::{Api, Attribute, Handle, call};
 use super::chip::Chip;
 use super::context::Context;
 use super::geometry::{Card, Geometry};
+use super::record::SharedRecord;
 use super::services::Services;
 use crate::driver::{DeviceMemory, Dispatch, Driver};
 use crate::{Error, ErrorKind, lock, program, size};
@@ -30,9 +29,7 @@ pub struct Cuda {
 }
 
 struct State {
-    /// In mapped host memory, so that a launch without a fault copies nothing.
-    record: &'static Record,
-    record_address: u64,
+    record: SharedRecord,
     /// By the kernel's name.
     loaded: HashMap<&'static str, Entries>,
     services: Services,
@@ -51,14 +48,13 @@ struct Function {
 
 // SAFETY: the driver's handles may be used from any thread.
 unsafe impl Send for Function {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Function {}
 
 impl Cuda {
     pub fn open(api: &'static Api, device: c_int) -> Result<Self, Error> {
         let context = Context::open(api, device)?;
         let _current = context.enter()?;
-        let (record, record_address) = context.map_host_memory(size_of::<Record>())?;
-        // SAFETY: the memory is zeroed, page-aligned and never freed, and a record is all atomics.
-        let record = unsafe { &*record.cast::<Record>() };
         let [x, y, z] = [
             Attribute::MaxGridX,
             Attribute::MaxGridY,
@@ -66,8 +62,7 @@ impl Cuda {
         ]
         .map(|axis| api.attribute(device, axis));
         let state = Mutex::new(State {
-            record,
-            record_address,
+            record: SharedRecord::new(&context)?,
             loaded: HashMap::new(),
             services: Services::default(),
         });
@@ -89,26 +84,19 @@ impl Cuda {
             )?;
         }
         let chip = &self.context.chip;
-        let kind = if matches!(chip, Chip::Amd(_)) {
-            "hsaco"
-        } else {
-            "ptx"
-        };
-        let image = chip
-            .choose(dispatch.images, |image| (kind, &image.arch))
-            .ok_or_else(|| {
-                let way_out = match chip {
-                    Chip::Amd(name) => format!(
-                        "build it with `--amd-chips {}`",
-                        name.split(':').next().unwrap_or(name)
-                    ),
-                    _ => "choose another device".into(),
-                };
-                Error::new(
-                    ErrorKind::Unsupported,
-                    format!("the program has no code for {chip}; {way_out}"),
-                )
-            })?;
+        let image = chip.choose_own(dispatch.images).ok_or_else(|| {
+            let way_out = match chip {
+                Chip::Amd(name) => format!(
+                    "build it with `--amd-chips {}`",
+                    name.split(':').next().unwrap_or(name)
+                ),
+                _ => "choose another device".into(),
+            };
+            Error::new(
+                ErrorKind::Unsupported,
+                format!("the program has no code for {chip}; {way_out}"),
+            )
+        })?;
         let module = self
             .context
             .load_module(program::container(image.bytes.clone()))?;
@@ -213,34 +201,35 @@ impl Driver for Cuda {
             Entry::Vacant(entry) => entry.insert(self.load(dispatch, &mut state.services)?),
         };
 
-        state.record.code.store(0, Relaxed);
-        let services = state.services.start(context, dispatch.kernel)?;
+        let (entries, record) = (&*entries, &state.record);
+        if record.on_host.is_set() {
+            record.clear(context)?;
+        }
         let start = |handle, tile: Tile, geometry| {
             let bounds =
                 (0..dispatch.kernel.axes).flat_map(|axis| [&tile.start[axis], &tile.end[axis]]);
             let words = dispatch
                 .arguments
                 .iter()
-                .chain([&state.record_address])
+                .chain([&record.address])
                 .chain(bounds);
             // SAFETY: the caller vouches for the arguments, and the rest are as `outrigger_abi::kernel` says.
             unsafe { context.launch(handle, &geometry, dispatch.shared_bytes, words) }
         };
-        let launched = dispatch
-            .tiles
-            .iter()
-            .try_for_each(|&piece| self.launch(entries, dispatch, piece, &start));
-        // Earlier tiles are still running if a later one could not be launched.
-        launched.and(context.synchronise()).map_err(|error| {
-            match dispatch.kernel.unbounded_stack {
-                true => Error::new(
-                    error.kind(),
-                    format!("{error}\nif its recursion is deep, set OUTRIGGER_STACK to more bytes"),
-                ),
-                false => error,
-            }
-        })?;
-        dispatch.record.copy_from(state.record);
-        services.finish(context, dispatch.kernel, state.record)
+        let run = || {
+            let launched = dispatch
+                .tiles
+                .iter()
+                .try_for_each(|&piece| self.launch(entries, dispatch, piece, &start));
+            // Earlier tiles are still running if a later one could not be launched.
+            launched
+                .and(record.request(context))
+                .and(context.synchronise())
+        };
+        state
+            .services
+            .provide(context, dispatch.kernel, record.on_host, run)?;
+        dispatch.record.copy_from(record.on_host);
+        Ok(())
     }
 }

@@ -9,6 +9,7 @@ mod kernels;
 mod loaded;
 #[cfg(feature = "loader")]
 mod programs;
+mod record;
 mod services;
 mod staging;
 
@@ -26,7 +27,7 @@ pub use self::loaded::{Loaded, Shape};
 pub use self::{api::Handle, geometry::Geometry, services::Heap};
 use super::Driver;
 use crate::device::{Adapter, Rank};
-use crate::{Error, Limits};
+use crate::{Error, Limits, program};
 
 pub fn list_cards() -> Result<Vec<Adapter>, String> {
     let name = if cfg!(windows) {
@@ -105,6 +106,8 @@ fn describe(api: &'static Api, ordinal: c_int) -> Result<Adapter, Error> {
         Chip::Nvidia(_) | Chip::Simulator(_) => (Target::Cuda, Rank::Emulated),
         Chip::Amd(_) => (Target::Hip, Rank::NativeGpu),
     };
+    let lacks_code = program::any_images(target).is_some_and(|own| chip.choose_own(own).is_none());
+    let rank = if lacks_code { Rank::Unfit } else { rank };
     let name = CStr::from_bytes_until_nul(&name)
         .unwrap_or_default()
         .to_string_lossy();

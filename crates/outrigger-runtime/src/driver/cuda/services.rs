@@ -9,7 +9,7 @@ use super::api::{Attribute, Handle};
 use super::context::Context;
 use crate::driver::DeviceMemory;
 use crate::rpc::Ports;
-use crate::rpc::printing::Printer;
+use crate::rpc::printing::print_during;
 use crate::{Error, ErrorKind, size};
 
 const HEAP_VARIABLE: &str = "OUTRIGGER_HEAP";
@@ -19,12 +19,6 @@ const PORTS: usize = 1024;
 pub struct Services {
     heap: Option<Heap>,
     ports: Option<Ports>,
-}
-
-/// What one launch uses.
-pub struct Running {
-    heap: Option<Heap>,
-    printer: Option<Printer>,
 }
 
 impl Services {
@@ -65,30 +59,26 @@ impl Services {
         Ok(())
     }
 
-    /// Comes before a launch. No address outlives one, so each gets an empty heap.
-    pub fn start(&self, context: &Context, kernel: &Kernel) -> Result<Running, Error> {
+    /// Serves a launch, which `run` starts and waits for. No address outlives one, so each gets an empty heap.
+    pub fn provide(
+        &self,
+        context: &Context,
+        kernel: &Kernel,
+        record: &Record,
+        run: impl FnOnce() -> Result<(), Error> + Send,
+    ) -> Result<(), Error> {
         let heap = self.heap.filter(|_| kernel.allocates);
         heap.map(|heap| heap.clear(context)).transpose()?;
-        let printer = self
-            .ports
-            .filter(|_| kernel.prints)
-            .map(Printer::start)
-            .transpose()?;
-        Ok(Running { heap, printer })
-    }
-}
-
-impl Running {
-    /// Comes after the kernel has ended.
-    pub fn finish(self, context: &Context, kernel: &Kernel, record: &Record) -> Result<(), Error> {
-        let printed = self.printer.map_or(Ok(()), |mut printer| printer.finish());
+        match self.ports.filter(|_| kernel.prints) {
+            Some(ports) => print_during(ports, || context.enter().and_then(|_current| run())),
+            None => run(),
+        }?;
         let out_of_memory = record.is_set()
             && kernel.faults.describe(record).0 == outrigger_abi::fault::ALLOCATION_FAILED;
-        let exhausted = self
-            .heap
+        let exhausted = heap
             .filter(|_| out_of_memory)
             .map(|heap| heap.exhaustion(context, HEAP_VARIABLE));
-        exhausted.transpose()?.flatten().map_or(printed, Err)
+        exhausted.transpose()?.flatten().map_or(Ok(()), Err)
     }
 }
 
