@@ -15,6 +15,9 @@ use crate::fault::Record;
 /// fit in the 4,096 bytes that every CUDA driver allows.
 pub const MAX_PARAMETERS: usize = 256;
 
+/// The `u32` variable of a GPU's module that says how many bytes of stack its recursion may take.
+pub const STACK_ROOM: &str = "__outrigger_stack_room";
+
 /// A value that the runtime passes to a kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Parameter {

@@ -93,6 +93,9 @@ pub struct Kernel {
     pub variants: Vec<Guard>,
     /// Whether it recurses or calls through pointers, so that no compiler can tell how much stack it needs.
     pub unbounded_stack: bool,
+    /// The bytes of a GPU's stack that it may then need beyond its [room](crate::kernel::STACK_ROOM).
+    #[serde(default)]
+    pub stack_margin: u64,
     /// Whether it uses the heap.
     pub allocates: bool,
     /// Whether it writes to the standard streams.

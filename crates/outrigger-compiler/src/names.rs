@@ -16,6 +16,12 @@ pub const FAULT: &str = "outrigger.fault";
 pub const TERMINATE: &str = "outrigger.terminate";
 /// `ptr (i32 parameter)`: the address of a writable static, until `unwind` lowers it.
 pub const STATIC_ADDRESS: &str = "outrigger.static";
+/// `ptr ()`: where the item keeps the `i32` at which its stack is full, until `unwind` lowers it.
+pub const STACK_END: &str = "outrigger.stack_end";
+/// `i32 ()`: a GPU's primitive, which grows by the bytes that calls take.
+pub const STACK_POINTER: &str = "outrigger_gpu_stack_pointer";
+/// `i32 ()`: a GPU's primitive, which gives [`STACK_ROOM`](outrigger_abi::kernel::STACK_ROOM).
+pub const STACK_ROOM: &str = "outrigger_gpu_stack_room";
 /// The start of the name of a math function that a back end may approximate. Its C name follows.
 pub const APPROXIMABLE: &str = "outrigger.math.";
 

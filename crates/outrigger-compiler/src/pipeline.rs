@@ -18,7 +18,7 @@ use crate::extract::{Layouts, Source};
 use crate::names::Known;
 use crate::passes::{
     Pass, blocks, extremes, fast_math, features, inline, intrinsics, key, overwrites, panics,
-    parameters, portability, specialise, unwind, verify,
+    parameters, portability, specialise, stack, unwind, verify,
 };
 use crate::{Error, Options, Place, Refusal};
 
@@ -58,6 +58,8 @@ pub struct Findings {
     pub blocks: Option<Blocks>,
     pub formulas: Formulas,
     pub variants: Vec<Guard>,
+    /// The module before `unwind`, if it may recurse. Only a GPU's copy gets checks of its stack.
+    recursive: Option<Vec<u8>>,
 }
 
 pub fn lower(source: &Source, site: &Place, options: &Options) -> Result<Lowered, Error> {
@@ -127,7 +129,10 @@ pub fn run_passes(
             Pass::Outline if found.blocks.is_some() => {
                 blocks::outline::outline(module, found.variants.len(), &found.parameters)?
             }
-            Pass::Unwind => unwind::lower(module, found.variants.len(), &found.parameters)?,
+            Pass::Unwind => {
+                found.recursive = has_unbounded_stack(module).then(|| module.to_bitcode());
+                unwind::lower(module, found.variants.len(), &found.parameters)?
+            }
             Pass::FastMath | Pass::Extremes | Pass::Outline | Pass::Blocks | Pass::Generate => {
                 continue;
             }
@@ -156,13 +161,25 @@ pub fn generate(
         formulas: found.formulas,
         variants: found.variants,
         unbounded_stack: has_unbounded_stack(module),
+        stack_margin: 0,
         allocates: !Known::Heap.calls(module).is_empty(),
         prints: !Known::Write.calls(module).is_empty(),
         blocks: Vec::new(),
         code: Vec::new(),
     };
+    let is_card = |target: &Target| matches!(target, Target::Cuda | Target::Hip);
+    let guarded = match found.recursive {
+        Some(bitcode) if kernel.unbounded_stack && options.targets.iter().any(is_card) => Some(
+            guard_stack(module.context().read_bitcode(&bitcode)?, &mut kernel)?,
+        ),
+        _ => None,
+    };
     let mut code = Vec::new();
     for &target in &options.targets {
+        let module = guarded
+            .as_ref()
+            .filter(|_| is_card(&target))
+            .unwrap_or(module);
         let generate = || {
             let fitted = found.blocks.as_ref().map(|plan| (plan, module.clone()));
             if let Some((plan, module)) = &fitted {
@@ -188,6 +205,16 @@ pub fn generate(
         code.push((target, Stop::sort({ generate }())?));
     }
     Ok(Compiled { kernel, code })
+}
+
+/// Takes a module from before `unwind` to after it.
+fn guard_stack<'c>(module: Module<'c>, kernel: &mut Kernel) -> Result<Module<'c>, Error> {
+    kernel.stack_margin = stack::guard(&module, kernel.variants.len(), &mut kernel.faults);
+    unwind::lower(&module, kernel.variants.len(), &kernel.parameters)?;
+    verify::after(Pass::Unwind, &module, &kernel.parameters)?;
+    kernel.allocates |= !Known::Heap.calls(&module).is_empty();
+    kernel.prints |= !Known::Write.calls(&module).is_empty();
+    Ok(module)
 }
 
 impl Lowered {

@@ -1,5 +1,6 @@
 //! Gives a GPU's module the heap and the RPC client, and defines the primitives that they are written in.
 
+use outrigger_abi::kernel::STACK_ROOM;
 use outrigger_device::rpc::{CLIENT, Client};
 use outrigger_device::{Region, heap, system};
 use outrigger_llvm::{Linkage, Module, Value};
@@ -64,6 +65,13 @@ pub fn define_primitives(module: &Module, own: &str) -> Result<(), Error> {
                 builder.ret(Some(variable.in_address_space(types.pointer())))
             });
         }
+    }
+    if let Some(function) = module.global(names::STACK_ROOM) {
+        let half = types.integer(32);
+        let variable = loader_variable(module, STACK_ROOM, half.zero());
+        bind::define(function, |builder| {
+            builder.ret(Some(builder.load(half, variable)))
+        });
     }
     let primitives = || {
         module

@@ -13,6 +13,7 @@ pub mod panics;
 pub mod parameters;
 pub mod portability;
 pub mod specialise;
+pub mod stack;
 pub mod unwind;
 pub mod verify;
 

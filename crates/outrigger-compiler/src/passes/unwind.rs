@@ -1,6 +1,6 @@
 //! Makes a fault leave the item by ordinary returns, since a device can neither unwind nor survive a trap.
 //!
-//! Each item has a context: a private [`Record`], the [`Exit`] that is in flight, and the addresses of the statics. A
+//! Each item has a context: a private [`Record`], the [`Exit`] that is in flight, the end of its stack, and the addresses of the statics. A
 //! fault fills it in and goes to its [landing pad](landing_pads) or returns, and each caller that may have met one
 //! looks and does the same. The variant then copies the record to the launch's. Only the functions that need the
 //! context get it, and where all is inlined it melts into registers.
@@ -22,6 +22,7 @@ const CODE: u64 = offset_of!(Record, code) as u64;
 const ITEM: u64 = offset_of!(Record, item) as u64;
 const VALUES: u64 = offset_of!(Record, values) as u64;
 const IN_FLIGHT: u64 = size_of::<Record>() as u64;
+const STACK_END: u64 = IN_FLIGHT + 4;
 const STATICS: u64 = IN_FLIGHT + 8;
 
 /// Leaves each variant as `i1 (parameters.., ptr record, i64 x, i64 y, i64 z)`, which says whether the item faulted.
@@ -286,6 +287,8 @@ fn thread_context<'c>(
         } else if callee.name() == names::STATIC_ADDRESS {
             let slot = builder.index(call.ty(), builder.offset(context, STATICS), arguments[0]);
             call.replace_uses(builder.load(call.ty(), slot));
+        } else if callee.name() == names::STACK_END {
+            call.replace_uses(builder.offset(context, STACK_END));
         } else if callee.is_global() && Known::of(callee) == Some(Known::BeginItem) {
             store(arguments[0], ITEM);
         } else if takes_context(call) {

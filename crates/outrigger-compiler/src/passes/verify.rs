@@ -5,7 +5,8 @@
 //!    that only the panic's aftermath can see.
 //! 3. From `parameters` on, the item function or each variant takes the kernel's parameters and then the indices.
 //! 4. From `unwind` on, the module is [portable](crate::backend::Portable): nothing unwinds or traps, each variable
-//!    is a constant that it defines, and it calls nothing of the host's but the heap and `write`.
+//!    is a constant that it defines, and it calls nothing of the host's but the heap and `write`. A GPU's copy
+//!    may also ask about its [stack](super::stack).
 
 use std::ops::Range;
 
@@ -179,6 +180,7 @@ fn portable(module: &Module) -> Result<(), String> {
         let name = function.name();
         let is_allowed = match name.strip_prefix("llvm.") {
             Some(intrinsic) => !intrinsic.starts_with("x86."),
+            None if [names::STACK_POINTER, names::STACK_ROOM].contains(&&*name) => true,
             None => Known::of(function).is_some() || Marker::named(&name).is_some(),
         };
         if !is_allowed {

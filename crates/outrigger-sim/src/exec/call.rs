@@ -1,6 +1,7 @@
 //! Calls, returns and the stack pointer.
 
 use super::fault::{Fault, Outcome};
+use super::stack::Stack;
 use super::step::{Step, groups};
 use super::warp::Path;
 use crate::card;
@@ -150,29 +151,28 @@ impl Step<'_> {
     }
 
     pub fn save_stack(&mut self, result: Register) {
-        let (active, tops) = (
-            self.active,
-            self.warp.stacks.each_ref().map(|stack| stack.top().into()),
-        );
-        self.registers_mut().fill(result, active, &tops);
+        let active = self.active;
+        let pointers = self.warp.stacks.each_ref().map(Stack::pointer);
+        self.registers_mut().fill(result, active, &pointers);
     }
 
     pub fn restore_stack(&mut self, address: Source) -> Outcome {
         let addresses = *self.defined(address, 32, "the stack pointer")?;
         let frame = &self.warp.frames[self.path.frame];
-        let frame_end = self.program.functions[frame.function]
+        let function = &self.program.functions[frame.function];
+        // A kernel without locals has no frame.
+        let frame_end = function
             .parameter_area
+            .filter(|_| !function.is_kernel || function.frame_align != 0)
             .map_or(0, |area| frame.base + area.offset + area.size);
         for lane in lanes(self.active) {
-            let (address, stack) = (addresses[lane] as u32, &mut self.warp.stacks[lane]);
-            if address < frame_end || address > stack.top() {
+            if !self.warp.stacks[lane].restore((addresses[lane] as u32).into(), frame_end) {
                 return Err(Fault::new(
                     Status::HARDWARE_STACK_ERROR,
                     lane,
                     "stackrestore to an address that this call did not save".into(),
                 ));
             }
-            stack.pop_from(address);
         }
         Ok(())
     }

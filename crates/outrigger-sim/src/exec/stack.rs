@@ -6,6 +6,8 @@ use crate::program::Function;
 
 /// The lowest local address in use.
 pub const BOTTOM: u32 = 256;
+/// The stack pointer of a thread that uses no stack.
+const FIRST_POINTER: u64 = 0xff_fc00;
 /// The distance between frames.
 const GAP: u32 = 64;
 
@@ -39,6 +41,26 @@ impl Stack {
 
     pub fn used(&self) -> u64 {
         self.regions.last().map_or(0, |region| region.used)
+    }
+
+    /// What `stacksave` gives. As on a card, it falls by all that a call takes.
+    pub fn pointer(&self) -> u64 {
+        FIRST_POINTER - self.used()
+    }
+
+    /// Goes back to an earlier [`pointer`](Self::pointer), unless that would take away anything up to `frame_end`.
+    pub fn restore(&mut self, pointer: u64, frame_end: u32) -> bool {
+        let kept = self
+            .regions
+            .partition_point(|region| region.used + pointer <= FIRST_POINTER);
+        let is_valid = match self.regions.get(kept) {
+            Some(region) => region.start > frame_end,
+            None => pointer == self.pointer(),
+        };
+        if is_valid {
+            self.regions.truncate(kept);
+        }
+        is_valid
     }
 
     /// Adds an uninitialised region, which starts at or above the top.

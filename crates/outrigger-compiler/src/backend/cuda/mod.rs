@@ -21,6 +21,8 @@ pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
 /// than they know.
 pub const ARCH: &str = "sm_70";
 pub const PTX_VERSION: &str = "+ptx63";
+/// The oldest that can read the stack pointer.
+const PTX_VERSION_FOR_RECURSION: &str = "+ptx73";
 pub const KERNEL_CONVENTION: u32 = 71;
 pub const PRIMITIVES: &str = include_str!("primitives.ll");
 
@@ -36,7 +38,11 @@ pub const GPU: Gpu = Gpu {
 pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {
     let (kernel, module) = (portable.kernel, portable.module.clone());
     first_refusal(super::variant(&module, 0), portable.workspace, judge)?;
-    let machine = Machine::new(TRIPLE, ARCH, PTX_VERSION)?;
+    let version = match module.global(names::STACK_POINTER) {
+        Some(_) => PTX_VERSION_FOR_RECURSION,
+        None => PTX_VERSION,
+    };
+    let machine = Machine::new(TRIPLE, ARCH, version)?;
     machine.adopt(&module);
 
     let direct = direct::define(&module, kernel);
@@ -76,7 +82,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
     module.run_passes("default<O3>", Some(&machine))?;
     trace.after(ARCH, &module)?;
     verify::generated(&module)?;
-    let bytes = llvm_faults::emit(module, ARCH, PTX_VERSION)?;
+    let bytes = llvm_faults::emit(module, ARCH, version)?;
     Ok(vec![Code {
         triple: TRIPLE.into(),
         arch: ARCH.into(),

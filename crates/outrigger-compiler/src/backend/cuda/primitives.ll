@@ -40,6 +40,13 @@ define void @outrigger_gpu_exit() nounwind {
   unreachable
 }
 
+; The stack grows downwards.
+define i32 @outrigger_gpu_stack_pointer() nounwind {
+  %falling = call i32 asm sideeffect "stacksave.u32 $0;", "=r"() nounwind
+  %rising = sub i32 0, %falling
+  ret i32 %rising
+}
+
 ; As assembly, so that LLVM leaves it whole. `ptxas` makes one instruction of these two, and three of a `mad.wide`.
 define ptr addrspace(1) @outrigger_gpu_advance(ptr addrspace(1) %pointer, i32 %count, i32 %size) nounwind {
   %next = call ptr addrspace(1) asm "{ .reg .s64 step; mul.wide.s32 step, $2, $3; add.s64 $0, $1, step; }", "=l,l,r,r"(ptr addrspace(1) %pointer, i32 %count, i32 %size) nounwind willreturn memory(none)

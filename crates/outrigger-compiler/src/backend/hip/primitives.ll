@@ -48,6 +48,13 @@ define void @outrigger_gpu_exit() nounwind {
   unreachable
 }
 
+; The stack grows upwards, and a local's address counts the bytes of one lane.
+define i32 @outrigger_gpu_stack_pointer() nounwind {
+  %local = alloca i32, addrspace(5)
+  %address = ptrtoint ptr addrspace(5) %local to i32
+  ret i32 %address
+}
+
 ; A block's barrier. The instruction itself orders no memory.
 define void @outrigger_gpu_barrier() nounwind convergent {
   fence syncscope("workgroup") release

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use outrigger_abi::blocks::MOST_THREADS;
 use outrigger_abi::direct::Direct;
-use outrigger_abi::kernel::Tile;
+use outrigger_abi::kernel::{STACK_ROOM, Tile};
 
 use super::api::{Api, Attribute, Handle, call};
 use super::chip::Chip;
@@ -78,11 +78,6 @@ impl Cuda {
     }
 
     fn load(&self, dispatch: &Dispatch, services: &mut Services) -> Result<Entries, Error> {
-        if dispatch.kernel.unbounded_stack {
-            self.context.reserve_stack(
-                size::from_environment("OUTRIGGER_STACK")?.unwrap_or(UNBOUNDED_STACK),
-            )?;
-        }
         let chip = &self.context.chip;
         let image = chip.choose_own(dispatch.images).ok_or_else(|| {
             let way_out = match chip {
@@ -100,6 +95,9 @@ impl Cuda {
         let module = self
             .context
             .load_module(program::container(image.bytes.clone()))?;
+        if dispatch.kernel.unbounded_stack {
+            self.prepare_stack(module, dispatch.kernel.stack_margin as usize)?;
+        }
         services.connect(&self.context, module, dispatch.kernel)?;
         let function = |symbol: &String| self.function(module, symbol);
         let direct = image
@@ -115,6 +113,24 @@ impl Cuda {
                 .collect::<Result<_, _>>()?,
             direct: direct.transpose()?,
         })
+    }
+
+    fn prepare_stack(&self, module: Handle, margin: usize) -> Result<(), Error> {
+        let wanted = size::from_environment("OUTRIGGER_STACK")?.unwrap_or(UNBOUNDED_STACK);
+        let reserve = |room: usize| {
+            let reserved = self.context.reserve_stack(room.saturating_add(margin));
+            reserved.map(|()| room.min(i32::MAX as usize) as u32)
+        };
+        // Near the card's limit, the margin comes out of the room.
+        let room = reserve(wanted).or_else(|_| reserve(wanted.saturating_sub(margin)));
+        let room = room.map_err(|error| {
+            let bytes = wanted.max(margin);
+            let why = format!("{error}\nthis is a stack of {bytes} bytes for each thread; set OUTRIGGER_STACK to fewer, or use smaller locals");
+            Error::new(error.kind(), why)
+        })?;
+        self.context
+            .set_variable(module, STACK_ROOM, &room)
+            .map(drop)
     }
 
     fn function(&self, module: Handle, symbol: &str) -> Result<Function, Error> {
