@@ -25,9 +25,11 @@ pub const STACK_ROOM: &str = "outrigger_gpu_stack_room";
 /// The start of the name of a math function that a back end may approximate. Its C name follows.
 pub const APPROXIMABLE: &str = "outrigger.math.";
 
-/// The statics that a descriptor of a loop and of an export point at, and the tables of substitutes.
+/// The statics that a descriptor of a loop and of an export point at, the tables of substitutes, and the
+/// specimens of `std`'s types.
 pub const LOOP_MARK: &str = "outrigger_abi::OUTRIGGER_LOOP_MARK";
 pub const EXPORT_MARK: &str = "outrigger_abi::export::OUTRIGGER_EXPORT_MARK";
+pub const SPECIMENS: &str = "outrigger_abi::specimens::OUTRIGGER_SPECIMENS";
 pub const SUPPORT_TABLE: &str = "outrigger_device::substitutes::OUTRIGGER_SUPPORT";
 pub const SYSTEM_TABLE: &str = "outrigger_device::system::OUTRIGGER_SYSTEM";
 pub const STD_TABLE: &str = "outrigger::substitutes::OUTRIGGER_STD";

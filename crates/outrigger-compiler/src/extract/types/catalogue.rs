@@ -130,7 +130,7 @@ impl<'a, 'c> Catalogue<'a, 'c> {
 
     fn read_specimens(&mut self) -> Result<(), Error> {
         if self.specimens.is_none() {
-            let variable = self.program.search("OUTRIGGER_SPECIMENS")?;
+            let variable = self.program.search(crate::names::SPECIMENS)?;
             let ty = variable.and_then(|variable| variable.debug_type());
             let id = self.import(ty.ok_or(Error::Version)?);
             self.specimens = self.nodes[id].parameters.first().copied();
