@@ -56,6 +56,12 @@ pub fn check(dev: &Device) -> Outcome {
         ];
     })?;
 
+    // LLVM unrolls the 30 steps, and once took hours over what it knew by the last.
+    let sorted: BTreeMap<_, _> = (0..40u8).map(|k| ((k / 7, k), k ^ 5)).collect();
+    exact(dev, "nth", 2, None, |_, out| {
+        *out = sorted.values().nth(30).copied()
+    })?;
+
     let small: Vec<SmallVec<[&u32; 3]>> = (0..40)
         .map(|i| data[i..i + i % 6].iter().collect())
         .collect();

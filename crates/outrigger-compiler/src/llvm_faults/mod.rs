@@ -26,6 +26,8 @@ use crate::Error;
 const OPTIONS: &[&str] = &[
     // It takes `sext(x + 1)` for `sext(x) + 1`, in the code generators for NVIDIA and AMD (204278).
     "-opt-disable=slsr",
+    // With its usual 500 facts, this pass can take hours on an unrolled loop, such as that of a `BTreeMap`'s `nth(30)`.
+    "-constraint-elimination-max-rows=32",
     // It leads to a 64-bit multiply-add that forgets to mask its 24-bit factors (198729).
     "-amdgpu-codegenprepare-mul24=0",
     // It extends the sign of a 16-bit shift to 32 bits, and picks wrong bytes of bytes (198491, 218512).
