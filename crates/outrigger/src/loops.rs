@@ -145,14 +145,15 @@ impl<M: Math> Device<M> {
                 });
             }
         }
-        if length == 0 {
+        let target = output.into_target();
+        let items = target.length_on(self.inner)?;
+        if length == 0 && items != 0 {
             return Err(Error::new(
                 ErrorKind::Shape,
                 "a chunk's length must not be 0",
             ));
         }
-        let target = output.into_target();
-        let count = target.length_on(self.inner)?.div_ceil(length);
+        let count = items.div_ceil(length.max(1));
         // SAFETY: see above.
         unsafe { self.run(&Chunks(target, length, &body), [count, 1, 1]) }
     }
@@ -227,9 +228,10 @@ pub(crate) fn position(column: usize, row: usize, width: usize) -> usize {
     row.wrapping_mul(width).wrapping_add(column)
 }
 
-/// How many times a side goes into a length.
+/// How many times a side goes into a length. An empty output fits any side, even one of 0.
 pub(crate) fn divide(length: usize, side: usize, what: &str) -> Result<usize, Error> {
     match length.checked_rem(side) {
+        _ if length == 0 => Ok(0),
         Some(0) => Ok(length / side),
         _ => Err(Error::new(
             ErrorKind::Shape,
@@ -248,4 +250,33 @@ pub(crate) fn reserve<T>(length: usize) -> Result<Vec<T>, Error> {
         )
     })?;
     Ok(items)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Group;
+
+    #[test]
+    fn a_side_of_0_fits_only_an_empty_output() {
+        let dev = Device::named("host").unwrap();
+        let group = Group::new([dev.clone(), dev.clone()]).unwrap();
+        for (length, want) in [(0, Ok(())), (6, Err(ErrorKind::Shape))] {
+            let items = &mut vec![0u8; length][..];
+            let results = [
+                dev.for_each_2d(&mut *items, 0, |_, _, _| unreachable!()),
+                dev.for_each_3d(&mut *items, 0, 3, |_, _, _, _| unreachable!()),
+                dev.for_each_3d(&mut *items, 3, 0, |_, _, _, _| unreachable!()),
+                dev.for_each_chunk(&mut *items, 0, |_, _| unreachable!()),
+                dev.for_each_tile_1d(&mut *items, 0, |_, _| unreachable!()),
+                dev.for_each_tile(&mut *items, 0, [4, 4], |_, _| unreachable!()),
+                dev.for_each_tile(&mut *items, 3, [3, 0], |_, _| unreachable!()),
+                dev.for_each_tile_3d(&mut *items, 0, 0, [2; 3], |_, _| unreachable!()),
+                dev.for_each_block([length, 2], [0, 2], |_| unreachable!()),
+                group.for_each_2d(&mut *items, 0, |_, _, _| unreachable!()),
+            ];
+            let kinds = results.map(|result| result.map_err(|error| error.kind()));
+            assert_eq!(kinds, [want; 10], "{length} items");
+        }
+    }
 }

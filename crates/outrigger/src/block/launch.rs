@@ -160,6 +160,9 @@ pub(crate) struct Grid<const N: usize> {
 impl<const N: usize> Grid<N> {
     /// The number of tiles on each axis.
     pub fn blocks(&self) -> Result<[usize; N], Error> {
+        if self.whole.contains(&0) {
+            return Ok([0; N]);
+        }
         if self.tile.contains(&0) {
             return Err(Error::new(
                 ErrorKind::Shape,
