@@ -25,6 +25,20 @@ pub fn check(dev: &Device) -> Outcome {
     dev.for_each_2d(&mut out, columns, move |x, y, out| *out = view[[y, x]])?;
     same("view", &out, &view.iter().copied().collect_vec())?;
 
+    // A resident view does not own the items between its own, and a view that repeats its items has them once.
+    let boxes = Array2::from_shape_fn((4, 6), |(y, x)| Box::new(10 * y + x));
+    let boxes: &Array2<_> = Box::leak(Box::new(boxes));
+    let kept = dev.keep(boxes.slice(s![..;-1, ..;2]))?;
+    let (odd, row) = (boxes.slice(s![1..3, 1..;2]), boxes.row(2));
+    let rows = row.broadcast((1 << 40, 6)).ok_or("a row broadcasts")?;
+    exact(dev, "views of pointers", 6, [0; 3], |i, out| {
+        *out = [
+            *kept[[i % 4, i % 3]],
+            *odd[[i % 2, i % 3]],
+            *rows[[i << 30, i]],
+        ];
+    })?;
+
     let reals = floats(2, 200, -70_000.0, 70_000.0);
     let halves = floats(3, 200, -4.0, 4.0)
         .into_iter()

@@ -68,6 +68,7 @@ mod primitives;
 pub mod printing;
 mod recursion;
 mod reductions;
+mod residents;
 mod shared_counter;
 mod statics;
 mod twenty_million;
@@ -126,6 +127,7 @@ cases! {
     printing(Printing),
     recursion(Recursion),
     reductions,
+    residents,
     shared_counter,
     statics,
     twenty_million(Large),

@@ -77,8 +77,13 @@ pub enum PartKind {
         items: Relative,
         spilled: ShapeId,
     },
-    /// An address of items of the given shape.
-    Pointer { item: ShapeId, extent: Extent },
+    /// An address of items of the given shape. If it `is_shared`, they may outlive the value that holds it.
+    Pointer {
+        item: ShapeId,
+        extent: Extent,
+        #[serde(default)]
+        is_shared: bool,
+    },
     /// A value of the type of this name, in which anything may lie. It can be used in place, but not copied.
     Unknown { name: String },
 }

@@ -1,13 +1,14 @@
 //! One device, of which the process has one value.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{OnceLock, RwLock};
 
 use outrigger_abi::captures::Place;
 use outrigger_abi::manifest::Target;
 
 use crate::driver::{DeviceMemory, Driver};
 use crate::pool::Pool;
+use crate::transfer::Store;
 use crate::{Error, ErrorKind};
 
 /// What a device can do.
@@ -75,6 +76,7 @@ pub struct Device {
     pub(crate) adapter: Adapter,
     driver: OnceLock<Result<Box<dyn Driver>, Error>>,
     pub(crate) pool: Pool,
+    pub(crate) store: RwLock<Store>,
 }
 
 impl Device {
@@ -94,6 +96,7 @@ impl Device {
             adapter,
             driver: OnceLock::new(),
             pool: Pool::default(),
+            store: RwLock::default(),
         }
     }
 

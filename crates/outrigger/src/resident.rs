@@ -11,6 +11,7 @@ use crate::{Device, Error, Math};
 /// A value of which a device keeps a copy, with all that it owns. It derefs to the value, on the host and in loops.
 ///
 /// A loop on that device which captures it, or any part of it, copies none of it. Other devices copy it as usual.
+/// Resident values that share an `Arc` or a static share its copy.
 ///
 /// ```
 /// struct Graph {

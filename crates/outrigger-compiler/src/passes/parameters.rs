@@ -128,6 +128,7 @@ impl<'c> Promotion<'_, 'c> {
                         if let PartKind::Pointer {
                             item,
                             extent: Extent::One,
+                            ..
                         } = self.plan[holder].parts[part].kind
                         {
                             holders.extend(
@@ -261,7 +262,7 @@ fn describe<'c>(
     let (item, extent) = match *parameter {
         Parameter::Job => (Plan::JOB, &Extent::One),
         Parameter::Pointer { holder, part, .. } => match &plan[holder].parts[part].kind {
-            PartKind::Pointer { item, extent } => (*item, extent),
+            PartKind::Pointer { item, extent, .. } => (*item, extent),
             _ => return,
         },
         Parameter::Scalar { .. }

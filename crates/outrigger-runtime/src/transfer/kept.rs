@@ -1,32 +1,24 @@
-//! Copies of host memory that stay on a device. A launch uses them for whatever it reaches inside that memory.
+//! Puts a value, with all that it reaches, in its device's [store](super::store).
 
-use std::ops::Range;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use outrigger_abi::captures::Plan;
 
 use super::atomics::Snapshot;
+use super::objects::{Object, Objects};
 use super::regions::Regions;
-use super::walk::{Span, Walk};
-use crate::pool::Lease;
+use super::store::{Allocations, Piece, Store};
+use super::walk::{Reach, Span, Walk};
+use crate::driver::DeviceMemory;
 use crate::{Device, Error, ErrorKind, Launch, lock, program};
 
 /// Frees a copy when it is dropped. It holds no pointer, so that a loop may capture it.
 pub struct Kept(usize);
 
-/// All that one value reaches.
-pub struct Mirror {
-    id: usize,
-    device: usize,
-    /// Host addresses in rising order, each with its start on the device.
-    ranges: Vec<(Range<usize>, u64)>,
-    /// The buffers that it points at.
-    buffers: Vec<u64>,
-    _leases: Vec<Lease<'static>>,
-}
-
-static MIRRORS: Mutex<Vec<Arc<Mirror>>> = Mutex::new(Vec::new());
+/// The device of each kept value, and the starts of its pieces.
+static VALUES: Mutex<BTreeMap<usize, (&Device, Vec<usize>)>> = Mutex::new(BTreeMap::new());
 
 impl Kept {
     /// Copies what a job that is one reference refers to, unless the device uses the host's memory.
@@ -54,7 +46,7 @@ impl Kept {
         let compiled = program::find(launch.key, target).map_err(unsupported)?.0;
         let plan = &compiled.kernel.plan;
         // SAFETY: the walk starts at the job's only part.
-        let mut walk = unsafe { Walk::new(plan, &compiled.routes.copying, device, &[]) };
+        let mut walk = unsafe { Walk::new(plan, &compiled.routes.copying, device, None) };
         for part in &plan[Plan::JOB].parts {
             walk.pointer(
                 launch.job.expose_provenance() + part.offset as usize,
@@ -65,62 +57,242 @@ impl Kept {
         if !reach.atomics.is_empty() {
             return Err(unsupported("it holds atomics, which could change; put them in a `Buffer`, or capture them on their own".into()));
         }
+        let mut store = device.store.write().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the caller vouches for all that was reached.
-        let (ranges, _leases) =
-            unsafe { Regions::send(&device.pool, memory, &reach, &Snapshot::take(&[])) }?
-                .into_inputs();
-        lock(&MIRRORS).push(Arc::new(Mirror {
-            id,
-            device: device.number(),
-            ranges,
-            buffers: reach.buffers,
-            _leases,
-        }));
+        let pieces = unsafe { send(device, memory, &store, &reach) }?;
+        let starts = pieces.iter().map(|piece| piece.range.start).collect();
+        pieces.into_iter().for_each(|piece| store.insert(id, piece));
+        lock(&VALUES).insert(id, (device, starts));
         Ok(Kept(id))
     }
 }
 
 impl Drop for Kept {
     fn drop(&mut self) {
-        lock(&MIRRORS).retain(|mirror| mirror.id != self.0);
+        let Some((device, starts)) = lock(&VALUES).remove(&self.0) else {
+            return;
+        };
+        let mut store = device.store.write().unwrap_or_else(PoisonError::into_inner);
+        starts
+            .into_iter()
+            .for_each(|start| store.remove(self.0, start));
     }
 }
 
-/// The copies on a device. They last while a launch holds them.
-pub fn mirrors_on(device: &Device) -> Vec<Arc<Mirror>> {
-    lock(&MIRRORS)
-        .iter()
-        .filter(|mirror| mirror.device == device.number())
-        .cloned()
-        .collect()
-}
+/// Gives the pieces of a value, and copies those that the store lacks. It leaves out an object that can be no piece,
+/// with those that lead to it, and each launch copies them.
+///
+/// # Safety
+///
+/// All that was reached must be readable.
+unsafe fn send(
+    device: &'static Device,
+    memory: &'static dyn DeviceMemory,
+    store: &Store,
+    reach: &Reach,
+) -> Result<Vec<Piece>, Error> {
+    let objects = Objects::of(reach);
+    // To use part of a piece would keep pointers in the rest whose targets this value does not keep.
+    let find = |object: &Object| {
+        let found = store.piece(&object.range, object.align);
+        let is_whole = |piece: &Piece| piece.range == object.range && !object.has_holes();
+        found
+            .filter(|piece| piece.beyond.is_none() || is_whole(piece))
+            .cloned()
+    };
+    let mut pieces = Vec::from_iter(objects.all.iter().map(find));
+    let is_left_out = objects.leading_to((0..pieces.len()).filter(|&index| {
+        let object = &objects.all[index];
+        pieces[index].is_none() && (object.has_holes() || store.overlaps(&object.range))
+    }));
+    let spans = || reach.spans.iter().zip(&objects.of_span);
+    let is_shared =
+        objects.reached_from(spans().filter_map(|(span, one)| one.filter(|_| span.is_shared)));
 
-/// An address in all that the pointers inside the copies of these spans can lead to.
-pub fn reached_from(mirrors: &[Arc<Mirror>], spans: &[Span]) -> impl Iterator<Item = u64> {
-    let is_used = |mirror: &&Arc<Mirror>| {
-        spans
+    // What a later value may share gets allocations of its own, so that the rest is freed with this one.
+    for round in [true, false] {
+        let is_sent = Vec::from_iter((0..pieces.len()).map(|index| {
+            is_shared[index] == round && !is_left_out[index] && pieces[index].is_none()
+        }));
+        if !is_sent.contains(&true) {
+            continue;
+        }
+        let place = |(span, object): (&Span, &Option<usize>)| {
+            let kept = match *object {
+                None => store.address(&span.range(), span.align),
+                Some(object) if is_sent[object] => None,
+                // Nothing that is sent now points at an object without a piece.
+                Some(object) => Some(
+                    pieces[object]
+                        .as_ref()
+                        .map_or(0, |piece| piece.translate(span.start)),
+                ),
+            };
+            Span {
+                kept,
+                ..span.clone()
+            }
+        };
+        let slots = reach
+            .slots
             .iter()
-            .any(|span| find(std::slice::from_ref(mirror), span.start, span.bytes).is_some())
+            .filter(|slot| is_sent[objects.at(slot.0)]);
+        let part = Reach {
+            spans: spans().map(place).collect(),
+            slots: slots.copied().collect(),
+            ..Reach::default()
+        };
+        // SAFETY: the caller vouches for the memory.
+        let mut regions =
+            unsafe { Regions::send(&device.pool, memory, &part, &Snapshot::take(&[])) }?;
+        let mut leases = Vec::from_iter(regions.take_leases().into_iter().map(Arc::new));
+        leases.sort_unstable_by_key(|lease| lease.address);
+        for (index, object) in objects.all.iter().enumerate().filter(|one| is_sent[one.0]) {
+            let address = regions.address_of(object.range.start);
+            let lease = &leases[leases.partition_point(|lease| lease.address <= address) - 1];
+            pieces[index] = Some(Piece {
+                range: object.range.clone(),
+                address,
+                lease: Arc::clone(lease),
+                beyond: None,
+            });
+        }
+    }
+
+    let pieces = pieces.into_iter().zip(&objects.all).zip(is_left_out);
+    let pieces = pieces.filter_map(|((piece, object), is_left_out)| {
+        Some((piece.filter(|_| !is_left_out)?, object))
+    });
+    let pieces = Vec::from_iter(pieces);
+    let all = Arc::new(Allocations {
+        buffers: reach.buffers.iter().map(|slot| slot.1).collect(),
+        ..Allocations::under(pieces.iter().map(|one| &one.0))
+    });
+    let own = |(piece, object): (Piece, &Object)| Piece {
+        beyond: object.has_pointers.then(|| Arc::clone(&all)),
+        ..piece
     };
-    let addresses = |mirror: &Arc<Mirror>| {
-        Vec::from_iter(
-            mirror
-                .ranges
-                .iter()
-                .map(|range| range.1)
-                .chain(mirror.buffers.iter().copied()),
-        )
-    };
-    mirrors.iter().filter(is_used).flat_map(addresses)
+    Ok(pieces.into_iter().map(own).collect())
 }
 
-/// Where one of the copies has these host bytes.
-pub fn find(mirrors: &[Arc<Mirror>], start: usize, bytes: usize) -> Option<u64> {
-    mirrors.iter().find_map(|mirror| {
-        let (range, address) = &mirror.ranges[mirror
-            .ranges
-            .partition_point(|one| one.0.start <= start)
-            .checked_sub(1)?];
-        (start + bytes <= range.end).then(|| address + (start - range.start) as u64)
-    })
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use outrigger_abi::captures::{Extent, Part, PartKind, Shape, ShapeId};
+
+    use super::*;
+    use crate::registry;
+
+    /// The bytes that have been written to each allocation.
+    #[derive(Default)]
+    struct Counting(Mutex<HashMap<u64, usize>>);
+
+    impl DeviceMemory for Counting {
+        fn alignment(&self) -> usize {
+            256
+        }
+
+        fn allocate(&self, _: usize) -> Result<u64, Error> {
+            let mut all = lock(&self.0);
+            let address = (all.len() as u64 + 1) << 32;
+            all.insert(address, 0);
+            Ok(address)
+        }
+
+        fn free(&self, _: u64) {}
+
+        unsafe fn write(&self, to: u64, _: *const u8, bytes: usize) -> Result<(), Error> {
+            *lock(&self.0).get_mut(&(to >> 32 << 32)).unwrap() += bytes;
+            Ok(())
+        }
+
+        unsafe fn read(&self, _: u64, _: *mut u8, _: usize) -> Result<(), Error> {
+            unreachable!("nothing comes back")
+        }
+    }
+
+    /// A slice, with a layout that a plan can rely on.
+    #[repr(C)]
+    struct List<T>(*const T, usize);
+
+    fn list<T>(items: &[T]) -> List<T> {
+        List(items.as_ptr(), items.len())
+    }
+
+    /// What some lists of lists of bytes reach.
+    fn reach(lists: &[List<List<u8>>], store: Option<&Store>) -> Reach {
+        let list_of = |item| {
+            let extent = Extent::Slice {
+                length: 8,
+                header: None,
+            };
+            let kind = PartKind::Pointer {
+                item: ShapeId(item),
+                extent,
+                is_shared: true,
+            };
+            Shape {
+                size: 16,
+                align: 8,
+                parts: vec![Part {
+                    offset: 0,
+                    size: 8,
+                    kind,
+                }],
+            }
+        };
+        let byte = Shape {
+            size: 1,
+            align: 1,
+            parts: Vec::new(),
+        };
+        let plan = Plan {
+            shapes: vec![list_of(1), list_of(2), byte],
+        };
+        let device = registry::named("host").unwrap();
+        // SAFETY: the plan is that of the lists, whose items the tests keep alive.
+        let mut walk = unsafe { Walk::new(&plan, &[true, true, false], device, store) };
+        walk.items(lists.as_ptr().expose_provenance(), ShapeId(0), lists.len());
+        walk.finish().unwrap()
+    }
+
+    #[test]
+    fn overlapping_slices_are_looked_into_once() {
+        let words = Vec::from_iter((0..500).map(|_| list(b"word")));
+        let suffixes = Vec::from_iter((0..500).map(|start| list(&words[start..])));
+        assert_eq!(reach(&suffixes, None).slots.len(), 1000);
+    }
+
+    #[test]
+    fn values_share_one_copy_which_outlives_the_first_of_them() {
+        let device = registry::named("host").unwrap();
+        let memory: &Counting = Box::leak(Box::default());
+        let (text, mut store) = (vec![7; 5000], Store::default());
+        let words = [list(&text)];
+        let values = Vec::from_iter((0..100).map(|_| [list(&words)]));
+        let mut starts = Vec::new();
+        for (id, value) in values.iter().enumerate() {
+            // SAFETY: all of it is alive.
+            for piece in unsafe { send(device, memory, &store, &reach(value, None)) }.unwrap() {
+                starts.push((id, piece.range.start));
+                store.insert(id, piece);
+            }
+        }
+        let sent: usize = lock(&memory.0).values().sum();
+        assert!((5000..5000 + 100 * 48).contains(&sent), "{sent} bytes");
+
+        let first = reach(&values[0], Some(&store));
+        let own = Arc::downgrade(&store.piece(&first.spans[0].range(), 1).unwrap().lease);
+        let gone = starts.into_iter().filter(|start| start.0 != 99);
+        gone.for_each(|(id, start)| store.remove(id, start));
+        assert_eq!(own.strong_count(), 0);
+
+        let last = reach(&values[99], Some(&store));
+        assert_eq!((last.spans.len(), last.spans[0].kept.is_some()), (1, true));
+        let mut used = Vec::from_iter(store.used_by(&last).iter().flat_map(|one| one.addresses()));
+        used.sort_unstable();
+        used.dedup();
+        assert_eq!(used.len(), 2);
+    }
 }

@@ -2,19 +2,24 @@
 
 mod atomics;
 mod kept;
+mod objects;
 mod regions;
+mod seen;
+mod store;
 mod walk;
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use outrigger_abi::captures::{Extent, PartKind, Plan, ShapeId};
 use outrigger_abi::fault::Record;
 use outrigger_abi::kernel::{Parameter, Path};
+use outrigger_abi::manifest::Kernel;
 
 use self::atomics::Snapshot;
 pub use self::kept::Kept;
-use self::kept::Mirror;
 use self::regions::Regions;
+use self::store::Allocations;
+pub use self::store::Store;
 use self::walk::{Reach, Role, Walk};
 use crate::driver::DeviceMemory;
 use crate::program::{self, Compiled};
@@ -66,6 +71,7 @@ fn leads_to_buffer(kind: &PartKind, known: &[bool]) -> bool {
         PartKind::Pointer {
             item,
             extent: Extent::Tree(tree),
+            ..
         } => leads(item) || leads(&tree.value),
         PartKind::Array { item }
         | PartKind::Spill { item, .. }
@@ -83,7 +89,7 @@ pub struct Captures {
     pointers: Vec<(usize, usize)>,
     reach: Reach,
     /// The kept copies that the arguments may point into.
-    mirrors: Vec<Arc<Mirror>>,
+    kept: Vec<Arc<Allocations>>,
 }
 
 impl Captures {
@@ -97,20 +103,36 @@ impl Captures {
         compiled: &Compiled,
         job: *const (),
     ) -> Result<Self, Error> {
-        let (kernel, job) = (&compiled.kernel, job.expose_provenance());
+        let (routes, job) = (&compiled.routes, job.expose_provenance());
+        // SAFETY: the caller vouches for the job.
+        let walk =
+            |route, store| unsafe { Self::walk(device, &compiled.kernel, job, route, store) };
+        if device.memory()?.is_none() {
+            return walk(&routes.sharing, None);
+        }
+        let store = device.store.read().unwrap_or_else(PoisonError::into_inner);
+        let mut this = walk(&routes.copying, Some(&*store))?;
+        if store.clashes_with(&this.reach) {
+            this = walk(&routes.copying, None)?;
+            store.serve(&mut this.reach);
+        }
+        this.kept = store.used_by(&this.reach);
+        Ok(this)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`gather`](Self::gather).
+    unsafe fn walk(
+        device: &Device,
+        kernel: &Kernel,
+        job: usize,
+        route: &[bool],
+        store: Option<&Store>,
+    ) -> Result<Self, Error> {
         let copies = device.memory()?.is_some();
-        let route = if copies {
-            &compiled.routes.copying
-        } else {
-            &compiled.routes.sharing
-        };
-        let mirrors = if copies {
-            kept::mirrors_on(device)
-        } else {
-            Vec::new()
-        };
         // SAFETY: the walk is only led to the job and to statics, with the shapes of their types.
-        let mut walk = unsafe { Walk::new(&kernel.plan, route, device, &mirrors) };
+        let mut walk = unsafe { Walk::new(&kernel.plan, route, device, store) };
         let (mut arguments, mut pointers) =
             (Vec::with_capacity(kernel.parameters.len()), Vec::new());
         for parameter in &kernel.parameters {
@@ -140,10 +162,10 @@ impl Captures {
                     (walk.word(slot), span)
                 }
                 Parameter::Array(_) | Parameter::Room(_) => (0, None),
-                Parameter::Job => (job, walk.items(job, Plan::JOB, 1)),
+                Parameter::Job => (job, Some(walk.items(job, Plan::JOB, 1))),
                 Parameter::Static { ref symbol, shape } => {
                     let address = program::address(symbol).expose_provenance();
-                    (address, walk.items(address, shape, 1))
+                    (address, Some(walk.items(address, shape, 1)))
                 }
             };
             pointers.extend(span.map(|span| (arguments.len(), span)));
@@ -154,7 +176,7 @@ impl Captures {
             stored: Vec::new(),
             pointers,
             reach: walk.finish()?,
-            mirrors,
+            kept: Vec::new(),
         })
     }
 }
@@ -197,10 +219,10 @@ impl<'d> Transfer<'d> {
             .slots
             .iter()
             .map(|&(_, span)| regions.translate(span, reach.spans[span].start));
-        let kept = kept::reached_from(&captures.mirrors, &reach.spans);
+        let kept = captures.kept.iter().flat_map(|kept| kept.addresses());
         captures.stored = copies
             .chain(kept)
-            .chain(reach.buffers.iter().copied())
+            .chain(reach.buffers.iter().map(|slot| slot.1))
             .collect();
         Ok(Transfer { regions, snapshot })
     }

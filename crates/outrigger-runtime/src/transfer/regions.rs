@@ -221,15 +221,9 @@ impl<'d> Regions<'d> {
         self.homes[span].map_or(unsent, |region| moved(&self.regions[region]))
     }
 
-    /// Each input's host addresses and its start on the device, and the memory that holds them.
-    pub fn into_inputs(self) -> (Vec<(std::ops::Range<usize>, u64)>, Vec<Lease<'d>>) {
-        (
-            self.regions[..self.inputs]
-                .iter()
-                .map(|region| (region.start..region.end, region.device))
-                .collect(),
-            self.leases,
-        )
+    /// Takes over the memory that holds the regions.
+    pub fn take_leases(&mut self) -> Vec<Lease<'d>> {
+        std::mem::take(&mut self.leases)
     }
 
     /// The device address of a byte of an input.

@@ -1,17 +1,20 @@
 //! Follows a capture plan through host memory.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::ops::Range;
 
-use outrigger_abi::captures::{Extent, List, Part, PartKind, Place, Plan, Relative, ShapeId, Tree};
+use outrigger_abi::captures::{
+    Extent, List, Part, PartKind, Place, Plan, Relative, Shape, ShapeId, Tree,
+};
 
 use super::atomics::Cells;
-use super::kept::{self, Mirror};
+use super::seen::Seen;
+use super::store::Store;
 use crate::{Device, Error, ErrorKind, memory};
 
 const WORD: usize = size_of::<usize>();
 
 /// Host memory that a kernel can reach through one pointer.
+#[derive(Clone)]
 pub struct Span {
     pub start: usize,
     pub bytes: usize,
@@ -19,6 +22,16 @@ pub struct Span {
     pub role: Role,
     /// Where the device has it already, if it does.
     pub kept: Option<u64>,
+    /// Whether the pointer does not own it.
+    pub is_shared: bool,
+    /// Whether others may own bytes between its items.
+    pub has_holes: bool,
+}
+
+impl Span {
+    pub fn range(&self) -> Range<usize> {
+        self.start..self.start + self.bytes
+    }
 }
 
 /// Which ways a [`Span`] is copied.
@@ -38,8 +51,8 @@ pub struct Reach {
     pub spans: Vec<Span>,
     /// The addresses of pointers inside those spans, each with the span that it points into.
     pub slots: Vec<(usize, usize)>,
-    /// The pointers inside those spans that lead to a device's own memory.
-    pub buffers: Vec<u64>,
+    /// The addresses of the pointers inside those spans that lead to a device's own memory, each with its value.
+    pub buffers: Vec<(usize, u64)>,
     pub atomics: Vec<Cells>,
 }
 
@@ -51,15 +64,14 @@ pub struct Walk<'a> {
     plan: &'a Plan,
     route: &'a [bool],
     device: &'a Device,
-    mirrors: &'a [Arc<Mirror>],
+    store: Option<&'a Store>,
     pending: Vec<Run>,
-    /// Shared and cyclic data is looked into once.
-    seen: HashSet<Run>,
+    seen: Seen,
     pub reach: Reach,
 }
 
 impl<'a> Walk<'a> {
-    /// `route` says which shapes to look inside.
+    /// `route` says which shapes to look inside. The walk goes no further where it meets what the store has.
     ///
     /// # Safety
     ///
@@ -68,15 +80,15 @@ impl<'a> Walk<'a> {
         plan: &'a Plan,
         route: &'a [bool],
         device: &'a Device,
-        mirrors: &'a [Arc<Mirror>],
+        store: Option<&'a Store>,
     ) -> Self {
         Walk {
             plan,
             route,
             device,
-            mirrors,
+            store,
             pending: Vec::new(),
-            seen: HashSet::new(),
+            seen: Seen::default(),
             reach: Reach::default(),
         }
     }
@@ -111,9 +123,6 @@ impl<'a> Walk<'a> {
                 }
             }
         }
-        self.reach
-            .slots
-            .retain(|slot| kept::find(self.mirrors, slot.0, WORD).is_none());
         Ok(self.reach)
     }
 
@@ -127,7 +136,7 @@ impl<'a> Walk<'a> {
             PartKind::Counts => {}
             PartKind::Unknown { ref name } => self.unknown(name)?,
             PartKind::Array { item } => {
-                self.look_into(at, item, (part.size / self.plan[item].size) as usize)
+                self.look_within(at, item, (part.size / self.plan[item].size) as usize)
             }
             PartKind::Variants {
                 tag,
@@ -142,7 +151,7 @@ impl<'a> Walk<'a> {
                     .map(|case| case.1)
                     .or(otherwise)
                 {
-                    self.look_into(at, shape, 1);
+                    self.look_within(at, shape, 1);
                 }
             }
             PartKind::Spill {
@@ -153,17 +162,17 @@ impl<'a> Walk<'a> {
                 spilled,
             } => match self.word(beside(at, length)) {
                 length if length as u64 <= capacity => {
-                    self.look_into(beside(at, items), item, length)
+                    self.look_within(beside(at, items), item, length)
                 }
-                _ => self.look_into(at, spilled, 1),
+                _ => self.look_within(at, spilled, 1),
             },
-            PartKind::Pointer { .. } => {
-                let span = self.pointer(at, &part.kind)?;
-                match span {
-                    Some(span) => self.reach.slots.push((at, span)),
-                    None => self.reach.buffers.push(self.word(at) as u64),
+            PartKind::Pointer { is_shared, .. } => match self.pointer(at, &part.kind)? {
+                Some(span) => {
+                    self.reach.spans[span].is_shared = is_shared;
+                    self.reach.slots.push((at, span));
                 }
-            }
+                None => self.reach.buffers.push((at, self.word(at) as u64)),
+            },
         }
         Ok(())
     }
@@ -182,7 +191,10 @@ impl<'a> Walk<'a> {
 
     /// Follows the pointer at `slot`. Gives the span that it points into, or `None` if it needs no translation.
     pub fn pointer(&mut self, slot: usize, kind: &PartKind) -> Result<Option<usize>, Error> {
-        let &PartKind::Pointer { item, ref extent } = kind else {
+        let &PartKind::Pointer {
+            item, ref extent, ..
+        } = kind
+        else {
             unreachable!("only pointers are followed")
         };
         let (address, size, align) = (
@@ -192,26 +204,24 @@ impl<'a> Walk<'a> {
         );
         let field = |field: Relative| self.word(beside(slot, field));
         Ok(match *extent {
-            Extent::One => self.items(address, item, 1),
+            Extent::One => Some(self.items(address, item, 1)),
             Extent::Slice {
                 length,
                 header: None,
-            } => self.items(address, item, field(length)),
+            } => Some(self.items(address, item, field(length))),
             Extent::Slice {
                 length,
                 header: Some(header),
             } => {
                 let (length, header) = (field(length), &self.plan[header]);
                 let skipped = (header.size as usize).next_multiple_of(align);
-                self.look_into(address + skipped, item, length);
-                self.span(
-                    address,
-                    skipped + length * size,
-                    align.max(header.align as usize),
-                )
+                let align = align.max(header.align as usize);
+                let span = self.span(address, skipped + length * size, align);
+                self.look_into(span, (address + skipped, item, length));
+                Some(span)
             }
             Extent::Between { start, end } => {
-                self.items(field(start), item, (field(end) - field(start)) / size)
+                Some(self.items(field(start), item, (field(end) - field(start)) / size))
             }
             Extent::Ring {
                 capacity,
@@ -220,12 +230,13 @@ impl<'a> Walk<'a> {
             } => {
                 let (capacity, head, length) = (field(capacity), field(head), field(length));
                 let unwrapped = length.min(capacity - head);
-                self.look_into(address + head * size, item, unwrapped);
-                self.look_into(address, item, length - unwrapped);
-                self.span(address, capacity * size, align)
+                let span = self.span(address, capacity * size, align);
+                self.look_into(span, (address + head * size, item, unwrapped));
+                self.look_into(span, (address, item, length - unwrapped));
+                Some(span)
             }
-            Extent::Table { bucket_mask } => self.table(address, item, field(bucket_mask)),
-            Extent::Tree(ref tree) => self.node(address, field(tree.height), item, tree),
+            Extent::Table { bucket_mask } => Some(self.table(address, item, field(bucket_mask))),
+            Extent::Tree(ref tree) => Some(self.node(address, field(tree.height), item, tree)),
             Extent::Strided {
                 ref dimensions,
                 ref strides,
@@ -251,11 +262,7 @@ impl<'a> Walk<'a> {
                         self.unknown(name)?;
                     }
                 }
-                let span = if owner == Place::BORROWED {
-                    self.items(address, item, length)
-                } else {
-                    None
-                };
+                let span = (owner == Place::BORROWED).then(|| self.items(address, item, length));
                 span.inspect(|&span| {
                     self.reach.spans[span].role = match extent {
                         Extent::Output => Role::Output,
@@ -268,16 +275,14 @@ impl<'a> Walk<'a> {
     }
 
     /// Reaches `count` values in a row, and gives their span.
-    pub fn items(&mut self, start: usize, shape: ShapeId, count: usize) -> Option<usize> {
-        self.look_into(start, shape, count);
-        self.span(
-            start,
-            count * self.plan[shape].size as usize,
-            self.plan[shape].align as usize,
-        )
+    pub fn items(&mut self, start: usize, shape: ShapeId, count: usize) -> usize {
+        let Shape { size, align, .. } = self.plan[shape];
+        let span = self.span(start, count * size as usize, align as usize);
+        self.look_into(span, (start, shape, count));
+        span
     }
 
-    fn table(&mut self, control: usize, item: ShapeId, bucket_mask: usize) -> Option<usize> {
+    fn table(&mut self, control: usize, item: ShapeId, bucket_mask: usize) -> usize {
         /// The control bytes that one probe reads. That many are repeated after the last bucket's.
         const GROUP: usize = if cfg!(any(target_arch = "x86", target_arch = "x86_64")) {
             16
@@ -291,75 +296,74 @@ impl<'a> Walk<'a> {
             self.plan[item].size as usize,
             self.plan[item].align as usize,
         );
-        for bucket in (0..buckets).filter(|_| self.route[item.index()]) {
-            if self.number(control + bucket, 1) & FREE == 0 {
-                self.look_into(control - (bucket + 1) * size, item, 1);
+        let bytes = buckets * size + buckets + GROUP;
+        let span = self.span(control - buckets * size, bytes, align.max(GROUP));
+        if self.must_look(span, item) {
+            for bucket in 0..buckets {
+                if self.number(control + bucket, 1) & FREE == 0 {
+                    self.look_into(span, (control - (bucket + 1) * size, item, 1));
+                }
             }
         }
-        self.span(
-            control - buckets * size,
-            buckets * size + buckets + GROUP,
-            align.max(GROUP),
-        )
+        span
     }
 
-    fn node(&mut self, node: usize, height: usize, key: ShapeId, tree: &Tree) -> Option<usize> {
-        let at = |offset: u64| node + offset as usize;
-        let length = self.number(at(tree.length), 2) as usize;
-        self.look_into(at(tree.keys), key, length);
-        self.look_into(at(tree.values), tree.value, length);
+    fn node(&mut self, node: usize, height: usize, key: ShapeId, tree: &Tree) -> usize {
         let size = if height == 0 {
             tree.leaf_size
         } else {
             tree.branch_size
         };
-        let span = self.span(node, size as usize, tree.align as usize)?;
-        for edge in (0..=length)
-            .filter(|_| height != 0)
-            .map(|index| at(tree.edges) + index * WORD)
-        {
-            let child = self.word(edge);
-            let child_span = self.node(child, height - 1, key, tree)?;
-            self.reach
-                .slots
-                .extend([(edge, child_span), (child + tree.parent as usize, span)]);
+        let span = self.span(node, size as usize, tree.align as usize);
+        let at = |offset: u64| node + offset as usize;
+        let length = self.number(at(tree.length), 2) as usize;
+        self.look_into(span, (at(tree.keys), key, length));
+        self.look_into(span, (at(tree.values), tree.value, length));
+        if height != 0 && self.reach.spans[span].kept.is_none() {
+            for edge in (0..=length).map(|index| at(tree.edges) + index * WORD) {
+                let child = self.word(edge);
+                let child_span = self.node(child, height - 1, key, tree);
+                let parent = child + tree.parent as usize;
+                self.reach
+                    .slots
+                    .extend([(edge, child_span), (parent, span)]);
+            }
         }
-        Some(span)
+        span
     }
 
     fn strided(&mut self, origin: usize, item: ShapeId, axes: &[(usize, isize)]) -> Option<usize> {
-        let (size, align) = (
-            self.plan[item].size as isize,
-            self.plan[item].align as usize,
-        );
+        let Shape { size, align, .. } = self.plan[item];
         if axes.iter().any(|axis| axis.0 == 0) {
             return None;
         }
-        if self.route[item.index()] {
-            let along = |(length, stride): (usize, isize)| {
-                (0..length as isize).map(move |index| index * stride * size)
-            };
-            let offsets = axes.iter().fold(vec![0], |offsets: Vec<isize>, &axis| {
-                offsets
-                    .into_iter()
-                    .flat_map(|base| along(axis).map(move |offset| base + offset))
-                    .collect()
-            });
-            offsets
-                .into_iter()
-                .for_each(|offset| self.look_into(origin.wrapping_add_signed(offset), item, 1));
+        let reaches = axes.iter().map(|axis| (axis.0 as isize - 1) * axis.1);
+        let below: isize = reaches.map(|reach| reach.min(0)).sum();
+        let start = origin.wrapping_add_signed(below * size as isize);
+
+        // The axes along which the items follow each other, or repeat, make up one run.
+        let mut axes = Vec::from_iter(axes.iter().map(|axis| (axis.1.unsigned_abs(), axis.0)));
+        axes.sort_unstable();
+        let (mut run, mut outer) = (1, Vec::new());
+        for (stride, length) in axes.into_iter().filter(|axis| axis.1 != 1) {
+            match stride <= run {
+                true => run += (length - 1) * stride,
+                false => outer.push((stride * size as usize, length)),
+            }
         }
-        let reaches = axes
-            .iter()
-            .map(|&(length, stride)| (length as isize - 1) * stride * size);
-        let (below, above) = reaches.fold((0, 0), |(below, above), reach| {
-            (below + reach.min(0), above + reach.max(0))
-        });
-        self.span(
-            origin.wrapping_add_signed(below),
-            (above - below + size) as usize,
-            align,
-        )
+        let gaps: usize = outer.iter().map(|axis| (axis.1 - 1) * axis.0).sum();
+        let span = self.span(start, gaps + run * size as usize, align as usize);
+        self.reach.spans[span].has_holes = !outer.is_empty();
+        if self.must_look(span, item) {
+            let starts = outer.iter().fold(vec![start], |starts, &(stride, length)| {
+                let along = |start| (0..length).map(move |index| start + index * stride);
+                starts.into_iter().flat_map(along).collect()
+            });
+            for start in starts {
+                self.look_into(span, (start, item, run));
+            }
+        }
+        Some(span)
     }
 
     fn list(&self, slot: usize, list: &List) -> Vec<usize> {
@@ -390,28 +394,37 @@ impl<'a> Walk<'a> {
             .collect()
     }
 
-    fn span(&mut self, start: usize, bytes: usize, align: usize) -> Option<usize> {
+    fn span(&mut self, start: usize, bytes: usize, align: usize) -> usize {
+        let range = start..start + bytes;
         self.reach.spans.push(Span {
             start,
             bytes,
             align,
             role: Role::Input,
-            kept: kept::find(self.mirrors, start, bytes).filter(|&copy| {
-                copy.abs_diff(start as u64)
-                    .is_multiple_of(align.max(1) as u64)
-            }),
+            kept: self.store.and_then(|store| store.address(&range, align)),
+            is_shared: false,
+            has_holes: false,
         });
-        Some(self.reach.spans.len() - 1)
+        self.reach.spans.len() - 1
     }
 
-    fn look_into(&mut self, start: usize, shape: ShapeId, count: usize) {
-        let is_kept =
-            || kept::find(self.mirrors, start, count * self.plan[shape].size as usize).is_some();
-        if count != 0
-            && self.route[shape.index()]
-            && !is_kept()
-            && self.seen.insert((start, shape, count))
-        {
+    fn must_look(&self, span: usize, shape: ShapeId) -> bool {
+        self.route[shape.index()] && self.reach.spans[span].kept.is_none()
+    }
+
+    /// Looks into those of a span's values that no other pointer has led to.
+    fn look_into(&mut self, span: usize, (start, shape, count): Run) {
+        if count != 0 && self.must_look(span, shape) {
+            let size = self.plan[shape].size as usize;
+            let look = |start, count| self.pending.push((start, shape, count));
+            self.seen
+                .add(shape, size, start..start + count * size, look);
+        }
+    }
+
+    /// Looks into values that lie in the one at hand.
+    fn look_within(&mut self, start: usize, shape: ShapeId, count: usize) {
+        if count != 0 && self.route[shape.index()] {
             self.pending.push((start, shape, count));
         }
     }

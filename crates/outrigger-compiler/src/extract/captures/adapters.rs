@@ -3,7 +3,7 @@
 
 use outrigger_abi::captures::{Extent, List, Part, PartKind, Tree};
 
-use super::{Planned, Planner, unknown, whole};
+use super::{Planned, Planner, shared, unknown, whole};
 use crate::extract::{Field, Tag, Type};
 
 /// `None` where the fields are not the ones expected.
@@ -39,7 +39,7 @@ impl<'t> Planner<'t> {
             "alloc::collections::vec_deque::VecDeque" => ring,
             "alloc::collections::btree::node::NodeRef" => tree,
             "hashbrown::raw::RawTable" | "hashbrown::raw::inner::RawTable" => table,
-            "alloc::sync::Arc" => arc,
+            "alloc::sync::Arc" => |planner, ty| Some(arc(planner, ty)?.map(shared)),
             "alloc::sync::ArcInner" => arc_contents,
             "smallvec::SmallVec" => small_vector,
             "ndarray::ArrayBase" => strided,
@@ -92,7 +92,11 @@ fn output<'t>(planner: &mut Planner<'t>, ty: Type<'t>, place: &str, extent: Exte
         vec![Part {
             offset,
             size: 8,
-            kind: PartKind::Pointer { item, extent },
+            kind: PartKind::Pointer {
+                item,
+                extent,
+                is_shared: false,
+            },
         }]
     }))
 }

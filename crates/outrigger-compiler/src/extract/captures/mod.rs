@@ -94,8 +94,11 @@ impl<'t> Planner<'t> {
         if let Some(parts) = self.adapt(ty)? {
             return Ok(parts);
         }
+        let is_reference = ty.name().starts_with('&');
         match ty.tag() {
+            Tag::Pointer if is_reference => self.thin_pointer(ty).map(shared),
             Tag::Pointer => self.thin_pointer(ty),
+            Tag::Struct if is_reference => self.wide_pointer(ty).map(shared),
             Tag::Struct if ty.is_wide_pointer() => self.wide_pointer(ty),
             Tag::Struct => self.members(ty),
             Tag::Enum => self.variants(ty),
@@ -281,6 +284,7 @@ impl<'t> Planner<'t> {
             kind: PartKind::Pointer {
                 item: self.target(item),
                 extent,
+                is_shared: false,
             },
         }]
     }
@@ -330,6 +334,16 @@ impl<'t> Planner<'t> {
 fn unknown(ty: Type, cause: Type) -> Vec<Part> {
     let name = cause.name().into();
     whole(ty, PartKind::Unknown { name })
+}
+
+/// Says of pointers that their targets may outlive them.
+fn shared(mut parts: Vec<Part>) -> Vec<Part> {
+    for part in &mut parts {
+        if let PartKind::Pointer { is_shared, .. } = &mut part.kind {
+            *is_shared = true;
+        }
+    }
+    parts
 }
 
 fn whole(ty: Type, kind: PartKind) -> Vec<Part> {
