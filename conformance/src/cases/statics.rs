@@ -1,11 +1,14 @@
-//! Checks constant tables, padded constants, statics that point at other statics, statics that LLVM reshapes, and a counter.
+//! Checks constant tables, padded constants, statics that point at other statics, statics that LLVM reshapes, their addresses,
+//! and a counter.
 
+use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 use std::hint::black_box;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use outrigger::Device;
 
-use crate::support::{Outcome, exact, same, words};
+use crate::support::{Outcome, ensure, exact, same, words};
 
 const CUBES: [u16; 256] = {
     let mut table = [0; 256];
@@ -54,6 +57,73 @@ mod reshaped {
     }
 }
 
+/// It is equal only to itself, as handles to statics often are.
+struct Unit(u32);
+
+impl PartialEq for Unit {
+    fn eq(&self, other: &Unit) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Unit {}
+
+impl Hash for Unit {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        std::ptr::hash(self, hasher);
+    }
+}
+
+static METRE: Unit = Unit(1);
+static YARD: Unit = Unit(1);
+static POWERS: [Unit; 3] = [Unit(10), Unit(100), Unit(1000)];
+static KNOWN: [&Unit; 4] = [&POWERS[2], &YARD, &POWERS[0], &METRE];
+
+/// A static that the loop names is the one that a captured reference leads to.
+fn addresses(dev: &Device) -> Outcome {
+    let other = Unit(1);
+    let units = black_box(vec![&METRE, &YARD, &POWERS[1], &POWERS[2], &other]);
+    let kept = dev.keep(black_box(&POWERS[2]))?;
+    exact(
+        dev,
+        "addresses",
+        20,
+        ([false; 4], None, None, 0),
+        |i, out| {
+            let unit = units[i % 5];
+            let distance = std::ptr::from_ref(unit)
+                .addr()
+                .wrapping_sub(POWERS.as_ptr().addr());
+            *out = (
+                [
+                    *unit == METRE,
+                    unit == KNOWN[i / 5],
+                    POWERS[i % 3] == **kept,
+                    POWERS.contains(unit),
+                ],
+                KNOWN.iter().position(|&known| known == unit),
+                (distance < size_of_val(&POWERS)).then_some(distance),
+                unit.0 + KNOWN[i % 4].0,
+            );
+        },
+    )?;
+
+    let scales = HashMap::<&Unit, u32>::from_iter(units.iter().copied().zip(1..));
+    match dev.map(0..5, |i| {
+        [units[i], &YARD].map(|unit| scales.get(unit).copied())
+    }) {
+        Ok(got) => same(
+            "hashed",
+            &got,
+            &[1, 2, 3, 4, 5].map(|scale| [Some(scale), Some(2)]),
+        ),
+        Err(error) => ensure(
+            dev.limits().memory.is_some() && error.to_string().contains("hashes an address"),
+            &error.to_string(),
+        ),
+    }
+}
+
 pub fn check(dev: &Device) -> Outcome {
     let data = words(1, 500);
     let n = data.len();
@@ -71,6 +141,8 @@ pub fn check(dev: &Device) -> Outcome {
     exact(dev, "split statics", 2, 0, |i, out| {
         *out = reshaped::sum() + i as u64
     })?;
+
+    addresses(dev)?;
 
     // The device starts from the counter's current value, not from its initialiser.
     let mut want = 0;

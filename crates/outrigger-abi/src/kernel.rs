@@ -47,7 +47,7 @@ pub enum Parameter {
     /// The greatest value that this one of a block's [formulas](crate::blocks::Blocks::formulas) takes, in 8 bytes. An
     /// array has room for that extent.
     Room(FormulaId),
-    /// The address of a writable static.
+    /// The address of a writable static, or the one that captured references to a constant static have.
     Static {
         /// The name that the linker wrapper gave it.
         symbol: String,

@@ -116,7 +116,12 @@ fn run(file: &File) -> Result<String, Stop> {
         (_, ["up", "to", last]) => pipeline::up_to(pass_named(last)).collect(),
         _ => words.iter().copied().map(pass_named).collect(),
     };
-    let (dump, layouts) = (tempfile::tempdir().unwrap(), layouts(&file.words("job")));
+    let (dump, mut layouts) = (tempfile::tempdir().unwrap(), layouts(&file.words("job")));
+    for name in file.words("statics") {
+        let shape = ShapeId(layouts.plan.shapes.len() as u32);
+        layouts.plan.shapes.push(Shape::default());
+        layouts.statics.insert(name.into(), Ok(shape));
+    }
     let subject = Subject {
         module: &module,
         layouts: &layouts,
@@ -204,7 +209,11 @@ fn layouts(fields: &[&str]) -> Layouts {
         job.parts.extend(extent.map(|extent| Part {
             offset: job.size,
             size: 8,
-            kind: PartKind::Pointer { item, extent },
+            kind: PartKind::Pointer {
+                item,
+                extent,
+                is_shared: false,
+            },
         }));
         job.size += 8 * words;
     }

@@ -17,8 +17,8 @@ use crate::dump::Trace;
 use crate::extract::{Layouts, Source};
 use crate::names::Known;
 use crate::passes::{
-    Pass, blocks, extremes, fast_math, features, inline, intrinsics, key, overwrites, panics,
-    parameters, portability, specialise, stack, unwind, verify,
+    Pass, addresses, blocks, extremes, fast_math, features, inline, intrinsics, key, overwrites,
+    panics, parameters, portability, specialise, stack, unwind, verify,
 };
 use crate::{Error, Options, Place, Refusal};
 
@@ -58,6 +58,8 @@ pub struct Findings {
     pub blocks: Option<Blocks>,
     pub formulas: Formulas,
     pub variants: Vec<Guard>,
+    /// Why it can run only on the host's own addresses, if so.
+    needs_host: Option<Refusal>,
     /// The module before `unwind`, if it may recurse. Only a GPU's copy gets checks of its stack.
     recursive: Option<Vec<u8>>,
 }
@@ -111,6 +113,9 @@ pub fn run_passes(
             Pass::Portability => {
                 portability::check(module, layouts, workspace)?;
                 continue;
+            }
+            Pass::Addresses => {
+                found.needs_host = addresses::unify(module, layouts, workspace).err()
             }
             Pass::Parameters => found.parameters = parameters::promote(module, layouts)?,
             Pass::Overwrites => overwrites::find(module, layouts, &mut found.parameters),
@@ -181,6 +186,9 @@ pub fn generate(
             .filter(|_| is_card(&target))
             .unwrap_or(module);
         let generate = || {
+            if let Some(refusal) = found.needs_host.as_ref().filter(|_| target != Target::Cpu) {
+                return Err(refusal.clone().into());
+            }
             let fitted = found.blocks.as_ref().map(|plan| (plan, module.clone()));
             if let Some((plan, module)) = &fitted {
                 let blocks = backend::blocks::lower(module, &kernel, plan, target)?;

@@ -98,6 +98,21 @@ impl<'a, 'c> Importer<'a, 'c> {
         Ok(self.statics)
     }
 
+    /// The copies of the constant statics that code outside `std` defines, in the order of their names.
+    pub fn constant_statics(&self) -> Vec<Value<'c>> {
+        let is_static = |(original, copy): &(&Value, &Value)| {
+            original.kind() == Kind::Variable
+                && copy.is_read_only()
+                && copy.has_significant_address()
+                && copy.name() == original.name()
+                && original.debug_type().is_some()
+        };
+        let mut copies = Vec::from_iter(self.copies.iter().filter(is_static).map(|pair| *pair.1));
+        copies.sort_by_cached_key(|copy| copy.name());
+        copies.dedup();
+        copies
+    }
+
     /// Copies all that the imports so far refer to.
     pub fn complete(&mut self) -> Result<(), Error> {
         while let Some((original, copy)) = self.pending.pop_front() {

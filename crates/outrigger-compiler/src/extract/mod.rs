@@ -54,13 +54,16 @@ pub fn extract<'c>(
         copy.set_name(name);
         copy.set_linkage(Linkage::External);
     }
+    importer.complete()?;
+    let constants = importer.constant_statics();
     let mut statics = importer.finish()?;
     statics.retain(|global| global.kind() == Kind::Variable);
     let described = statics.iter().filter_map(|global| global.debug_type());
     described.chain([job]).try_for_each(|ty| types.add(ty))?;
     let job = types.get(job);
-    let statics = statics.into_iter().map(|global| Static {
+    let statics = statics.into_iter().chain(constants).map(|global| Static {
         symbol: global.name(),
+        is_constant: global.is_read_only(),
         ty: global.debug_type().map(|ty| types.get(ty)),
         size: module.size_of(global.contents_type()),
         align: global.alignment().into(),

@@ -1,5 +1,6 @@
 //! The passes, one file each. `pipeline.rs` gives their order.
 
+pub mod addresses;
 pub mod blocks;
 pub mod extremes;
 pub mod fast_math;
@@ -34,6 +35,7 @@ pub enum Pass {
     Features,
     Panics,
     Portability,
+    Addresses,
     Parameters,
     Overwrites,
     Arrays,

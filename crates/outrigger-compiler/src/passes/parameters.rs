@@ -41,7 +41,7 @@ pub fn promote(module: &Module, layouts: &Layouts) -> Result<Vec<Parameter>, Err
         .collect();
     for (index, (global, symbol, shape)) in statics
         .into_iter()
-        .filter(|one| !one.0.users().is_empty())
+        .filter(|one| !one.0.is_read_only() && !one.0.users().is_empty())
         .enumerate()
     {
         mark_static(module, global, index);

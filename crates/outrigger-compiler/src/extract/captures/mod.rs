@@ -21,7 +21,7 @@ pub struct Layouts {
     pub plan: Plan,
     /// For the shape of each output's items, the bytes that are not padding.
     pub data_bytes: BTreeMap<ShapeId, Vec<Range<u64>>>,
-    /// The shape of each writable static that the loop may reach, by its symbol.
+    /// The shape of each static that the loop may reach, by its symbol.
     pub statics: BTreeMap<String, Result<ShapeId, Refusal>>,
     pub captures: Vec<Capture>,
 }

@@ -1,4 +1,4 @@
-//! The shapes of writable statics, in which all bytes are written back if they change, as those of a `static mut` may.
+//! The shapes of statics. All bytes of a writable one are written back if they change, as those of a `static mut` may.
 
 use outrigger_abi::captures::{Part, PartKind, Shape, ShapeId};
 
@@ -6,9 +6,11 @@ use super::{Planned, Planner};
 use crate::extract::Type;
 use crate::{Refusal, names};
 
-/// A writable variable of the program.
+/// A variable of the program.
 pub struct Static<'t> {
     pub symbol: String,
+    /// The kernel has its own copy of a constant one, and may need only its address.
+    pub is_constant: bool,
     /// That of the static in the source. LLVM may have split that into one variable for each number that is in use, or
     /// shrunk it to a flag, and each such variable keeps the debug info of the whole.
     pub ty: Option<Type<'t>>,
@@ -19,6 +21,16 @@ pub struct Static<'t> {
 
 impl<'t> Planner<'t> {
     pub(super) fn static_shape(&mut self, global: &Static<'t>) -> Planned<ShapeId> {
+        let (size, align) = (global.size, global.align.max(1));
+        let parts = match global.is_constant {
+            true => Vec::new(),
+            false => Self::writable_parts(global)?,
+        };
+        self.plan.shapes.push(Shape { size, align, parts });
+        Ok(ShapeId(self.plan.shapes.len() as u32 - 1))
+    }
+
+    fn writable_parts(global: &Static<'t>) -> Planned<Vec<Part>> {
         let name = names::path(&global.symbol);
         let refuse = |what: &str| {
             let help = "a loop may use constant statics, and writable ones of plain data and integer atomics; \
@@ -49,8 +61,7 @@ impl<'t> Planner<'t> {
         let gaps = [0].into_iter().chain(ends).zip(starts);
         let gaps = Vec::from_iter(gaps.filter(|(end, start)| end < start));
         parts.extend(gaps.iter().map(|&(from, to)| atomics(from, to - from, 1)));
-        self.plan.shapes.push(Shape { size, align, parts });
-        Ok(ShapeId(self.plan.shapes.len() as u32 - 1))
+        Ok(parts)
     }
 
     /// The atomics in parts, with arrays spelled out.
