@@ -31,6 +31,7 @@ mod buffers;
 mod capture_collections;
 mod capture_generics;
 mod capture_nested;
+mod capture_numbers;
 mod capture_owners;
 mod capture_sizes;
 mod control_flow;
@@ -90,6 +91,7 @@ cases! {
     capture_collections,
     capture_generics,
     capture_nested,
+    capture_numbers,
     capture_owners,
     capture_sizes,
     control_flow,

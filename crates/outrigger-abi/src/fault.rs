@@ -11,6 +11,9 @@ pub const MAX_VALUES: usize = 3;
 /// The message of the panic that follows a failed allocation.
 pub const ALLOCATION_FAILED: &str = "memory allocation failed";
 
+/// How far after its [`Record`] a kernel of structured IR sets a word if it meets an address that is not the device's.
+pub const STRAY_ADDRESS: usize = size_of::<Record>();
+
 /// A launch's first fault. The item that changes `code` from 0 fills in the rest.
 #[derive(Debug, Default)]
 #[repr(C)]

@@ -3,14 +3,16 @@
 /// The bits of the offset.
 pub const OFFSET_BITS: u32 = 40;
 
+/// Lower numbers are not used, so that no address of the host's is taken for a device's.
+pub const LOWEST: u32 = 256;
 /// The module's [constants](crate::Module::constants).
-pub const CONSTANTS: u32 = 1;
+pub const CONSTANTS: u32 = LOWEST + 1;
 /// Functions, whose addresses are only ever compared.
-pub const FUNCTIONS: u32 = 2;
+pub const FUNCTIONS: u32 = LOWEST + 2;
 /// A group's shared memory.
-pub const SHARED: u32 = 3;
+pub const SHARED: u32 = LOWEST + 3;
 /// The first number that a driver gives to device memory.
-pub const FIRST_GLOBAL: u32 = 4;
+pub const FIRST_GLOBAL: u32 = LOWEST + 4;
 /// The number of a kernel's first private array. A driver's numbers stay below it.
 pub const FIRST_PRIVATE: u32 = 1 << 23;
 

@@ -124,6 +124,7 @@ impl<'c> Memories<'c> {
                 Origin::Parameter(index) => region.parameters.push(index),
                 Origin::Constants => region.constants = true,
                 Origin::Stored => region.stored = true,
+                Origin::Number => {}
             }
         }
         places.dedup_by_key(|place| place.0);

@@ -22,6 +22,7 @@ mod memory;
 mod number;
 mod origins;
 mod prepare;
+mod strays;
 
 use outrigger_abi::manifest::Target;
 use outrigger_ir::{self as ir, Ability, Type};

@@ -20,6 +20,8 @@ pub enum Origin {
     Constants,
     /// Whatever a pointer in the captured data leads to.
     Stored,
+    /// It has been a number, which may be anything.
+    Number,
 }
 
 pub type Set = BTreeSet<Origin>;
@@ -69,6 +71,12 @@ impl<'c> Origins<'c> {
         let shared = Marker::Shared.calls_in(function).into_iter();
         sets.extend(shared.map(|call| (call, Set::from([Origin::Shared]))));
 
+        let numbers = instructions.iter().filter(|one| {
+            one.is(Opcode::IntToPtr)
+                || (one.is(Opcode::GetElementPtr) && one.operand(0).kind() == Kind::Zero)
+        });
+        sets.extend(numbers.map(|&pointer| (pointer, Set::from([Origin::Number]))));
+
         let mut this = Origins {
             locals,
             sets,
@@ -94,7 +102,7 @@ impl<'c> Origins<'c> {
         this
     }
 
-    /// The origins of an address that the function accesses. One with none is never accessed in fact.
+    /// The origins of an address that the function accesses. One with none is [not the device's](super::strays).
     pub fn of(&self, address: Value<'c>) -> impl Iterator<Item = Origin> {
         self.sets.get(&address).into_iter().flatten().copied()
     }
@@ -110,7 +118,7 @@ impl<'c> Origins<'c> {
             flowing.extend(match origin {
                 Origin::Parameter(_) | Origin::Stored => Some(Origin::Stored),
                 Origin::Constants => Some(Origin::Constants),
-                Origin::Local(_) | Origin::Shared => None,
+                Origin::Local(_) | Origin::Shared | Origin::Number => None,
             });
         }
         let grow = |set: &mut Set| {
@@ -194,12 +202,7 @@ fn rule(instruction: Value) -> Rule {
                 (operands[1..].into(), Some(address), Some(address))
         }
         (Some(Call), [_])
-        | (
-            Some(
-                Alloca | ICmp | FCmp | Mul | UDiv | SDiv | URem | SRem | FAdd | FSub | FMul | FDiv,
-            ),
-            _,
-        ) => {}
+        | (Some(Alloca | ICmp | FCmp | URem | SRem | FAdd | FSub | FMul | FDiv), _) => {}
         (Some(GetElementPtr), _) if operands[0].kind() != Kind::Zero => {
             rule.values = vec![operands[0]]
         }

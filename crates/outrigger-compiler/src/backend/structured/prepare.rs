@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use outrigger_llvm::{Linkage, Module, Value};
 
-use super::{ELSEWHERE, blame, calls};
+use super::{ELSEWHERE, blame, calls, strays};
 use crate::analysis::calls::{callees, first_refusal, is_recursive};
 use crate::analysis::flow::postorder;
 use crate::backend::{Portable, inline_math, variant};
@@ -53,6 +53,9 @@ pub fn prepare(module: &Module, portable: &Portable) -> Result<(), Stop> {
         check_size(variants[0], &graph)?;
         helpers.into_iter().for_each(edit::mark_inline);
         edit::inline_marked(module)?;
+    }
+    for &variant in &variants {
+        strays::guard(module, variant);
     }
     Ok(module.run_passes(
         "function(infer-alignment,lower-switch,fix-irreducible,loop-simplify)",

@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::mem::MaybeUninit;
 
-use outrigger_abi::fault::Record;
+use outrigger_abi::fault::{Record, STRAY_ADDRESS};
 use outrigger_ir::{Ability, Argument, Kernel, address};
 
 use super::groups::{self, Grid};
@@ -24,9 +24,13 @@ const DISPATCHES_PER_LOOK: usize = 16;
 #[repr(C)]
 struct Status {
     record: Record,
+    /// Not 0 if the kernel has met an address that is not the device's.
+    stray: u64,
     /// Not 0 if the driver has ended a loop early.
     cut_short: u64,
 }
+
+const _: () = assert!(std::mem::offset_of!(Status, stray) == STRAY_ADDRESS);
 
 impl<A: Api> State<A> {
     /// # Safety
@@ -46,6 +50,11 @@ impl<A: Api> State<A> {
         }
         let finished = self.api.finish();
         let (status, ()) = (result?, finished?);
+        if status.stray != 0 {
+            return Err(refuse(
+                "it follows an address that is not the device's, as when a captured type keeps a pointer in an integer; capture the contents as a slice, or run it on `cpu`",
+            ));
+        }
         if status.cut_short != 0 {
             return Err(refuse(
                 "its driver, llvmpipe, ends a thread's loops after 65,535 rounds in all; give each item less work, or run it on `cpu`",
@@ -157,7 +166,7 @@ impl<A: Api> State<A> {
 
 impl Status {
     fn is_set(&self) -> bool {
-        self.record.is_set() || self.cut_short != 0
+        self.record.is_set() || self.stray != 0 || self.cut_short != 0
     }
 
     fn read<A: Api>(api: &mut A, buffer: &A::Buffer) -> Result<Self, Error> {
