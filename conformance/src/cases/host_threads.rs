@@ -1,11 +1,12 @@
-//! Checks launches from four host threads that share one device and one input, while one thread's launches panic.
+//! Checks launches from four host threads that share one device and one input, while one thread's launches panic, and
+//! from the child of a fork.
 
 use std::sync::Barrier;
 use std::thread;
 
-use outrigger::Device;
+use outrigger::{Device, ErrorKind};
 
-use crate::support::{Outcome, exact, fails_with, same, words};
+use crate::support::{Outcome, ensure, exact, fails_with, same, words};
 
 fn work(dev: &Device, shared: &[u32], id: usize) -> Outcome {
     for round in 0..8 {
@@ -39,6 +40,34 @@ fn work(dev: &Device, shared: &[u32], id: usize) -> Outcome {
     Ok(())
 }
 
+/// A child can use the host's processor, and is told that any other device is its parent's.
+fn fork(dev: &Device, shared: &[u32]) -> Outcome {
+    let owned = (dev.upload(shared)?, dev.keep(shared.to_vec())?);
+    // SAFETY: the child leaves by `_exit`, or by the alarm if it hangs.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        // SAFETY: it has no preconditions.
+        unsafe { libc::alarm(60) };
+        let length = if dev.limits().memory.is_none() {
+            1 << 18
+        } else {
+            10
+        };
+        let is_right = match dev.map(0..length, |i| shared[i % 400]) {
+            Ok(got) => got[length - 1] == shared[(length - 1) % 400],
+            Err(error) => dev.limits().memory.is_some() && error.kind() == ErrorKind::NoDevice,
+        };
+        drop(owned);
+        // SAFETY: as above.
+        unsafe { libc::_exit(i32::from(!is_right)) };
+    }
+    let mut status = -1;
+    // SAFETY: it writes only the status.
+    unsafe { libc::waitpid(child, &mut status, 0) };
+    ensure(status == 0, &format!("the child's status is {status}"))?;
+    same("after the fork", &owned.0.to_vec()?, shared)
+}
+
 pub fn check(dev: &Device) -> Outcome {
     let shared = words(1, 400);
     let start = Barrier::new(4);
@@ -54,5 +83,5 @@ pub fn check(dev: &Device) -> Outcome {
             .into_iter()
             .try_for_each(|thread| thread.join().expect("the thread finishes"))
     })?;
-    Ok(())
+    fork(dev, &shared)
 }

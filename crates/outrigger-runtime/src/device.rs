@@ -8,6 +8,7 @@ use outrigger_abi::manifest::Target;
 
 use crate::driver::{DeviceMemory, Driver};
 use crate::pool::Pool;
+use crate::process::Process;
 use crate::transfer::Store;
 use crate::{Error, ErrorKind};
 
@@ -73,6 +74,8 @@ pub(crate) struct Adapter {
 pub struct Device {
     name: String,
     number: usize,
+    /// The one that loaded its driver.
+    process: Process,
     pub(crate) adapter: Adapter,
     driver: OnceLock<Result<Box<dyn Driver>, Error>>,
     pub(crate) pool: Pool,
@@ -93,6 +96,7 @@ impl Device {
         Device {
             name,
             number,
+            process: Process::current(),
             adapter,
             driver: OnceLock::new(),
             pool: Pool::default(),
@@ -129,6 +133,18 @@ impl Device {
         }
     }
 
+    /// A driver's threads and its connection to the card stay with the parent of a fork.
+    pub(crate) fn check_process(&self) -> Result<(), Error> {
+        if self.process.is_current() || matches!(self.target(), None | Some(Target::Cpu)) {
+            return Ok(());
+        }
+        let message = format!(
+            "`{}` belongs to the process that this one was forked from; look for devices only after the fork, start a new program, or use `cpu`",
+            self.name
+        );
+        Err(Error::new(ErrorKind::NoDevice, message))
+    }
+
     pub(crate) fn target(&self) -> Option<Target> {
         self.adapter.driver.as_ref().map(|driver| driver.0)
     }
@@ -138,6 +154,7 @@ impl Device {
         let Some((_, open)) = &self.adapter.driver else {
             return Ok(None);
         };
+        self.check_process()?;
         self.driver
             .get_or_init(open)
             .as_deref()

@@ -12,6 +12,7 @@ pub mod loader;
 mod log;
 mod memory;
 mod pool;
+mod process;
 mod program;
 pub mod registry;
 mod rpc;

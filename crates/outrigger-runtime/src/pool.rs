@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 
 use crate::driver::DeviceMemory;
+use crate::process::Process;
 use crate::{Error, ErrorKind, lock};
 
 /// The most that a pool keeps. Beyond either limit, the blocks that have waited longest go back to the driver.
@@ -14,6 +15,8 @@ const MOST_BLOCKS: usize = 64;
 pub struct Pool {
     /// Addresses and sizes, the oldest first.
     free: Mutex<VecDeque<(u64, usize)>>,
+    /// The one whose memory it is.
+    owner: Process,
 }
 
 /// Device memory that returns to its pool.
@@ -64,6 +67,9 @@ impl Pool {
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
+        if !self.pool.owner.is_current() {
+            return;
+        }
         let mut free = lock(&self.pool.free);
         free.push_back((self.start, self.size));
         while free.len() > MOST_BLOCKS

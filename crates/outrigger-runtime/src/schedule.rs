@@ -2,10 +2,14 @@
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use outrigger_abi::kernel::Tile;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::lock;
+use crate::process::Process;
 
 /// Enough pieces that uneven items even out, and few enough that taking one costs nothing.
 const PIECES_PER_THREAD: u64 = 64;
@@ -86,13 +90,35 @@ fn with_helpers(helpers: u64, task: &(dyn Fn() + Sync)) {
     let offer = Offer(Arc::new(RwLock::new(Some(unbounded))));
     for _ in 0..helpers {
         let offer = Arc::clone(&offer.0);
-        rayon::spawn(move || {
+        spawn(move || {
             if let Ok(Some(task)) = offer.try_read().as_deref() {
                 task();
             }
         });
     }
     task();
+}
+
+/// The child of a fork has none of the threads of rayon's global pool, and may find their locks held for ever. So it gets
+/// a pool of its own. If it cannot, the work is dropped.
+fn spawn(work: impl FnOnce() + Send + 'static) {
+    static POOL: Mutex<Option<(Process, Option<&ThreadPool>)>> = Mutex::new(None);
+    let process = Process::current();
+    if process == Process::FIRST {
+        return rayon::spawn(work);
+    }
+    let start = || {
+        let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
+        (
+            process,
+            pool.build().ok().map(|pool| &*Box::leak(Box::new(pool))),
+        )
+    };
+    let mut known = lock(&POOL);
+    known.take_if(|known| known.0 != process);
+    if let (_, Some(pool)) = known.get_or_insert_with(start) {
+        pool.spawn(work);
+    }
 }
 
 /// A tile cut into equal boxes.

@@ -96,6 +96,7 @@ impl Module {
     ) -> Result<(), Error> {
         let refuse =
             |kind, why: String| Error::new(kind, format!("cannot launch `{kernel}`: {why}"));
+        self.device.check_process()?;
         let Some(versions) = self.signatures.get(kernel) else {
             return Err(refuse(ErrorKind::Unsupported, self.describe_kernels()));
         };

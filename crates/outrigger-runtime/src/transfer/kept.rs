@@ -69,7 +69,8 @@ impl Kept {
 
 impl Drop for Kept {
     fn drop(&mut self) {
-        let Some((device, starts)) = lock(&VALUES).remove(&self.0) else {
+        let found = lock(&VALUES).remove(&self.0);
+        let Some((device, starts)) = found.filter(|found| found.0.check_process().is_ok()) else {
             return;
         };
         let mut store = device.store.write().unwrap_or_else(PoisonError::into_inner);
