@@ -1,11 +1,36 @@
-//! Checks loops that the device shares with `host`, and with itself.
+//! Checks loops that the device shares with `host`, with `cpu` and with itself.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use outrigger::{Device, ErrorKind, Group, on_device};
 
 use crate::support::{Outcome, ensure, fails_with, floats, same, words};
 
+static TOTAL: AtomicU32 = AtomicU32::new(0);
+
+/// A device that changes copies of the atomics, beside one that changes them in place.
+fn atomics(group: &Group) -> Outcome {
+    let rows = [3, 5].map(|length| Vec::from_iter((0..length).map(|_| (1, AtomicU32::new(0)))));
+    for _ in 0..6 {
+        group.for_each(&mut vec![(); 6000], |i, ()| {
+            let (step, count) = &rows[i % 2][i % 3];
+            count.fetch_add(*step, Relaxed);
+        })?;
+        group.for_each(&mut vec![(); 6000], |_, ()| _ = TOTAL.fetch_add(1, Relaxed))?;
+    }
+    let counts = rows.iter().flatten().map(|one| one.1.load(Relaxed));
+    same(
+        "atomics",
+        &[counts.sum(), TOTAL.swap(0, Relaxed)],
+        &[36_000; 2],
+    )
+}
+
 pub fn check(dev: &Device) -> Outcome {
     let host = Device::named("host")?;
+    for other in Device::named("cpu").into_iter().chain([host.clone()]) {
+        atomics(&Group::new([other.clone(), dev.clone(), other])?)?;
+    }
     let group = Group::weighted([(dev.clone(), 5), (host.clone(), 2), (dev.clone(), 3)])?;
 
     // Parts of bytes meet in the middle of a word.

@@ -10,7 +10,8 @@ use std::sync::{Once, OnceLock};
 use outrigger_abi::kernel::Tile;
 
 use crate::device::{self, Adapter, Rank};
-use crate::{Device, Error, Limits, log, schedule};
+use crate::transfer::Turn;
+use crate::{Device, Error, Limits, log, program, schedule};
 
 thread_local! {
     static IN_LOOP: Cell<bool> = const { Cell::new(false) };
@@ -63,6 +64,12 @@ pub fn run(
     }
     .write(site, "host");
     failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// Waits for the launches that have copied atomics, if the loop has any, and keeps later ones waiting until the result
+/// is dropped. The loop itself must then launch none.
+pub fn take_turn(key: u64) -> impl Sized {
+    program::has_atomics(key).then(Turn::anywhere)
 }
 
 /// Lets host code read the buffer of the device numbered `owner` only inside a loop of that device.

@@ -29,7 +29,7 @@ static LINKED: LazyLock<Result<Linked, String>> = LazyLock::new(|| {
     ))
     .map_err(|error| format!("the program's manifest is damaged ({error}); build it again"))?;
     let prepare = |kernel: Kernel| Compiled {
-        routes: Routes::of(&kernel.plan),
+        routes: Routes::of(&kernel),
         kernel,
     };
     let loops = manifest
@@ -87,6 +87,15 @@ pub fn find(key: u64, target: Target) -> Result<(&'static Compiled, &'static [Im
 pub fn any_images(target: Target) -> Option<&'static [Image]> {
     let mut keys = LINKED.as_ref().ok()?.loops.keys();
     keys.find_map(|&key| Some(find(key, target).ok()?.1))
+}
+
+/// Whether a loop is known to reach atomics.
+pub fn has_atomics(key: u64) -> bool {
+    let found = LINKED
+        .as_ref()
+        .ok()
+        .and_then(|linked| linked.loops.get(&key));
+    matches!(found, Some(Ok(compiled)) if compiled.routes.has_atomics)
 }
 
 /// Bytes of the fat binary, at a range that its manifest gives.

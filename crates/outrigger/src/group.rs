@@ -23,8 +23,7 @@ use crate::{Device, Error, ErrorKind, Exact, Lend, Math, Outputs};
 ///
 /// A loop means what it means on one device. Each device gets a copy of the captures, and only its own part of the
 /// outputs. A [`Buffer`](crate::Buffer) belongs to one device, so it is an error in a loop that another takes part in.
-/// Devices that share captured atomics take turns, but `host` does not wait for its turn, and may cause a
-/// [`Conflict`](ErrorKind::Conflict).
+/// Devices that share captured atomics take turns, unless all of them use the host's memory.
 #[derive(Clone, Debug)]
 pub struct Group<M: Math = Exact> {
     /// There is at least one, and no weight is 0.

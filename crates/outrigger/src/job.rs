@@ -74,6 +74,8 @@ impl<M: Math> Device<M> {
         }
         let launch = self.describe(job, size);
         if self.inner.number() == runtime::Device::HOST {
+            // A loop on `host` alone is host code, and may launch others. One of a group is not.
+            let _turn = self.site.map(|_| runtime::host::take_turn(launch.key));
             // SAFETY: the tiles are disjoint parts of the space.
             return runtime::host::run(launch.site, launch.size, &|tile, item| unsafe {
                 run_tile(job, tile, item)

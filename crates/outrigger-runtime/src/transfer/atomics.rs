@@ -1,13 +1,12 @@
 //! Carries captured atomics to a device and back without losing an update.
 
-use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
-use std::sync::{Condvar, Mutex, PoisonError};
 
 use super::regions::Regions;
-use crate::{Error, ErrorKind, lock};
+use super::turns::Turn;
+use crate::{Error, ErrorKind};
 
 /// Atomics of one width, in a row in host memory.
 #[derive(Clone, Copy)]
@@ -17,7 +16,7 @@ pub struct Cells {
     pub width: u8,
 }
 
-/// The values that a launch's atomics had when it began. While it lives, no other launch copies those atomics.
+/// The values that a launch's atomics had when it began. While it lives, no other launch uses those atomics.
 pub struct Snapshot {
     /// Disjoint, in the order of their addresses.
     runs: Vec<(Cells, Vec<u8>)>,
@@ -49,7 +48,7 @@ impl Snapshot {
     pub unsafe fn take(found: &[Cells]) -> Self {
         let cells = disjoint(found);
         let turn = (!cells.is_empty()).then(|| {
-            Turn::wait(
+            Turn::to_copy(
                 cells
                     .iter()
                     .map(|run| run.start..run.start + run.bytes)
@@ -137,35 +136,4 @@ fn disjoint(found: &[Cells]) -> Vec<Cells> {
         joins
     });
     sorted
-}
-
-type Ranges = Vec<Range<usize>>;
-
-/// The atomics that running launches have copied.
-static TAKEN: Mutex<Vec<Ranges>> = Mutex::new(Vec::new());
-static RETURNED: Condvar = Condvar::new();
-
-/// The right to copy some atomics, known by the lowest of their addresses.
-struct Turn(usize);
-
-impl Turn {
-    /// `wanted` is sorted, disjoint and not empty.
-    fn wait(wanted: Ranges) -> Self {
-        let clashes = |range: &Range<usize>| {
-            wanted
-                .get(wanted.partition_point(|own| own.end <= range.start))
-                .is_some_and(|own| own.start < range.end)
-        };
-        let waited = RETURNED.wait_while(lock(&TAKEN), |taken| taken.iter().flatten().any(clashes));
-        let turn = Turn(wanted[0].start);
-        waited.unwrap_or_else(PoisonError::into_inner).push(wanted);
-        turn
-    }
-}
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        lock(&TAKEN).retain(|ranges| ranges[0].start != self.0);
-        RETURNED.notify_all();
-    }
 }

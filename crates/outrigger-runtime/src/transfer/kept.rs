@@ -46,7 +46,7 @@ impl Kept {
         let compiled = program::find(launch.key, target).map_err(unsupported)?.0;
         let plan = &compiled.kernel.plan;
         // SAFETY: the walk starts at the job's only part.
-        let mut walk = unsafe { Walk::new(plan, &compiled.routes.copying, device, None) };
+        let mut walk = unsafe { Walk::new(plan, &compiled.routes.copying.inside, device, None) };
         for part in &plan[Plan::JOB].parts {
             walk.pointer(
                 launch.job.expose_provenance() + part.offset as usize,

@@ -4,13 +4,15 @@ mod atomics;
 mod kept;
 mod objects;
 mod regions;
+mod routes;
 mod seen;
 mod store;
+mod turns;
 mod walk;
 
 use std::sync::{Arc, PoisonError};
 
-use outrigger_abi::captures::{Extent, PartKind, Plan, ShapeId};
+use outrigger_abi::captures::Plan;
 use outrigger_abi::fault::Record;
 use outrigger_abi::kernel::{Parameter, Path};
 use outrigger_abi::manifest::Kernel;
@@ -18,66 +20,15 @@ use outrigger_abi::manifest::Kernel;
 use self::atomics::Snapshot;
 pub use self::kept::Kept;
 use self::regions::Regions;
+use self::routes::Route;
+pub use self::routes::Routes;
 use self::store::Allocations;
 pub use self::store::Store;
-use self::walk::{Reach, Role, Walk};
+pub use self::turns::Turn;
+use self::walk::{Reach, Role, Span, Walk};
 use crate::driver::DeviceMemory;
 use crate::program::{self, Compiled};
 use crate::{Device, Error};
-
-/// For each shape of a plan, whether a walk has to look inside it.
-pub struct Routes {
-    /// To copy it: whether it has parts.
-    copying: Vec<bool>,
-    /// To use it in place: whether it can lead to a buffer, whose device must be checked.
-    sharing: Vec<bool>,
-}
-
-impl Routes {
-    pub fn of(plan: &Plan) -> Self {
-        let mut sharing = vec![false; plan.shapes.len()];
-        while let Some(found) = (0..sharing.len()).find(|&index| {
-            !sharing[index]
-                && plan.shapes[index]
-                    .parts
-                    .iter()
-                    .any(|part| leads_to_buffer(&part.kind, &sharing))
-        }) {
-            sharing[found] = true;
-        }
-        Routes {
-            copying: plan
-                .shapes
-                .iter()
-                .map(|shape| !shape.parts.is_empty())
-                .collect(),
-            sharing,
-        }
-    }
-}
-
-fn leads_to_buffer(kind: &PartKind, known: &[bool]) -> bool {
-    let leads = |shape: &ShapeId| known[shape.index()];
-    match kind {
-        PartKind::Atomics { .. } | PartKind::Counts => false,
-        PartKind::Unknown { .. } => true,
-        PartKind::Variants {
-            cases, otherwise, ..
-        } => cases.iter().map(|case| &case.1).chain(otherwise).any(leads),
-        PartKind::Pointer {
-            extent: Extent::View | Extent::Output | Extent::Fresh,
-            ..
-        } => true,
-        PartKind::Pointer {
-            item,
-            extent: Extent::Tree(tree),
-            ..
-        } => leads(item) || leads(&tree.value),
-        PartKind::Array { item }
-        | PartKind::Spill { item, .. }
-        | PartKind::Pointer { item, .. } => leads(item),
-    }
-}
 
 /// A kernel's arguments, and the host memory that they reach.
 pub struct Captures {
@@ -90,10 +41,12 @@ pub struct Captures {
     reach: Reach,
     /// The kept copies that the arguments may point into.
     kept: Vec<Arc<Allocations>>,
+    /// For atomics that are used in place. A [`Transfer`] takes its own.
+    turn: Option<Turn>,
 }
 
 impl Captures {
-    /// Reads the arguments out of a job, and follows its pointers.
+    /// Reads the arguments out of a job, and follows its pointers. It may wait for a launch that has copied its atomics.
     ///
     /// # Safety
     ///
@@ -108,7 +61,18 @@ impl Captures {
         let walk =
             |route, store| unsafe { Self::walk(device, &compiled.kernel, job, route, store) };
         if device.memory()?.is_none() {
-            return walk(&routes.sharing, None);
+            let is_watched = routes.has_atomics && Turn::is_contested();
+            let route = if is_watched {
+                &routes.watching
+            } else {
+                &routes.sharing
+            };
+            let mut this = walk(route, None)?;
+            this.turn = routes.has_atomics.then(|| match is_watched {
+                true => Turn::in_place(this.reach.spans.iter().map(Span::range).collect()),
+                false => Turn::anywhere(),
+            });
+            return Ok(this);
         }
         let store = device.store.read().unwrap_or_else(PoisonError::into_inner);
         let mut this = walk(&routes.copying, Some(&*store))?;
@@ -127,12 +91,11 @@ impl Captures {
         device: &Device,
         kernel: &Kernel,
         job: usize,
-        route: &[bool],
+        route: &Route,
         store: Option<&Store>,
     ) -> Result<Self, Error> {
-        let copies = device.memory()?.is_some();
         // SAFETY: the walk is only led to the job and to statics, with the shapes of their types.
-        let mut walk = unsafe { Walk::new(&kernel.plan, route, device, store) };
+        let mut walk = unsafe { Walk::new(&kernel.plan, &route.inside, device, store) };
         let (mut arguments, mut pointers) =
             (Vec::with_capacity(kernel.parameters.len()), Vec::new());
         for parameter in &kernel.parameters {
@@ -150,8 +113,7 @@ impl Captures {
                         follow(&walk, job, path),
                         &kernel.plan[holder].parts[part].kind,
                     );
-                    let needed = copies || leads_to_buffer(kind, route);
-                    let span = if needed {
+                    let span = if route.follows(kind) {
                         walk.pointer(slot, kind)?
                     } else {
                         None
@@ -177,6 +139,7 @@ impl Captures {
             pointers,
             reach: walk.finish()?,
             kept: Vec::new(),
+            turn: None,
         })
     }
 }
