@@ -1,5 +1,5 @@
-//! Checks launches from four host threads that share one device and one input, while one thread's launches panic, and
-//! from the child of a fork.
+//! Checks launches from four host threads that share one device and one input, while one thread's launches panic, from
+//! a thread with a small stack, and from the child of a fork.
 
 use std::sync::Barrier;
 use std::thread;
@@ -68,6 +68,23 @@ fn fork(dev: &Device, shared: &[u32]) -> Outcome {
     same("after the fork", &owned.0.to_vec()?, shared)
 }
 
+/// The stack has room for an item's locals, but not for those of a gang.
+fn small_stack(dev: &Device, shared: &[u32]) -> Outcome {
+    let item = |i: usize| {
+        let mut table = [0f32; 2000];
+        (0..2000).for_each(|k| table[k] = (shared[k % 400] ^ i as u32) as f32 * 0.3);
+        (0..2000).fold(0.0, |sum, k| {
+            sum * 0.5 + table[shared[k % 400] as usize % 2000].sqrt()
+        })
+    };
+    let got = thread::scope(|scope| {
+        let thread = thread::Builder::new().stack_size(64 << 10);
+        let thread = thread.spawn_scoped(scope, || dev.map(0..256, item));
+        thread.map(|thread| thread.join().expect("the thread finishes"))
+    })??;
+    same("small stack", &got, &Vec::from_iter((0..256).map(item)))
+}
+
 pub fn check(dev: &Device) -> Outcome {
     let shared = words(1, 400);
     let start = Barrier::new(4);
@@ -83,5 +100,9 @@ pub fn check(dev: &Device) -> Outcome {
             .into_iter()
             .try_for_each(|thread| thread.join().expect("the thread finishes"))
     })?;
+    // A GPU's driver needs more than that to compile a kernel.
+    if dev.limits().memory.is_none() {
+        small_stack(dev, &shared)?;
+    }
     fork(dev, &shared)
 }

@@ -140,6 +140,9 @@ pub struct Gang {
     pub downwards: bool,
     /// Why it runs one item at a time, if it does.
     pub obstacle: Option<String>,
+    /// The most bytes of stack that it needs, unless it recurses.
+    #[serde(default)]
+    pub stack: u64,
 }
 
 impl Gang {

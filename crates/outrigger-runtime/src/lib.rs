@@ -18,6 +18,7 @@ pub mod registry;
 mod rpc;
 mod schedule;
 pub mod size;
+mod stack;
 mod transfer;
 
 pub use device::{Device, Limits};

@@ -2,14 +2,14 @@
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use outrigger_abi::kernel::Tile;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::lock;
 use crate::process::Process;
+use crate::{Error, ErrorKind, lock, stack};
 
 /// Enough pieces that uneven items even out, and few enough that taking one costs nothing.
 const PIECES_PER_THREAD: u64 = 64;
@@ -38,10 +38,21 @@ impl Grain {
 
 /// Runs `work` on disjoint pieces that cover a tile, until one of them breaks. It must not unwind.
 pub fn spread(tile: Tile, grain: Grain, work: &(dyn Fn(&Tile) -> ControlFlow<()> + Sync)) {
+    spread_with_stack(tile, grain, 0, work).expect("any thread has room");
+}
+
+/// As [`spread`], for work that needs so many bytes of stack.
+pub fn spread_with_stack(
+    tile: Tile,
+    grain: Grain,
+    bytes: usize,
+    work: &(dyn Fn(&Tile) -> ControlFlow<()> + Sync),
+) -> Result<(), Error> {
     let threads = rayon::current_num_threads() as u64;
-    if (threads == 1 && !grain.downwards) || tile.count() == 1 {
+    let has_room = stack::has_room(bytes);
+    if has_room && ((threads == 1 && !grain.downwards) || tile.count() == 1) {
         let _only_piece = work(&tile);
-        return;
+        return Ok(());
     }
     let (pieces, next) = (Pieces::new(tile, grain, threads), AtomicU64::new(0));
     let run_one = || {
@@ -54,11 +65,11 @@ pub fn spread(tile: Tile, grain: Grain, work: &(dyn Fn(&Tile) -> ControlFlow<()>
     };
 
     // A short loop is over before another thread could wake. With few pieces, trying one alone risks too much.
-    if tile.count() < SURELY_WORTH_WAKING && pieces.count >= 4 * threads {
+    if has_room && tile.count() < SURELY_WORTH_WAKING && pieces.count >= 4 * threads {
         let start = Instant::now();
         for done in 1..=pieces.count as u32 {
             if !run_one() {
-                return;
+                return Ok(());
             }
             if done.is_power_of_two()
                 && start.elapsed() * (pieces.count as u32 - done) > WAKING_TIME * done
@@ -68,7 +79,20 @@ pub fn spread(tile: Tile, grain: Grain, work: &(dyn Fn(&Tile) -> ControlFlow<()>
         }
     }
     let left = pieces.count.saturating_sub(next.load(Relaxed));
-    with_helpers(threads.min(left).saturating_sub(1), &|| while run_one() {});
+    let failure = OnceLock::new();
+    with_helpers(threads.min(left).saturating_sub(1), &|| {
+        if let Err(error) = stack::with_room(bytes, &|| while run_one() {}) {
+            failure.get_or_init(|| error);
+        }
+    });
+    // Any one thread runs all that the others leave.
+    let failure = failure.get().filter(|_| next.load(Relaxed) < pieces.count);
+    failure.map_or(Ok(()), |error| {
+        let message = format!(
+            "cannot start a thread with the {bytes} bytes of stack that a loop needs: {error}; give its items smaller local arrays"
+        );
+        Err(Error::new(ErrorKind::OutOfMemory, message))
+    })
 }
 
 /// Runs a task on this thread, and on up to so many of rayon's that are free before it ends here.

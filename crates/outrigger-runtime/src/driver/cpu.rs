@@ -131,12 +131,17 @@ impl Driver for Cpu {
             Vec::from_iter(dispatch.tiles.iter().map(kernel_of)),
             self.main_gang(dispatch),
         );
+        let stacks = dispatch
+            .tiles
+            .iter()
+            .map(|tile| self.code(dispatch.images, tile.1).1.stack);
+        let stack = stacks.max().unwrap_or(0) as usize;
         let grain = Grain {
             size: gang.size,
             downwards: gang.downwards,
         };
         // Pieces cut across the tiles, so the edges of rows run while those rows are in the cache.
-        schedule::spread(whole, grain, &|piece| {
+        schedule::spread_with_stack(whole, grain, stack, &|piece| {
             let scratch = Scratch::new(dispatch);
             let arguments = scratch.as_ref().map_or(arguments, Scratch::arguments);
             for (tile, kernel) in &tiles {
@@ -149,7 +154,6 @@ impl Driver for Cpu {
                 }
             }
             ControlFlow::Continue(())
-        });
-        Ok(())
+        })
     }
 }

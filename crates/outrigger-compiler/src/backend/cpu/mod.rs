@@ -7,6 +7,7 @@ mod isa;
 mod lockstep;
 mod masks;
 mod optimise;
+mod stack;
 mod stream;
 mod sweep;
 mod threads;
@@ -86,6 +87,10 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         }
         trace.after(isa.arch, &module)?;
         verify::generated(&module)?;
+        for (gang, symbol) in gangs.iter_mut().zip(&symbols) {
+            let entry = symbol.as_ref().and_then(|symbol| module.global(symbol));
+            gang.stack = entry.map_or(0, |entry| stack::needed(&module, entry));
+        }
         images.push(Code {
             triple: triple.clone(),
             arch: isa.arch.into(),

@@ -67,7 +67,7 @@ impl<'c> Chain<'c> {
         self.gang = Gang {
             size: [layout.width(), layout.rows].map(u64::from),
             downwards: layout.shares_columns,
-            obstacle: None,
+            ..Gang::default()
         };
         plan.emit()?;
         edit::mark_inline(function);

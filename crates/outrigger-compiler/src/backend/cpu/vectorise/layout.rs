@@ -12,7 +12,7 @@ use crate::analysis::address;
 
 /// The most instructions of a gang, beyond which more parts only crowd the instruction cache.
 const MOST_INSTRUCTIONS: u32 = 1600;
-/// The most bytes of locals. Threads have 2 MiB of stack unless they ask for more.
+/// The most bytes of locals. Most threads have room for that, and so need no other [stack](super::super::stack).
 const MOST_STACK: u64 = 256 << 10;
 /// The most items of a row. Guesses rely on it.
 const WIDEST: u32 = 128;
