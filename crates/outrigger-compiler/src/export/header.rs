@@ -149,9 +149,9 @@ impl<'c> Types<'c> {
 
     /// What a pointer points to. For an array that is its first item.
     fn target(&mut self, ty: Option<Type<'c>>) -> String {
-        let Some(ty) = ty
-            .filter(|ty| ty.size() != 0 && ty.name() != "c_void" && self.names.len() < MOST_TYPES)
-        else {
+        let Some(ty) = ty.filter(|ty| {
+            ty.size() != 0 && ty.path() != "core::ffi::c_void" && self.names.len() < MOST_TYPES
+        }) else {
             return "void".into();
         };
         match ty.tag() {

@@ -3,6 +3,7 @@
 
 mod cache;
 mod installed;
+mod namesakes;
 mod refusals;
 mod settings;
 mod workspace;

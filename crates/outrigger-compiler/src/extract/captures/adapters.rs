@@ -1,10 +1,12 @@
-//! Types whose raw pointers or cells the compiler understands. Each is known by its path, and checked against the
-//! names of its fields.
+//! Types whose raw pointers or cells the compiler understands.
+//!
+//! A path only proposes an adapter, since any crate may have any name. The adapter applies if it finds its raw pointers
+//! and its counts in the fields that it expects. Otherwise the type is an ordinary struct.
 
 use outrigger_abi::captures::{Extent, List, Part, PartKind, Tree};
 
 use super::{Planned, Planner, shared, unknown, whole};
-use crate::extract::{Field, Tag, Type};
+use crate::extract::{CELL, Field, Tag, Type};
 
 /// `None` where the fields are not the ones expected.
 type Adapted = Option<Planned<Vec<Part>>>;
@@ -40,7 +42,7 @@ impl<'t> Planner<'t> {
             "alloc::collections::btree::node::NodeRef" => tree,
             "hashbrown::raw::RawTable" | "hashbrown::raw::inner::RawTable" => table,
             "alloc::sync::Arc" => |planner, ty| Some(arc(planner, ty)?.map(shared)),
-            "alloc::sync::ArcInner" => arc_contents,
+            "alloc::sync::ArcInner" if self.counted.contains(&ty) => arc_contents,
             "smallvec::SmallVec" => small_vector,
             "ndarray::ArrayBase" => strided,
             "core::ptr::non_null::NonNull"
@@ -49,7 +51,7 @@ impl<'t> Planner<'t> {
             {
                 |planner, ty| Some(Ok(planner.pointer(0, item(ty)?, Extent::One)))
             }
-            _ if path.starts_with("core::sync::atomic::Atomic") && ty.find_pointer().is_none() => {
+            _ if path.starts_with("core::sync::atomic::Atomic") && is_number_in_cell(ty) => {
                 |_, ty| {
                     Some(Ok(whole(
                         ty,
@@ -59,7 +61,9 @@ impl<'t> Planner<'t> {
                     )))
                 }
             }
-            _ if path == "core::cell::UnsafeCell" || path.starts_with("std::sync::") => {
+            _ if (path == CELL || path.starts_with("std::sync::"))
+                && ty.find(&|one| one.path() == CELL).is_some() =>
+            {
                 let help = "share integer atomics, write each item's own output, or combine values with `reduce`";
                 return Err(self.refuse(
                     &format!(
@@ -76,9 +80,13 @@ impl<'t> Planner<'t> {
                 "a `{}` whose layout this version of Outrigger does not know",
                 ty.name()
             );
-            Err(planner.refuse(&cause, "capture its contents as a slice"))
+            planner.refuse(&cause, "capture its contents as a slice")
         };
-        adapter(self, ty).unwrap_or_else(|| refuse(self)).map(Some)
+        let parts = adapter(self, ty).unwrap_or_else(|| {
+            let refusal = refuse(self);
+            self.members(ty).map_err(|_| refusal)
+        });
+        parts.map(Some)
     }
 }
 
@@ -86,8 +94,38 @@ fn item(ty: Type) -> Option<Type> {
     ty.parameters().first().copied()
 }
 
+fn is_number_in_cell(ty: Type) -> bool {
+    matches!(&ty.fields()[..], [only] if only.ty.path() == CELL)
+        && [1, 2, 4, 8].contains(&ty.size())
+        && ty.find_pointer().is_none()
+}
+
+/// Whether it is nothing but a raw pointer, which no ordinary struct may hold.
+fn is_raw(field: &Field) -> bool {
+    let pointer = field.ty.find_pointer();
+    pointer.is_some_and(|pointer| pointer.size() == field.ty.size() && !pointer.owns_or_borrows())
+}
+
+fn is_count(field: &Field) -> bool {
+    field.ty.size() == 8 && field.ty.find_pointer().is_none()
+}
+
+fn raw<'t>(ty: Type<'t>, path: &str) -> Option<Field<'t>> {
+    Field::find(ty, path).filter(is_raw)
+}
+
+fn count<'t>(ty: Type<'t>, path: &str) -> Option<Field<'t>> {
+    Field::find(ty, path).filter(is_count)
+}
+
+/// The offset of a [`Place`](outrigger_abi::captures::Place).
+fn place_at(ty: Type, path: &str) -> Option<u64> {
+    let place = Field::find(ty, path)?;
+    (place.ty.path() == "outrigger_abi::captures::Place").then_some(place.offset)
+}
+
 fn output<'t>(planner: &mut Planner<'t>, ty: Type<'t>, place: &str, extent: Extent) -> Adapted {
-    let (offset, item) = (Field::find(ty, place)?.offset, item(ty)?);
+    let (offset, item) = (place_at(ty, place)?, item(ty)?);
     Some(planner.output_items(item).map(|item| {
         vec![Part {
             offset,
@@ -102,7 +140,7 @@ fn output<'t>(planner: &mut Planner<'t>, ty: Type<'t>, place: &str, extent: Exte
 }
 
 fn view<'t>(planner: &mut Planner<'t>, ty: Type<'t>, place: &str) -> Adapted {
-    let (offset, item) = (Field::find(ty, place)?.offset, item(ty)?);
+    let (offset, item) = (place_at(ty, place)?, item(ty)?);
     if let Err(refusal) = planner.require_no_pointer(item, "uses a buffer or view with") {
         return Some(Err(refusal));
     }
@@ -110,8 +148,8 @@ fn view<'t>(planner: &mut Planner<'t>, ty: Type<'t>, place: &str) -> Adapted {
 }
 
 fn slice<'t>(planner: &mut Planner<'t>, ty: Type<'t>, pointer: &str) -> Adapted {
-    let pointer = Field::find(ty, pointer)?;
-    let length = Field::find(ty, "len")?.relative_to(&pointer);
+    let pointer = raw(ty, pointer)?;
+    let length = count(ty, "len")?.relative_to(&pointer);
     Some(Ok(planner.pointer(
         pointer.offset,
         item(ty)?,
@@ -128,7 +166,7 @@ fn between<'t>(planner: &mut Planner<'t>, ty: Type<'t>, pointers: &[&str]) -> Ad
         item(ty)?,
         pointers
             .iter()
-            .map(|name| Field::find(ty, name))
+            .map(|name| raw(ty, name))
             .collect::<Option<Vec<_>>>()?,
     );
     let parts = pointers.iter().flat_map(|own| {
@@ -145,8 +183,8 @@ fn between<'t>(planner: &mut Planner<'t>, ty: Type<'t>, pointers: &[&str]) -> Ad
 }
 
 fn ring<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
-    let pointer = Field::find(ty, "buf.inner.ptr")?;
-    let field = |path| Some(Field::find(ty, path)?.relative_to(&pointer));
+    let pointer = raw(ty, "buf.inner.ptr")?;
+    let field = |path| Some(count(ty, path)?.relative_to(&pointer));
     let extent = Extent::Ring {
         capacity: field("buf.inner.cap")?,
         head: field("head")?,
@@ -156,8 +194,8 @@ fn ring<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
 }
 
 fn table<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
-    let control = Field::find(ty, "table.ctrl")?;
-    let bucket_mask = Field::find(ty, "table.bucket_mask")?.relative_to(&control);
+    let control = raw(ty, "table.ctrl")?;
+    let bucket_mask = count(ty, "table.bucket_mask")?.relative_to(&control);
     Some(Ok(planner.pointer(
         control.offset,
         item(ty)?,
@@ -170,7 +208,7 @@ fn tree<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     let &[borrow, key, value, _] = &ty.parameters()[..] else {
         return None;
     };
-    let pointer = Field::find(ty, "node").filter(|_| borrow.name() == "Owned")?;
+    let pointer = raw(ty, "node").filter(|_| borrow.name() == "Owned")?;
     let leaf = item(pointer.ty)?;
     let branch = Field::find(leaf, "parent.Some.__0").and_then(|parent| item(parent.ty));
     let Some(branch) = branch.filter(|branch| leaf.has_all_fields() && branch.has_all_fields())
@@ -179,7 +217,7 @@ fn tree<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     };
     let offset = |ty, path| Some(Field::find(ty, path)?.offset);
     let tree = Tree {
-        height: Field::find(ty, "height")?.relative_to(&pointer),
+        height: count(ty, "height")?.relative_to(&pointer),
         value: planner.target(value),
         align: branch.align(),
         leaf_size: leaf.size(),
@@ -194,9 +232,13 @@ fn tree<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
 }
 
 fn arc<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
-    let holder = Field::find(ty, "ptr").filter(|holder| holder.offset == 0)?;
+    let holder = raw(ty, "ptr").filter(|holder| holder.offset == 0)?;
     let (pointer, contents) = (holder.get("pointer")?.ty, item(holder.ty)?);
+    if contents.tag() != Tag::Unknown && contents.path() != "alloc::sync::ArcInner" {
+        return None;
+    }
     if pointer.size() == 8 {
+        planner.counted.insert(contents);
         return Some(Ok(planner.pointer(0, contents, Extent::One)));
     }
     let counts = Part {
@@ -241,8 +283,8 @@ fn small_vector<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     let any = |paths: [&str; 2]| paths.into_iter().find_map(|path| data.get(path));
     let (inline, pointer, length) = (
         any(["Inline.__0", "inline"])?,
-        any(["Heap.ptr", "heap.__0"])?,
-        any(["Heap.len", "heap.__1"])?,
+        any(["Heap.ptr", "heap.__0"]).filter(is_raw)?,
+        any(["Heap.len", "heap.__1"]).filter(is_count)?,
     );
     let Some(capacity) = array.size().checked_div(item.size()) else {
         return Some(Ok(Vec::new()));
@@ -256,7 +298,7 @@ fn small_vector<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
         },
     );
     let kind = PartKind::Spill {
-        length: Field::find(ty, "capacity")?.relative_to(&data),
+        length: count(ty, "capacity")?.relative_to(&data),
         capacity,
         item: planner.target(item),
         items: inline.relative_to(&data),
@@ -273,7 +315,11 @@ fn small_vector<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
 fn strided<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     let field =
         |name: &str| Field::find(ty, name).or_else(|| Field::find(ty, &format!("parts.{name}")));
-    let (pointer, dimensions, strides) = (field("ptr")?, field("dim")?, field("strides")?);
+    let (pointer, dimensions, strides) = (
+        field("ptr").filter(is_raw)?,
+        field("dim")?,
+        field("strides")?,
+    );
     let extent = Extent::Strided {
         dimensions: list(&dimensions, &pointer)?,
         strides: list(&strides, &pointer)?,
@@ -290,7 +336,7 @@ fn strided<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
 
 fn list(axes: &Field, pointer: &Field) -> Option<List> {
     let index = axes.get("index")?;
-    if index.ty.tag() == Tag::Array {
+    if index.ty.tag() == Tag::Array && index.ty.base()?.name() == "usize" {
         return Some(List::Fixed {
             words: index.relative_to(pointer),
             count: index.ty.size() / 8,

@@ -4,7 +4,7 @@ mod adapters;
 mod describe;
 mod statics;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use outrigger_abi::captures::{Extent, Part, PartKind, Plan, Shape, ShapeId};
@@ -12,7 +12,7 @@ use serde::Serialize;
 
 pub use self::describe::{Capture, bodies};
 pub use self::statics::Static;
-use super::{Field, Tag, Type};
+use super::{CELL, Field, Tag, Type};
 use crate::Refusal;
 
 /// What the types of a loop's captures and statics say.
@@ -31,6 +31,8 @@ pub struct Planner<'t> {
     plan: Plan,
     data_bytes: BTreeMap<ShapeId, Vec<Range<u64>>>,
     ids: HashMap<Type<'t>, ShapeId>,
+    /// What `Arc`s point at.
+    counted: HashSet<Type<'t>>,
     /// The targets of pointers, each with the trail that led to it. They wait, since types can be recursive.
     waiting: Vec<(Type<'t>, Vec<String>)>,
     /// The captured variable and the fields that lead to the type at hand.
@@ -237,20 +239,11 @@ impl<'t> Planner<'t> {
             |header| header.1,
         );
         let is_slice = name.starts_with('[') || name.split([',', '>']).next() == Some("str");
-        let is_bytes = [
-            "std::path::Path",
-            "std::ffi::os_str::OsStr",
-            "core::ffi::c_str::CStr",
-        ]
-        .contains(&target.path().as_str());
-        let item = match &target.fields()[..] {
+        let item = match wrapped_number(target) {
             _ if is_slice => target,
-            _ if is_bytes => std::iter::successors(Some(target), |&ty| Some(ty.fields().pop()?.ty))
-                .last()
-                .unwrap_or(target),
             _ if target.tag() == Tag::Unknown => return Ok(unknown(pointer, target)),
-            [only] if only.ty.tag() == Tag::Basic => only.ty,
-            _ => {
+            Some(number) => number,
+            None => {
                 let cause = format!(
                     "the unsized `{}`, whose extent the compiler cannot know",
                     target.name()
@@ -334,6 +327,16 @@ impl<'t> Planner<'t> {
 fn unknown(ty: Type, cause: Type) -> Vec<Part> {
     let name = cause.name().into();
     whole(ty, PartKind::Unknown { name })
+}
+
+/// The item of an unsized struct that is only numbers in a row, such as `Path`.
+fn wrapped_number(ty: Type) -> Option<Type> {
+    let number = match (ty.tag(), &ty.fields()[..]) {
+        (Tag::Basic, _) => return Some(ty),
+        (Tag::Struct, [only]) if ty.path() != CELL => wrapped_number(only.ty)?,
+        _ => return None,
+    };
+    (ty.align() == number.align()).then_some(number)
 }
 
 /// Says of pointers that their targets may outlive them.
