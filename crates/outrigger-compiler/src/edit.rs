@@ -77,15 +77,6 @@ pub fn declare<'c>(
     })
 }
 
-/// Values of the `memory` attribute, which has two bits for each kind of location.
-pub mod memory {
-    pub const NONE: u64 = 0;
-    /// Only writes, and only through its arguments.
-    pub const WRITES_ARGUMENTS: u64 = 0b10;
-    /// Reads and writes only what the module cannot address.
-    pub const INACCESSIBLE: u64 = 0b11 << 2;
-}
-
 /// Moves a function's name, body and uses to a new one with other parameters. `old` says, for each of them, which
 /// of the old ones it is. Those left out must be unused. The caller mends any calls.
 pub fn change_signature<'c>(

@@ -53,6 +53,8 @@ pub struct Options {
     pub amd_chips: Vec<String>,
     /// The toolchain's lld, which makes AMD's code objects.
     pub lld: PathBuf,
+    /// Whether that lld cannot read the bitcode that the loaded LLVM writes.
+    pub lld_is_older: bool,
     /// A folder for compiled kernels.
     pub cache: PathBuf,
     /// Tells one build of this compiler from another, so that they share no cache entries.
@@ -69,7 +71,7 @@ pub struct Options {
 pub struct Output {
     /// Native objects to add.
     pub objects: Vec<Vec<u8>>,
-    /// Bitcode to link in place of the program's own.
+    /// Modules to link in place of the program's own.
     pub replacements: Vec<Replacement>,
     /// The user's loops that no device can run, each with its site. The link should fail if there are any.
     pub refused: Vec<(Place, Refusal)>,
@@ -172,7 +174,7 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
         &options.targets,
         sites.into_iter().zip(lowered),
     )?;
-    let replacements = program.expose(&linked.statics)?;
+    let replacements = program.expose(&linked.statics, options)?;
     Ok(Output {
         objects: linked.objects,
         replacements,

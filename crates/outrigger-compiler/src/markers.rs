@@ -1,8 +1,8 @@
 //! The calls that stand for a block's threads, arrays and barriers on their way through the compiler.
 
-use outrigger_llvm::{Builder, Module, Place, Value};
+use outrigger_llvm::{Builder, Module, Place, Value, memory};
 
-use crate::edit::{self, memory};
+use crate::edit;
 
 /// A function without a body, which a later pass or a back end replaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -32,7 +32,30 @@ impl Place {
     }
 }
 
+/// Values of the `memory` attribute, which has two bits for each kind of location.
+pub mod memory {
+    /// Touches none.
+    pub const NONE: u64 = 0;
+    /// Only writes, and only through its arguments.
+    pub const WRITES_ARGUMENTS: u64 = 0b10;
+    /// Reads and writes only what the module cannot address.
+    pub const INACCESSIBLE: u64 = 0b11 << 2;
+}
+
+/// Values of the `uwtable` attribute.
+pub mod unwind_table {
+    /// It holds at every instruction.
+    pub const ASYNCHRONOUS: u64 = 2;
+}
+
 impl Context {
+    pub(crate) fn knows_attribute(&self, name: &str) -> bool {
+        llvm!(LLVMGetEnumAttributeKindForName(
+            name.as_ptr().cast(),
+            name.len()
+        )) != 0
+    }
+
     /// One of LLVM's own attributes, with its number, or 0 if it takes none.
     pub fn attribute(&self, name: &str, number: u64) -> Attribute<'_> {
         Attribute::new(llvm!(LLVMCreateEnumAttribute(
@@ -65,7 +88,7 @@ impl Context {
 }
 
 impl<'c> Attribute<'c> {
-    fn new(raw: Ref) -> Self {
+    pub(crate) fn new(raw: Ref) -> Self {
         Attribute {
             raw,
             context: PhantomData,

@@ -78,13 +78,14 @@ impl Context {
             sys::UNNAMED
         ));
         let (mut module, mut message) = (null_mut(), null_mut());
-        if llvm!(LLVMParseIRInContext(
+        let failed = llvm!(LLVMParseIRInContext2(
             self.raw,
             buffer,
             &mut module,
             &mut message
-        )) != 0
-        {
+        ));
+        llvm!(LLVMDisposeMemoryBuffer(buffer));
+        if failed != 0 {
             return Err(Error::Reported(sys::take_message(message)));
         }
         Ok(Module::new(self, module))

@@ -16,6 +16,15 @@ pub enum Linkage {
     Internal = 8,
 }
 
+/// How a function is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Convention {
+    C = 0,
+    PtxKernel = 71,
+    AmdKernel = 91,
+}
+
 const EXTERNAL_WEAK: i32 = 12;
 
 impl<'c> Value<'c> {
@@ -210,8 +219,9 @@ impl<'c> Value<'c> {
         self.set_personality(from.personality());
     }
 
-    /// Sets the calling convention of a function or a call, by its number in `llvm/IR/CallingConv.h`.
-    pub fn set_calling_convention(self, convention: u32) {
+    /// Sets the calling convention of a function or a call.
+    pub fn set_calling_convention(self, convention: Convention) {
+        let convention = convention as u32;
         match self.kind() {
             Kind::Function => llvm!(LLVMSetFunctionCallConv(self.raw, convention)),
             _ => llvm!(LLVMSetInstructionCallConv(self.call(), convention)),

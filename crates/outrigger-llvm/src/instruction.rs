@@ -3,7 +3,7 @@
 use std::ptr::null_mut;
 
 use crate::sys::{self, Ref, llvm};
-use crate::{Block, Kind, Type, Value};
+use crate::{Block, Kind, Type, Value, dialect};
 
 macro_rules! numbered {
     ($(#[$doc:meta])* $name:ident { $($variant:ident = $number:literal),* $(,)? }) => {
@@ -13,7 +13,7 @@ macro_rules! numbered {
         pub enum $name { $($variant = $number),* }
 
         impl $name {
-            fn from_number(number: i32) -> Option<Self> {
+            pub(crate) fn from_number(number: i32) -> Option<Self> {
                 match number {
                     $($number => Some(Self::$variant),)*
                     _ => None,
@@ -100,7 +100,7 @@ impl<'c> Value<'c> {
     /// The opcode of an instruction or a constant expression. Those of Windows' exceptions give `None`.
     pub fn opcode(self) -> Option<Opcode> {
         match self.kind() {
-            Kind::Instruction => Opcode::from_number(llvm!(LLVMGetInstructionOpcode(self.raw))),
+            Kind::Instruction => dialect::opcode(self.raw),
             Kind::Expression => Opcode::from_number(llvm!(LLVMGetConstOpcode(self.raw))),
             _ => None,
         }
@@ -143,8 +143,8 @@ impl<'c> Value<'c> {
 
     /// The condition of a conditional branch.
     pub fn condition(self) -> Option<Self> {
-        let operands = self.operands();
-        (self.is(Opcode::Branch) && operands.len() == 3).then(|| operands[0])
+        (self.is(Opcode::Branch) && llvm!(LLVMGetNumSuccessors(self.raw)) == 2)
+            .then(|| Value::new(llvm!(LLVMGetCondition(self.raw))))
     }
 
     /// The values and targets of a switch, without its default.

@@ -1,35 +1,42 @@
 //! Finds and opens LLVM.
 
 use std::ffi::{c_char, c_uint};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use libloading::Library;
 
+use crate::self_test;
 use crate::sys::{self, Functions, llvm};
 
-/// The LLVM whose C API and metadata layouts this crate is written against.
-pub const MAJOR_VERSION: u32 = 22;
+/// The major versions that Outrigger is tested with. A later one is used if it passes the self-test.
+pub const KNOWN_VERSIONS: RangeInclusive<u32> = OLDEST..=23;
+const OLDEST: u32 = 22;
+const RUST: &str = env!("CARGO_PKG_RUST_VERSION");
 
 static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
 static ON_FATAL_ERROR: OnceLock<fn(&str) -> !> = OnceLock::new();
 
 /// A failure to open LLVM, or one that LLVM reported.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum Error {
     #[error(
-        "the Rust toolchain in {0} has no LLVM library; set OUTRIGGER_LLVM to a libLLVM of version {MAJOR_VERSION}"
+        "the Rust toolchain in {0} has no LLVM library; set OUTRIGGER_LLVM to a libLLVM of its version"
     )]
     Missing(PathBuf),
     #[error(
-        "cannot use {0} as LLVM: {1}; set OUTRIGGER_LLVM to a libLLVM of version {MAJOR_VERSION}"
+        "cannot use {0} as LLVM: {1}; set OUTRIGGER_LLVM to a libLLVM of your toolchain's version"
     )]
-    Open(PathBuf, libloading::Error),
+    Open(PathBuf, String),
+    #[error("{0} is LLVM {1}, but Outrigger needs {OLDEST} or later; use Rust {RUST} or later")]
+    TooOld(PathBuf, u32),
     #[error(
-        "{0} is LLVM {1}, but this Outrigger needs LLVM {MAJOR_VERSION}; use a toolchain that has it, such as Rust 1.95"
+        "{0} is an LLVM {1} that this Outrigger would misread: {2}; update Outrigger, or use a toolchain that it \
+         knows, such as Rust {RUST}"
     )]
-    Version(PathBuf, u32),
+    Differs(PathBuf, u32, String),
     #[error("{0}")]
     Reported(String),
 }
@@ -50,14 +57,14 @@ pub fn toolchain_library(sysroot: &Path) -> Result<PathBuf, Error> {
         .ok_or_else(|| Error::Missing(sysroot.into()))
 }
 
-/// Opens LLVM for the rest of the process. Later calls do nothing.
-pub fn load(path: &Path) -> Result<(), Error> {
-    static LOADING: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let _only_loader = LOADING.lock();
-    if FUNCTIONS.get().is_some() {
-        return Ok(());
-    }
-    let failed = |error| Error::Open(path.into(), error);
+/// Opens LLVM for the rest of the process, tests it, and gives its major version. Later calls give the first one's result.
+pub fn load(path: &Path) -> Result<u32, Error> {
+    static RESULT: OnceLock<Result<u32, Error>> = OnceLock::new();
+    RESULT.get_or_init(|| open(path)).clone()
+}
+
+fn open(path: &Path) -> Result<u32, Error> {
+    let failed = |error: libloading::Error| Error::Open(path.into(), error.to_string());
     // SAFETY: LLVM's initialisers only register its options.
     let library = &*Box::leak(Box::new(unsafe { Library::new(path) }.map_err(failed)?));
 
@@ -69,8 +76,8 @@ pub fn load(path: &Path) -> Result<(), Error> {
             .get::<GetVersion>(b"LLVMGetVersion")
             .map_err(failed)?(&mut major, &mut minor, &mut patch);
     }
-    if major != MAJOR_VERSION {
-        return Err(Error::Version(path.into(), major));
+    if major < OLDEST {
+        return Err(Error::TooOld(path.into(), major));
     }
 
     for target in ["X86", "AArch64", "NVPTX", "AMDGPU"] {
@@ -91,9 +98,18 @@ pub fn load(path: &Path) -> Result<(), Error> {
             }
         }
     }
-    let functions = Functions::find(library).map_err(failed)?;
+    let differs = |how: String| Error::Differs(path.into(), major, how);
+    let functions =
+        Functions::find(library).map_err(|name| differs(format!("it lacks `{name}`")))?;
     FUNCTIONS.get_or_init(|| functions);
-    Ok(())
+    match &self_test::differences()[..] {
+        [] => Ok(major),
+        [only] => Err(differs(only.clone())),
+        [first, others @ ..] => Err(differs(format!(
+            "{first}, and {} more things differ",
+            others.len()
+        ))),
+    }
 }
 
 /// Sets some of the options that `opt` and `llc` take, for the whole process. LLVM ignores those that it lacks.

@@ -12,12 +12,21 @@ macro_rules! llvm {
     ($function:ident($($argument:expr),* $(,)?)) => {{
         // Calls nest in each other's arguments.
         #[allow(unused_unsafe)]
-        // SAFETY: the table's signatures are those of the loaded major version. Each caller checks the kinds of its
+        // SAFETY: the table's signatures are LLVM's, which keeps them stable. Each caller checks the kinds of its
         // handles and passes lengths with their own buffers; the crate's docs give the rule for erased objects.
         unsafe { ($crate::library::functions().$function)($($argument),*) }
     }};
 }
 pub(crate) use llvm;
+
+/// Calls a function that the loaded library may lack.
+macro_rules! offered {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        // SAFETY: as for `llvm!`.
+        $crate::library::functions().$function.map(|function| unsafe { function($($argument),*) })
+    };
+}
+pub(crate) use offered;
 
 /// Copies text that LLVM owns. `get` returns the start and stores the length.
 pub fn text(get: impl FnOnce(*mut usize) -> Text) -> String {
@@ -91,31 +100,47 @@ pub fn list(first: Ref, next: impl Fn(Ref) -> Ref) -> impl Iterator<Item = Ref> 
 }
 
 macro_rules! functions {
-    ($($name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
+    (
+        offered { $($offered:ident($($given:ty),*) $(-> $gives:ty)?;)* }
+        $($name:ident($($parameter:ty),*) $(-> $result:ty)?;)*
+    ) => {
         #[allow(non_snake_case, clippy::type_complexity)]
         pub struct Functions {
+            $(pub $offered: Option<unsafe extern "C" fn($($given),*) $(-> $gives)?>,)*
             $(pub $name: unsafe extern "C" fn($($parameter),*) $(-> $result)?,)*
         }
 
         impl Functions {
-            pub fn find(library: &'static libloading::Library) -> Result<Self, libloading::Error> {
+            /// Fails with the name of a function that nothing works without.
+            pub fn find(library: &'static libloading::Library) -> Result<Self, &'static str> {
                 // SAFETY: the signatures are LLVM's, and the library is never unloaded.
-                unsafe { Ok(Self { $($name: *library.get(stringify!($name).as_bytes())?,)* }) }
+                unsafe {
+                    Ok(Self {
+                        $($offered: library.get(stringify!($offered).as_bytes()).ok().map(|found| *found),)*
+                        $($name: *library.get(stringify!($name).as_bytes()).map_err(|_| stringify!($name))?,)*
+                    })
+                }
             }
         }
     };
 }
 
 functions! {
+    // Only some versions have these, or only one command needs them.
+    offered {
+        LLVMIsAUncondBrInst(Ref) -> Ref;
+        LLVMIsACondBrInst(Ref) -> Ref;
+        LLVMCreateDenormalFPEnvAttribute(Ref, c_int, c_int, c_int, c_int) -> Ref;
+        LLVMCreateDisasmCPUFeatures(Text, Text, Text, Ref, c_int, Ref, Ref) -> Ref;
+        LLVMDisasmInstruction(Ref, *const u8, u64, u64, *mut c_char, usize) -> usize;
+        LLVMDisasmDispose(Ref);
+    }
+
     LLVMInstallFatalErrorHandler(extern "C" fn(Text));
     LLVMParseCommandLineOptions(c_int, *const Text, Text);
     LLVMDisposeMessage(*mut c_char);
     LLVMGetErrorMessage(Ref) -> *mut c_char;
     LLVMDisposeErrorMessage(*mut c_char);
-
-    LLVMCreateDisasmCPUFeatures(Text, Text, Text, Ref, c_int, Ref, Ref) -> Ref;
-    LLVMDisasmInstruction(Ref, *const u8, u64, u64, *mut c_char, usize) -> usize;
-    LLVMDisasmDispose(Ref);
 
     LLVMContextCreate() -> Ref;
     LLVMContextDispose(Ref);
@@ -134,7 +159,7 @@ functions! {
     LLVMModuleCreateWithNameInContext(Text, Ref) -> Ref;
     LLVMParseBitcodeInContext2(Ref, Ref, *mut Ref) -> Bool;
     LLVMGetBitcodeModuleInContext2(Ref, Ref, *mut Ref) -> Bool;
-    LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut *mut c_char) -> Bool;
+    LLVMParseIRInContext2(Ref, Ref, *mut Ref, *mut *mut c_char) -> Bool;
     LLVMCloneModule(Ref) -> Ref;
     LLVMLinkModules2(Ref, Ref) -> Bool;
     LLVMDisposeModule(Ref);
@@ -205,6 +230,25 @@ functions! {
 
     LLVMTypeOf(Ref) -> Ref;
     LLVMGetValueKind(Ref) -> c_int;
+    LLVMIsAInstruction(Ref) -> Ref;
+    LLVMIsAArgument(Ref) -> Ref;
+    LLVMIsABasicBlock(Ref) -> Ref;
+    LLVMIsAFunction(Ref) -> Ref;
+    LLVMIsAGlobalAlias(Ref) -> Ref;
+    LLVMIsAGlobalVariable(Ref) -> Ref;
+    LLVMIsAConstantExpr(Ref) -> Ref;
+    LLVMIsAConstantArray(Ref) -> Ref;
+    LLVMIsAConstantStruct(Ref) -> Ref;
+    LLVMIsAConstantVector(Ref) -> Ref;
+    LLVMIsAConstantDataSequential(Ref) -> Ref;
+    LLVMIsAConstantAggregateZero(Ref) -> Ref;
+    LLVMIsAConstantPointerNull(Ref) -> Ref;
+    LLVMIsAUndefValue(Ref) -> Ref;
+    LLVMIsAConstantInt(Ref) -> Ref;
+    LLVMIsAConstantFP(Ref) -> Ref;
+    LLVMIsAMDString(Ref) -> Ref;
+    LLVMIsAValueAsMetadata(Ref) -> Ref;
+    LLVMIsAInlineAsm(Ref) -> Ref;
     LLVMGetValueName2(Ref, *mut usize) -> Text;
     LLVMSetValueName2(Ref, Text, usize);
     LLVMPrintValueToString(Ref) -> *mut c_char;
@@ -314,6 +358,7 @@ functions! {
     LLVMInstructionEraseFromParent(Ref);
     LLVMGetICmpPredicate(Ref) -> c_int;
     LLVMGetFCmpPredicate(Ref) -> c_int;
+    LLVMGetCondition(Ref) -> Ref;
     LLVMGetNumSuccessors(Ref) -> c_uint;
     LLVMGetSuccessor(Ref, c_uint) -> Ref;
     LLVMSetSuccessor(Ref, c_uint, Ref);

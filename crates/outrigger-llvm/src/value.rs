@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use crate::sys::{self, Ref, llvm};
-use crate::{Context, Type};
+use crate::{Context, Type, dialect};
 
 /// An instruction, a parameter, a constant or a global.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -55,24 +55,7 @@ impl<'c> Value<'c> {
 
     /// What sort of value it is.
     pub fn kind(self) -> Kind {
-        match llvm!(LLVMGetValueKind(self.raw)) {
-            0 => Kind::Parameter,
-            1 => Kind::Block,
-            5 => Kind::Function,
-            6 => Kind::Alias,
-            8 => Kind::Variable,
-            10 => Kind::Expression,
-            11..=13 => Kind::Aggregate,
-            14 | 25 => Kind::Undefined,
-            15 | 20 => Kind::Zero,
-            16 | 17 => Kind::Data,
-            18 => Kind::Integer,
-            19 => Kind::Float,
-            22 => Kind::Metadata,
-            23 => Kind::Assembly,
-            24 => Kind::Instruction,
-            _ => Kind::Other,
-        }
+        dialect::kind(self.raw)
     }
 
     /// Whether it is a constant. The addresses of globals are.

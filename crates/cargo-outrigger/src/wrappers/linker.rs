@@ -86,7 +86,7 @@ fn add_device_code(
         let at = position(arguments, &inputs[replacement.input]);
         arguments.splice(
             at..at + usize::from(!replacement.from_archive),
-            [write(&replacement.bitcode)?],
+            [write(&replacement.object)?],
         );
     }
     Ok(output
@@ -128,6 +128,7 @@ pub fn compile<T: Send>(
         targets: settings.targets.clone(),
         amd_chips: settings.amd_chips.clone(),
         lld: settings.toolchain.tools().join("rust-lld"),
+        lld_is_older: settings.toolchain.llvm_is_newer,
         cache: settings.folder.join("kernels"),
         compiler_identity: format!("{} {}", settings.tool, settings.toolchain.llvm.display()),
         dump: settings.dump.as_ref().map(|dump| dump.0.clone()),

@@ -59,6 +59,8 @@ pub struct Toolchain {
     pub host: String,
     pub sysroot: PathBuf,
     pub llvm: PathBuf,
+    /// Whether that library is of a later major version than rustc's own.
+    pub llvm_is_newer: bool,
     pub rustc_wrapper: Option<PathBuf>,
     pub rustdoc: PathBuf,
 }

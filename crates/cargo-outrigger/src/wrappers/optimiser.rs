@@ -6,5 +6,7 @@
 pub const ALWAYS: &str = "-disable-licm-promotion";
 
 /// For rustc with `panic = "abort"`. These passes would drop or move stores that only a panic's aftermath can see, and
-/// a kernel survives its panic. lld still runs them on the host's code.
-pub const WITHOUT_UNWINDING: &str = "-opt-disable=dse,memcpyopt,mldst-motion";
+/// a kernel survives its panic. lld still runs them on the host's code. Unless it is told not to, LLVM 23 then
+/// prints a line for each pass.
+pub const WITHOUT_UNWINDING: &str =
+    "-opt-disable=dse,memcpyopt,mldst-motion -opt-bisect-verbose=false";

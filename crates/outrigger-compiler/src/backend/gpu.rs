@@ -3,7 +3,7 @@
 
 use outrigger_abi::blocks::SHARED_ALIGN;
 use outrigger_abi::manifest::{Kernel, Target};
-use outrigger_llvm::{Builder, Module, Opcode, Place, TypeKind, Value};
+use outrigger_llvm::{Builder, Convention, Module, Opcode, Place, TypeKind, Value};
 
 use super::{Portable, library, local_atomics};
 use crate::edit::{self, Steps};
@@ -16,8 +16,7 @@ const SHARED_MEMORY: u32 = 3;
 /// What differs between the two.
 pub struct Gpu {
     pub target: Target,
-    /// LLVM's number for the calling convention of a kernel.
-    pub kernel_convention: u32,
+    pub kernel_convention: Convention,
     /// LLVM's name for the scope of all threads of one device.
     pub scope: &'static str,
     /// The intrinsic that tells whether a pointer leads to the thread's stack.

@@ -26,6 +26,8 @@ use crate::Error;
 const OPTIONS: &[&str] = &[
     // It takes `sext(x + 1)` for `sext(x) + 1`, in the code generators for NVIDIA and AMD (204278).
     "-opt-disable=slsr",
+    // With that option, LLVM 23 would print a line for each pass.
+    "-opt-bisect-verbose=false",
     // With its usual 500 facts, this pass can take hours on an unrolled loop, such as that of a `BTreeMap`'s `nth(30)`.
     "-constraint-elimination-max-rows=32",
     // It leads to a 64-bit multiply-add that forgets to mask its 24-bit factors (198729).
@@ -70,6 +72,8 @@ fn generate(
     features: &[&str],
     output: Output,
 ) -> Result<Vec<u8>, Error> {
+    let mut features = features.to_vec();
+    features.retain(|feature| !feature.is_empty());
     let machine = Machine::new(&module.triple(), processor, &features.join(","))?;
     Ok(machine.emit(module, output)?)
 }

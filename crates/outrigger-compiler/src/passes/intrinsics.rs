@@ -1,8 +1,8 @@
 //! Gives a device's meaning to the calls and the assembly that have one.
 
-use outrigger_llvm::{Builder, Module, Place, Update, Value};
+use outrigger_llvm::{Builder, Module, Place, Update, Value, memory};
 
-use crate::edit::{self, memory};
+use crate::edit;
 use crate::markers::Marker;
 use crate::names::Known;
 

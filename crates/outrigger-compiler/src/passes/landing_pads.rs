@@ -3,7 +3,7 @@
 //! A variable holds the exception in flight. Each call that may unwind is followed by a test of it, which goes to the
 //! call's landing pad or else leaves the function. Rust's landing pads all take any exception, so none needs its clauses.
 
-use outrigger_llvm::{Block, Builder, Opcode, Place, Predicate, Type, TypeKind, Value};
+use outrigger_llvm::{Block, Builder, Convention, Opcode, Place, Predicate, Type, TypeKind, Value};
 
 use crate::{edit, names};
 
@@ -101,7 +101,7 @@ pub fn finish(function: Value) {
 
 fn forget_promises(value: Value, parameters: usize) {
     // A new call has C's convention.
-    value.set_calling_convention(0);
+    value.set_calling_convention(Convention::C);
     for name in ["noreturn", "memory", "speculatable"] {
         value.remove_attribute(Place::Function, name);
     }

@@ -8,10 +8,10 @@ use std::collections::HashMap;
 
 use outrigger_abi::captures::{self, Extent, PartKind, Plan, ShapeId};
 use outrigger_abi::kernel::{MAX_PARAMETERS, Parameter, Path};
-use outrigger_llvm::{Builder, Module, Opcode, Place, Type, TypeKind, Value};
+use outrigger_llvm::{Builder, Module, Opcode, Place, Type, TypeKind, Value, memory};
 
 use crate::analysis::address;
-use crate::edit::{self, memory};
+use crate::edit;
 use crate::extract::Layouts;
 use crate::{Error, names};
 

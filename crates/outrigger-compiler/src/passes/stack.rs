@@ -6,12 +6,12 @@
 use std::collections::{HashMap, HashSet};
 
 use outrigger_abi::fault::Faults;
-use outrigger_llvm::{Builder, Module, Opcode, Predicate, Type, Value};
+use outrigger_llvm::{Builder, Module, Opcode, Predicate, Type, Value, memory};
 
 use super::panics;
 use crate::analysis::calls::{callees, is_address_taken, is_indirect};
 use crate::analysis::flow::postorder;
-use crate::edit::{self, memory};
+use crate::edit;
 use crate::markers::ThreadLoop;
 use crate::names;
 

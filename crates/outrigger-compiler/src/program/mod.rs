@@ -8,13 +8,13 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 
 use object::read::archive::ArchiveFile;
-use outrigger_llvm::{Context, DebugType, Kind, Linkage, Module, Value};
+use outrigger_llvm::{Context, DebugType, Kind, Linkage, Machine, Module, Output, Value};
 
 pub use self::exports::FoundExport;
 pub use self::loops::Found;
 use self::unit::Unit;
-use crate::Error;
 use crate::names::{self, Origin};
+use crate::{Error, Options};
 
 /// The toolchain's crates that have functions which the compiler knows by name.
 const TOOLCHAIN: [&str; 4] = ["core", "alloc", "std", "std_detect"];
@@ -25,8 +25,8 @@ pub struct Replacement {
     pub input: usize,
     /// Whether that input is an archive. The module then goes before it, so that the linker never takes the member.
     pub from_archive: bool,
-    /// Its new bitcode.
-    pub bitcode: Vec<u8>,
+    /// Its new bitcode, or machine code for a linker that could not read that.
+    pub object: Vec<u8>,
 }
 
 pub struct Program<'c> {
@@ -239,7 +239,7 @@ impl<'c> Program<'c> {
     }
 
     /// Rewrites the modules that keep any of these statics to themselves, so that other objects can name them.
-    pub fn expose(&self, statics: &[String]) -> Result<Vec<Replacement>, Error> {
+    pub fn expose(&self, statics: &[String], options: &Options) -> Result<Vec<Replacement>, Error> {
         let mut hidden = BTreeMap::<usize, Vec<&str>>::new();
         for (index, module) in self
             .units
@@ -265,10 +265,17 @@ impl<'c> Program<'c> {
                 global.set_linkage(Linkage::External);
                 global.hide();
             }
+            let object = if options.lld_is_older {
+                let machine = Machine::new(&module.triple(), "", "")?;
+                module.run_passes("default<O2>", Some(&machine))?;
+                machine.emit(module, Output::Object)?
+            } else {
+                module.to_bitcode()
+            };
             Ok(Replacement {
                 input: unit.input,
                 from_archive: unit.archived,
-                bitcode: module.to_bitcode(),
+                object,
             })
         };
         hidden.into_iter().map(rewrite).collect()

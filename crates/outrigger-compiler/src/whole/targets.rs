@@ -2,7 +2,7 @@
 
 use outrigger_abi::manifest::Target;
 use outrigger_device::system::{VERSION, VERSION_SYMBOL};
-use outrigger_llvm::{Builder, Context, Machine, Module};
+use outrigger_llvm::{Builder, Context, Convention, Machine, Module};
 use rayon::prelude::*;
 
 use super::{RUN, named};
@@ -64,7 +64,7 @@ fn for_hip(module: Module, chip: &str, options: &Options) -> Result<Vec<u8>, Err
 }
 
 /// Defines what the loader looks for. The program ends with an `exit`, so it leaves the status alone.
-fn add_start(module: &Module, convention: u32) {
+fn add_start(module: &Module, convention: Convention) {
     let (types, run) = (module.context(), named(module, RUN));
     let parameters = [run.contents_type().parameters(), vec![types.pointer()]].concat();
     let start = edit::new_function(module, START, types.void().function(&parameters));

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, ensure};
-use outrigger_llvm::MAJOR_VERSION;
+use outrigger_llvm::KNOWN_VERSIONS;
 
 use super::project::output;
 use crate::wrappers::{self, Toolchain};
@@ -31,17 +31,33 @@ pub fn find(config: &cargo_config2::Config) -> anyhow::Result<Toolchain> {
         host.starts_with("x86_64-") && host.contains("-linux-"),
         "Outrigger builds device code on x86-64 Linux only, and this is `{host}`; plain cargo builds for the `host` device"
     );
-    ensure!(
-        llvm_version.starts_with(&format!("{MAJOR_VERSION}.")),
-        "Rust {release} uses LLVM {llvm_version}, but this Outrigger reads only LLVM {MAJOR_VERSION}; \
-         run `rustup toolchain install {RUST}` and build with `cargo +{RUST} outrigger`, \
-         or with plain cargo for the `host` device alone"
-    );
+    let major = llvm_version
+        .split('.')
+        .next()
+        .and_then(|major| major.parse().ok());
+    let oldest = *KNOWN_VERSIONS.start();
+    let major: u32 = major.filter(|&major| major >= oldest).with_context(|| {
+        format!(
+            "Rust {release} uses LLVM {llvm_version}, but Outrigger needs LLVM {oldest} or later; \
+             run `rustup update`, or build with plain cargo for the `host` device alone"
+        )
+    })?;
 
     let sysroot = ask("--print=sysroot")?;
     let sysroot = Path::new(sysroot.trim_end_matches('\n'));
     let llvm = outrigger_llvm::toolchain_library(sysroot)?;
-    outrigger_llvm::load(&llvm)?;
+    let loaded = outrigger_llvm::load(&llvm)?;
+    ensure!(
+        loaded >= major,
+        "Rust {release} writes the bitcode of LLVM {major}, which {}, an LLVM {loaded}, cannot read; \
+         set OUTRIGGER_LLVM to a libLLVM of version {major}",
+        llvm.display()
+    );
+    if !KNOWN_VERSIONS.contains(&loaded) {
+        eprintln!(
+            "note: LLVM {loaded} is newer than any that this Outrigger was tested with, but passes its self-test"
+        );
+    }
     let own = |program: &Option<std::path::PathBuf>| {
         program.clone().filter(|path| !wrappers::is_wrapper(path))
     };
@@ -49,6 +65,7 @@ pub fn find(config: &cargo_config2::Config) -> anyhow::Result<Toolchain> {
         host: host.into(),
         sysroot: sysroot.into(),
         llvm,
+        llvm_is_newer: loaded > major,
         rustc_wrapper: own(&config.build.rustc_wrapper),
         rustdoc: own(&config.build.rustdoc).unwrap_or("rustdoc".into()),
     })

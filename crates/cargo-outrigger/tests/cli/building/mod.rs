@@ -3,6 +3,7 @@
 
 mod cache;
 mod installed;
+mod llvm;
 mod namesakes;
 mod refusals;
 mod settings;

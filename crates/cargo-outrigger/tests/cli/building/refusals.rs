@@ -47,8 +47,12 @@ fn a_toolchain_whose_llvm_cannot_be_used_is_named_with_a_way_out() {
         fails(project.tool("build").env("RUSTC", project.path("rustc")))
     };
     assert_says(
-        &with_rustc(r#"rustc "$@" | sed 's/^LLVM version.*/LLVM version: 23.1.0/'"#),
-        &["uses LLVM 23.1.0", "rustup toolchain install 1.95"],
+        &with_rustc(r#"rustc "$@" | sed 's/^LLVM version.*/LLVM version: 21.1.0/'"#),
+        &["uses LLVM 21.1.0", "rustup update"],
+    );
+    assert_says(
+        &with_rustc(r#"rustc "$@" | sed 's/^LLVM version.*/LLVM version: 99.1.0/'"#),
+        &["writes the bitcode of LLVM 99", "set OUTRIGGER_LLVM"],
     );
     assert_says(
         &with_rustc(r#"if [ "$1" = --print=sysroot ]; then pwd; else rustc "$@"; fi"#),

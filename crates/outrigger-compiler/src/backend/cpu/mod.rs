@@ -17,7 +17,7 @@ use std::mem::offset_of;
 
 use outrigger_abi::kernel::{Parameter, Tile};
 use outrigger_abi::manifest::{Gang, Kernel, Target};
-use outrigger_llvm::{Builder, Machine, Module, Place, Value};
+use outrigger_llvm::{Builder, Machine, Module, Place, Value, unwind_table};
 
 use self::sweep::{Effort, Sweeper};
 use super::{Code, Portable};
@@ -131,7 +131,6 @@ fn add_entry<'c>(module: &Module<'c>, kernel: &Kernel, sweep: Value<'c>, symbol:
 }
 
 fn describe_functions(module: &Module) {
-    const ASYNCHRONOUS: u64 = 2;
     let context = module.context();
     for function in module
         .functions()
@@ -139,7 +138,10 @@ fn describe_functions(module: &Module) {
         .filter(|function| !function.is_declaration())
     {
         // As in rustc's code: profilers can walk the stack, and a large frame cannot step over the guard page.
-        function.add_attribute(Place::Function, context.attribute("uwtable", ASYNCHRONOUS));
+        function.add_attribute(
+            Place::Function,
+            context.attribute("uwtable", unwind_table::ASYNCHRONOUS),
+        );
         for (name, value) in [
             ("probe-stack", "inline-asm"),
             ("prefer-vector-width", "512"),

@@ -2,7 +2,7 @@
 //!
 //! LLVM would merge such a store with the ordinary one beside it, so both stay one call until it has optimised.
 
-use outrigger_llvm::{Builder, Module, Opcode, Place, Predicate, Value};
+use outrigger_llvm::{Builder, Module, Opcode, Place, Predicate, Value, memory};
 
 use crate::edit;
 
@@ -27,10 +27,7 @@ pub fn mark<'c>(
         module,
         &name,
         signature,
-        &[
-            ("memory", edit::memory::WRITES_ARGUMENTS),
-            ("willreturn", 0),
-        ],
+        &[("memory", memory::WRITES_ARGUMENTS), ("willreturn", 0)],
     );
     marker.add_attribute(
         Place::Parameter(0),

@@ -4,7 +4,7 @@ mod direct;
 mod loops;
 
 use outrigger_abi::manifest::Target;
-use outrigger_llvm::{Builder, FastMath, Kind, Machine, Module, Opcode, Place, Value};
+use outrigger_llvm::{Builder, Convention, FastMath, Kind, Machine, Module, Opcode, Place, Value};
 
 use super::gpu::{self, Gpu, Register};
 use super::{Code, Portable, library};
@@ -23,7 +23,7 @@ pub const ARCH: &str = "sm_70";
 pub const PTX_VERSION: &str = "+ptx63";
 /// The oldest that can read the stack pointer.
 const PTX_VERSION_FOR_RECURSION: &str = "+ptx73";
-pub const KERNEL_CONVENTION: u32 = 71;
+pub const KERNEL_CONVENTION: Convention = Convention::PtxKernel;
 pub const PRIMITIVES: &str = include_str!("primitives.ll");
 
 pub const GPU: Gpu = Gpu {
@@ -70,9 +70,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
     library::define_primitives(&module, PRIMITIVES)?;
     if portable.fast_math {
         // As `nvcc --use_fast_math` does. The approximate instructions would need three more for subnormal numbers.
-        let flush = module
-            .context()
-            .text_attribute("denormal-fp-math-f32", "preserve-sign");
+        let flush = module.context().flushing_subnormals();
         module
             .functions()
             .iter()

@@ -9,7 +9,7 @@ use std::io::Write;
 use std::process::Command;
 
 use outrigger_abi::manifest::Target;
-use outrigger_llvm::{Builder, FastMath, Machine, Module, Opcode, Place, Value};
+use outrigger_llvm::{Builder, Convention, FastMath, Machine, Module, Opcode, Place, Value};
 
 use super::gpu::{self, Gpu, Register};
 use super::{Code, Portable, library};
@@ -24,7 +24,7 @@ pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
 
 pub const GPU: Gpu = Gpu {
     target: Target::Hip,
-    kernel_convention: 91,
+    kernel_convention: Convention::AmdKernel,
     scope: "agent",
     is_local: "llvm.amdgcn.is.private",
     read,

@@ -3,14 +3,14 @@
 use std::f64::consts::{LN_2, LOG2_E, LOG10_2};
 
 use outrigger_ir::{Builder, Index, Op, Operator, Statement, Type, address};
-use outrigger_llvm::{Module, Opcode, Place, Value};
+use outrigger_llvm::{Module, Opcode, Place, Value, memory};
 
 use super::copies::{self, Source};
 use super::function::{Lowering, unsupported};
 use super::instructions::arithmetic;
 use super::number::Number;
 use super::{divide, floats};
-use crate::edit::{self, memory};
+use crate::edit;
 use crate::markers::Marker;
 use crate::{Refusal, names};
 
