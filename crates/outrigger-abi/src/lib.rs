@@ -51,9 +51,10 @@ pub const PROGRAM_SYMBOL: &str = "outrigger_program";
 pub struct Program {
     /// The fat binary.
     pub container: *const u8,
-    /// Where the manifest starts in it.
-    pub manifest_offset: usize,
-    /// The manifest's length.
+    /// The manifest in postcard's format. The fat binary has it as JSON, but a JSON crate among a program's
+    /// dependencies adds impls to the standard types, and so breaks the inference of types in the user's code.
+    pub manifest: *const u8,
+    /// Its length.
     pub manifest_length: usize,
     /// The addresses of the manifest's [`symbols`](manifest::Manifest::symbols).
     pub addresses: *const *const (),

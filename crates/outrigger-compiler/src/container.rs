@@ -73,7 +73,7 @@ pub fn link<'a>(
         ("triple", "outrigger"),
         ("arch", "manifest"),
     ];
-    let range = offload::append(
+    offload::append(
         &mut container,
         &Entry {
             image_kind: ImageKind::None,
@@ -84,7 +84,7 @@ pub fn link<'a>(
     );
     linked
         .objects
-        .push(program_object(model, &container, range, &manifest.symbols)?);
+        .push(program_object(model, &container, &manifest)?);
     Ok(linked)
 }
 
@@ -167,12 +167,7 @@ pub fn append(
 }
 
 /// Defines the [`Program`](outrigger_abi::Program). Its section is loaded with the rest, so `strip` keeps it.
-fn program_object(
-    model: &Module,
-    container: &[u8],
-    manifest: std::ops::Range<usize>,
-    symbols: &[String],
-) -> Result<Vec<u8>, Error> {
+fn program_object(model: &Module, container: &[u8], manifest: &Manifest) -> Result<Vec<u8>, Error> {
     let (context, module) = (model.context(), model.context().module("program"));
     module.copy_target(model);
     let constant = |name: &str, contents, linkage| {
@@ -190,7 +185,8 @@ fn program_object(
         Linkage::Internal,
     );
     fat_binary.set_section(offload::SECTION);
-    let addresses: Vec<_> = symbols
+    let addresses: Vec<_> = manifest
+        .symbols
         .iter()
         .map(|symbol| module.add_variable(symbol, context.integer(8), 0))
         .collect();
@@ -202,11 +198,16 @@ fn program_object(
             .aggregate(&addresses),
         Linkage::Internal,
     );
-    let [offset, length] =
-        [manifest.start, manifest.len()].map(|number| context.integer(64).constant(number as u64));
+    let packed = postcard::to_stdvec(manifest).map_err(Error::internal)?;
+    let length = context.integer(64).constant(packed.len() as u64);
+    let packed = constant(
+        "outrigger_manifest",
+        context.bytes(&packed),
+        Linkage::Internal,
+    );
     constant(
         PROGRAM_SYMBOL,
-        context.record(&[fat_binary, offset, length, addresses]),
+        context.record(&[fat_binary, packed, length, addresses]),
         Linkage::External,
     )
     .hide();

@@ -23,11 +23,10 @@ struct Linked {
 static LINKED: LazyLock<Result<Linked, String>> = LazyLock::new(|| {
     let program = program()
         .ok_or("this program was built without device code; build it with `cargo outrigger`")?;
-    let start = program.manifest_offset;
-    let manifest: Manifest = serde_json::from_slice(container(
-        start..start + program.manifest_length,
-    ))
-    .map_err(|error| format!("the program's manifest is damaged ({error}); build it again"))?;
+    // SAFETY: the linker wrapper recorded the length of this constant.
+    let bytes = unsafe { std::slice::from_raw_parts(program.manifest, program.manifest_length) };
+    let manifest: Manifest = postcard::from_bytes(bytes)
+        .map_err(|error| format!("the program's manifest is damaged ({error}); build it again"))?;
     let prepare = |kernel: Kernel| Compiled {
         routes: Routes::of(&kernel),
         kernel,
