@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{PROBE, Project, assert_says, fails};
-use crate::support::succeeds;
+use outrigger_testkit::skip;
+
+use super::{PROBE, Project, assert_says, check_probe, fails};
+use crate::support::{executables, succeeds};
 
 /// The toolchain's LLVM, passed off as version 99. `changes` is C that may replace more of its functions, with
 /// `REAL(name)` as the original of one.
@@ -27,6 +29,15 @@ fn future(project: &Project, changes: &str) -> PathBuf {
             .arg(real.parent().unwrap()),
     );
     library
+}
+
+#[test]
+fn the_next_version_compiles_a_program() {
+    let Some(library) = std::env::var_os("OUTRIGGER_NEXT_LLVM") else {
+        return skip("OUTRIGGER_NEXT_LLVM names no library (see .ci/tools)");
+    };
+    let project = Project::package("next", "main.rs", PROBE);
+    check_probe(&executables(project.tool("build").env("OUTRIGGER_LLVM", library))[0]);
 }
 
 #[test]
