@@ -23,6 +23,7 @@ struct C(u16);
 struct D(u32);
 
 /// The enums among its fields also show which values rustc takes from a niche.
+#[expect(clippy::type_complexity, reason = "it is a list of types")]
 pub struct Specimens(
     (HashMap<A, B, C>, HashSet<A, B>, BTreeMap<A, B>, BTreeSet<A>),
     (Vec<A>, VecDeque<A>, LinkedList<A>, BinaryHeap<A>),

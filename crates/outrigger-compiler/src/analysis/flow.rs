@@ -101,6 +101,14 @@ impl<'c> Dominators<'c> {
         self.chain(block).any(|dominator| dominator == first)
     }
 
+    /// Whether each cycle is entered by one block only.
+    pub fn is_reducible(&self) -> bool {
+        self.order.iter().enumerate().all(|(number, &from)| {
+            let mut targets = from.successors().into_iter();
+            targets.all(|to| self.numbers[&to] > number || self.dominates(to, from))
+        })
+    }
+
     /// The conditions that hold on an edge, each with the block that tests it, the nearest first.
     pub fn conditions(
         &self,

@@ -4,6 +4,7 @@ use outrigger_llvm::{Builder, Module, Opcode, Place, Type, TypeKind, Value};
 
 use super::private;
 use crate::analysis::address;
+use crate::analysis::flow::Dominators;
 use crate::{Error, edit, names};
 
 /// The most pieces that a block copy is taken apart into. A longer one runs lane by lane.
@@ -44,10 +45,12 @@ pub fn copy<'c>(module: &Module<'c>, item: Value<'c>) -> Result<Value<'c>, Error
     for instruction in function.instructions() {
         split_access(module, instruction);
     }
-    module.run_passes_on(
-        function,
-        "early-cse,adce,fix-irreducible,loop-simplify,lcssa",
-    )?;
+    module.run_passes_on(function, "early-cse,adce")?;
+    if !Dominators::of(function).is_reducible() {
+        // It knows only branches: at a switch, LLVM 23 stops and LLVM 22 may do anything.
+        module.run_passes_on(function, "lower-switch,fix-irreducible")?;
+    }
+    module.run_passes_on(function, "loop-simplify,lcssa")?;
     Ok(function)
 }
 
