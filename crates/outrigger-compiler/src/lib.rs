@@ -34,6 +34,7 @@ use outrigger_abi::manifest::Target;
 use outrigger_llvm::Context;
 use rayon::prelude::*;
 
+pub use backend::cpu_levels;
 pub use export::Exported;
 pub use program::Replacement;
 pub use refusal::{Place, Refusal, Step};
@@ -51,6 +52,8 @@ pub struct Options {
     pub targets: Vec<Target>,
     /// The processors that [`Target::Hip`] has code for.
     pub amd_chips: Vec<String>,
+    /// Those of the [`cpu_levels`] that [`Target::Cpu`] has code for, if not all.
+    pub cpu_levels: Option<Vec<String>>,
     /// The toolchain's lld, which makes AMD's code objects.
     pub lld: PathBuf,
     /// Whether that lld cannot read the bitcode that the loaded LLVM writes.

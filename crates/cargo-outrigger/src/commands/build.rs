@@ -52,6 +52,10 @@ pub struct Flags {
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_values = amd::DEFAULT_CHIPS)]
     #[arg(value_parser = PossibleValuesParser::new(amd::processors()), hide_possible_values = true)]
     amd_chips: Vec<String>,
+    /// The instruction sets that `cpu` gets code for [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(outrigger_compiler::cpu_levels()))]
+    cpu_levels: Option<Vec<String>>,
     /// Writes each loop's IR after each pass into this folder
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
@@ -70,6 +74,7 @@ impl Flags {
         Ok(Settings {
             targets: project.targets(self.devices)?,
             amd_chips: self.amd_chips,
+            cpu_levels: self.cpu_levels,
             dump: self.dump.map(stamp).transpose()?,
             export: self.export.map(stamp).transpose()?,
             whole_program: None,

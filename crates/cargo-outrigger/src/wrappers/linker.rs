@@ -127,6 +127,7 @@ pub fn compile<T: Send>(
     let options = Options {
         targets: settings.targets.clone(),
         amd_chips: settings.amd_chips.clone(),
+        cpu_levels: settings.cpu_levels.clone(),
         lld: settings.toolchain.tools().join("rust-lld"),
         lld_is_older: settings.toolchain.llvm_is_newer,
         cache: settings.folder.join("kernels"),

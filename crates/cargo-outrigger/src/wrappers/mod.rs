@@ -37,6 +37,7 @@ const SETTINGS: &str = "OUTRIGGER_INTERNAL_SETTINGS";
 pub struct Settings {
     pub targets: Vec<Target>,
     pub amd_chips: Vec<String>,
+    pub cpu_levels: Option<Vec<String>>,
     /// The time makes each build with a dump a new one.
     pub dump: Option<(PathBuf, SystemTime)>,
     /// Where exported kernels go. The time is as for a dump.

@@ -16,6 +16,7 @@ use outrigger_abi::manifest::{Gang, Kernel, Target};
 use outrigger_llvm::{Builder, Module, Value};
 use serde::{Deserialize, Serialize};
 
+pub use self::cpu::levels as cpu_levels;
 use crate::dump::Trace;
 use crate::edit::{self, Steps};
 use crate::pipeline::Stop;

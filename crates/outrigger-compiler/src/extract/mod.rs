@@ -96,6 +96,7 @@ pub fn extract<'c>(
         &source,
         &options.targets,
         &options.amd_chips,
+        &options.cpu_levels,
         &options.compiler_identity,
         &options.workspace,
     );

@@ -9,7 +9,7 @@ use super::{DeviceMemory, Dispatch, Driver};
 use crate::blocks::Scratch;
 use crate::device::{Adapter, Rank};
 use crate::schedule::Grain;
-use crate::{Error, Limits, program, schedule};
+use crate::{Error, ErrorKind, Limits, program, schedule};
 
 pub fn list() -> Result<Vec<Adapter>, String> {
     let mut architectures = architectures();
@@ -83,7 +83,7 @@ impl Cpu {
             .filter(|image| self.architectures.contains(&image.arch.as_str()));
         usable
             .find_map(|image| Some((image.symbols[variant].as_deref()?, &image.gangs[variant])))
-            .expect("the baseline has every variant")
+            .expect("the oldest image has every variant")
     }
 
     /// The gang that runs most of a launch's items.
@@ -120,6 +120,12 @@ impl Driver for Cpu {
             record,
             ..
         } = *dispatch;
+        let oldest = dispatch.images[0].arch.as_str();
+        if !self.architectures.contains(&oldest) {
+            let usable = self.architectures[self.architectures.len() - 1];
+            let why = format!("its code needs {oldest}; add {usable} to `--cpu-levels`");
+            return Err(Error::new(ErrorKind::Unsupported, why));
+        }
         let kernel_of = |&(tile, variant)| {
             let symbol = self.code(dispatch.images, variant).0;
             // SAFETY: the compiler gives each symbol of a `cpu` image this signature.

@@ -28,6 +28,20 @@ fn each_level_of_optimisation_debug_information_and_stripping_works() {
     }
 }
 
+#[test]
+fn a_build_for_a_newer_instruction_set_alone_refuses_older_ones() {
+    let program = Project::package("newer", "main.rs", PROBE).build("--cpu-levels x86-64-v3");
+    if is_x86_feature_detected!("avx2") {
+        check_probe(&program);
+    }
+    let errors = fails(
+        Command::new(program)
+            .env("OUTRIGGER_DEVICE", "cpu")
+            .env("OUTRIGGER_CPU", "x86-64"),
+    );
+    assert_says(&errors, &["needs x86-64-v3; add x86-64 to `--cpu-levels`"]);
+}
+
 /// In a profile, each of these would have all dependencies built again, as in the last test here.
 #[test]
 fn each_kind_of_lto_works_and_std_is_never_shared() {

@@ -26,9 +26,19 @@ use crate::passes::verify;
 use crate::pipeline::Stop;
 use crate::{Error, edit, llvm_faults};
 
+/// The names of the instruction sets that this machine's kind of processor can get code for.
+pub fn levels() -> impl Iterator<Item = &'static str> {
+    let sets = isa::of_triple(std::env::consts::ARCH);
+    sets.iter().map(|isa| isa.arch)
+}
+
 pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {
     let (kernel, triple, mut images) = (portable.kernel, portable.module.triple(), Vec::new());
-    let (sets, variants) = (isa::of_triple(&triple), kernel.variants.len());
+    let variants = kernel.variants.len();
+    let mut sets = Vec::from_iter(isa::of_triple(&triple));
+    if let Some(levels) = &portable.options.cpu_levels {
+        sets.retain(|isa| levels.iter().any(|level| level == isa.arch));
+    }
     if sets.is_empty() {
         return Err(Error::internal(format!("the `cpu` device has no code for {triple}")).into());
     }
