@@ -17,6 +17,33 @@ fn descend(table: &Arc<Vec<u8>>, depth: usize, index: usize) -> u8 {
     }
 }
 
+/// LLVM merges panics that run the same destructors. Each must keep its own message.
+fn merged_messages(dev: &Device, table: &Arc<Vec<u8>>) -> Outcome {
+    let item = |i: usize| {
+        let clone = table.clone();
+        assert!(i != 0, "item {} has {}", i, clone[0]);
+        assert!(i != 1, "item {} has {}", i + 10, clone[1] + 20);
+        assert!(i != 2, "{} is too small", clone[2] as f32 / 2.0);
+        assert!(i != 3, "never three");
+        assert!(i != 4, "not four either");
+        let quotient = 9usize.checked_div(i - 5).expect("no quotient");
+        quotient.checked_sub(2 * i).expect("nothing is left")
+    };
+    let messages = [
+        "item 0 has 1",
+        "item 11 has 21",
+        "0.5 is too small",
+        "never three",
+        "not four either",
+        "no quotient",
+        "nothing is left",
+    ];
+    for (i, message) in messages.into_iter().enumerate() {
+        fails_with("merged", dev.map(i..i + 1, item), &[message])?;
+    }
+    Ok(())
+}
+
 pub fn check(dev: &Device) -> Outcome {
     let (table, depth) = (Arc::new(vec![1u8; 3]), black_box(3));
     let result = dev.map(0..5, |i| descend(&table, depth, i));
@@ -30,6 +57,8 @@ pub fn check(dev: &Device) -> Outcome {
     });
     fails_with("a trait object", result, &["the len is 3"])?;
     same("owners in boxes", &[Arc::strong_count(&table)], &[1])?;
+
+    merged_messages(dev, &table)?;
 
     // The host can read a caught payload. A kernel must say that it cannot.
     let result = dev.map(3..4, |i| {

@@ -18,18 +18,18 @@ const MOST_ARGUMENTS: usize = 32;
 
 pub struct Message<'m, 'c> {
     module: &'m Module<'c>,
-    call: Value<'c>,
+    at: Value<'c>,
     pieces: Vec<Piece>,
     values: Vec<Value<'c>>,
     arguments: usize,
 }
 
 impl<'m, 'c> Message<'m, 'c> {
-    /// The message of the panic that `call` starts.
-    pub fn new(module: &'m Module<'c>, call: Value<'c>) -> Self {
+    /// The message of a panic whose arguments are ready at an instruction.
+    pub fn new(module: &'m Module<'c>, at: Value<'c>) -> Self {
         Message {
             module,
-            call,
+            at,
             pieces: Vec::new(),
             values: Vec::new(),
             arguments: 0,
@@ -164,10 +164,7 @@ impl<'m, 'c> Message<'m, 'c> {
         if self.values.len() == MAX_VALUES || !address.ty().is_pointer() {
             return None;
         }
-        let (builder, word) = (
-            Builder::before(self.call),
-            self.module.context().integer(64),
-        );
+        let (builder, word) = (Builder::before(self.at), self.module.context().integer(64));
         let value = builder.load(ty, address);
         self.values.push(if format == Format::Signed {
             builder.resize_signed(value, word)
@@ -209,7 +206,7 @@ impl<'m, 'c> Message<'m, 'c> {
                 })
         };
         for instruction in
-            std::iter::successors(earlier(&self.call), earlier).filter(|_| base.is(Opcode::Alloca))
+            std::iter::successors(earlier(&self.at), earlier).filter(|_| base.is(Opcode::Alloca))
         {
             if instruction.is(Opcode::Store) {
                 let (value, target) = (instruction.operand(0), instruction.operand(1));

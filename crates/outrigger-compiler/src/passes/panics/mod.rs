@@ -2,6 +2,7 @@
 //! No formatting code is left in the kernel.
 
 mod message;
+mod ways;
 
 use std::collections::HashMap;
 
@@ -22,25 +23,27 @@ pub fn lower(module: &Module) -> Result<Faults, Error> {
 
     let mut faults = Faults::default();
     for (call, wording, exit) in panics(module) {
-        let mut message = Message::new(module, call);
-        match (wording, &call.arguments()[..]) {
-            (Wording::Formatted, &[template, arguments, _, ..]) => {
-                message.formatted(template, arguments)
+        let mut arguments = ways::describe_each(call, &mut |at, arguments| {
+            let mut message = Message::new(module, at);
+            match (wording, arguments) {
+                (Wording::Formatted, &[template, arguments, _, ..]) => {
+                    message.formatted(template, arguments)
+                }
+                (Wording::Literal, &[text, length, _]) => message.literal(text, length),
+                (Wording::Fixed(text), _) => message.text(text),
+                _ => message.unknown(),
             }
-            (Wording::Literal, &[text, length, _]) => message.literal(text, length),
-            (Wording::Fixed(text), _) => message.text(text),
-            _ => message.unknown(),
-        }
-        let (pieces, values) = message.finish();
-        let arguments = describe(
-            module,
-            call,
-            location_of(call),
-            pieces,
-            values,
-            exit,
-            &mut faults,
-        );
+            let (pieces, values) = message.finish();
+            describe(
+                module,
+                at,
+                location_of(arguments),
+                pieces,
+                values,
+                &mut faults,
+            )
+        });
+        arguments.push(leaving(module, exit));
         edit::replace_call(call, fault(module), &arguments);
     }
     if faults.messages.len().max(faults.locations.len()) >= Faults::LIMIT {
@@ -62,15 +65,8 @@ pub fn require<'c>(
     faults: &mut Faults,
 ) {
     let pieces = vec![Piece::Text(text.into())];
-    let arguments = describe(
-        module,
-        before,
-        None,
-        pieces,
-        Vec::new(),
-        Exit::AtOnce,
-        faults,
-    );
+    let mut arguments = describe(module, before, None, pieces, Vec::new(), faults);
+    arguments.push(leaving(module, Exit::AtOnce));
     let rest = before.block();
     edit::let_unwind(rest.function());
     let failed = rest.function().add_block("failed");
@@ -83,14 +79,13 @@ pub fn require<'c>(
     jump.erase();
 }
 
-/// The arguments of a fault at an instruction.
+/// The code and the values of a fault at an instruction.
 fn describe<'c>(
     module: &Module<'c>,
     at: Value<'c>,
     location: Option<Value<'c>>,
     pieces: Vec<Piece>,
     mut values: Vec<Value<'c>>,
-    exit: Exit,
     faults: &mut Faults,
 ) -> Vec<Value<'c>> {
     let (word, code) = (module.context().integer(64), module.context().integer(32));
@@ -104,7 +99,12 @@ fn describe<'c>(
     );
     let both = Builder::before(at).binary(Opcode::Or, code.constant(message.into()), location);
     values.resize(MAX_VALUES, word.zero());
-    [vec![both], values, vec![code.constant(exit as u64)]].concat()
+    [vec![both], values].concat()
+}
+
+/// The last argument of a fault.
+fn leaving<'c>(module: &Module<'c>, exit: Exit) -> Value<'c> {
+    module.context().integer(32).constant(exit as u64)
 }
 
 fn fault<'c>(module: &Module<'c>) -> Value<'c> {
@@ -140,15 +140,19 @@ fn panics<'c>(module: &Module<'c>) -> Vec<(Value<'c>, Wording, Exit)> {
     panics
 }
 
-fn location_of(call: Value) -> Option<Value> {
-    call.arguments().pop().filter(|last| last.ty().is_pointer())
+fn location_of<'c>(arguments: &[Value<'c>]) -> Option<Value<'c>> {
+    arguments
+        .last()
+        .copied()
+        .filter(|last| last.ty().is_pointer())
 }
 
 /// Inlines the `#[track_caller]` functions that were too large to be inlined for their own sake.
 fn inline_forwarders(module: &Module) -> Result<(), Error> {
     loop {
         let forwards = |call: &Value| {
-            location_of(*call).is_some_and(|location| location.kind() == Kind::Parameter)
+            location_of(&call.arguments())
+                .is_some_and(|location| location.kind() == Kind::Parameter)
         };
         let functions = panics(module)
             .into_iter()
