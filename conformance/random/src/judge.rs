@@ -1,120 +1,173 @@
-//! Compares a closure's results and panics on some devices with those on the host.
+//! Runs a built program, and compares what its cases print with the reference.
 
-use std::fmt::Debug;
-use std::ops::Range;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::io::{BufRead, BufReader, Read, Seek};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
-use outrigger::{Device, Error};
+use anyhow::{Context, bail};
+use random_generator::{Closure, Program};
 
-/// More than a gang or a warp, and a multiple of none.
-pub const ITEMS: usize = 83;
+/// The devices that have the limits of `docs/portable-devices.md`.
+const PORTABLE: [&str; 5] = ["vulkan", "metal", "dx12", "gl", "opencl"];
 
-pub struct Judge {
-    host: Device,
-    devices: Vec<Device>,
-    pub closures: usize,
-    pub panicking: usize,
-    pub differences: usize,
+/// A device, by its name. That of `cpu` may be followed by `/` and a value for `OUTRIGGER_CPU`.
+#[derive(Clone)]
+pub struct Device(pub String);
+
+/// The lines that each case printed, or how it failed to.
+pub type Transcript = BTreeMap<usize, Result<Vec<String>, Finding>>;
+
+/// How a case went on a device.
+pub enum Verdict {
+    /// It did as the reference does.
+    Agrees,
+    /// The device refused it, as the manual says.
+    Refused,
+    /// Anything else.
+    Fails(Finding),
 }
 
-/// A type that a closure's result is stored as.
-pub trait Item: Clone + Debug + PartialEq + Send {
-    fn of(result: u64) -> Self;
+/// A fault.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// A word for its kind, which shrinking keeps.
+    pub kind: String,
+    /// What happened.
+    pub details: String,
 }
 
-impl Item for u64 {
-    fn of(result: u64) -> Self {
-        result
-    }
-}
-
-impl Item for [u8; 7] {
-    fn of(result: u64) -> Self {
-        let [first, rest @ ..] = result.to_le_bytes();
-        rest.map(|byte| byte ^ first)
-    }
-}
-
-impl Item for [u16; 3] {
-    fn of(result: u64) -> Self {
-        [16, 32, 48].map(|shift| (result >> shift ^ result) as u16)
-    }
-}
-
-impl Item for (u32, u8) {
-    fn of(result: u64) -> Self {
-        ((result >> 32 ^ result) as u32, result as u8)
-    }
-}
-
-impl Judge {
-    pub fn new(devices: Vec<Device>) -> Result<Self, Error> {
-        Ok(Judge {
-            host: Device::named("host")?,
-            devices,
-            closures: 0,
-            panicking: 0,
-            differences: 0,
-        })
+impl Device {
+    /// Its name for `--devices`.
+    pub fn family(&self) -> &str {
+        self.0.split(['/', ':']).next().unwrap_or_default()
     }
 
-    /// `body` takes one of the seeds, and an item.
-    pub fn compare<T: Item>(&mut self, seeds: &[u64], body: impl Fn(u64, usize) -> u64 + Sync) {
-        self.judge(seeds, &|dev, seed, items| {
-            dev.map(items, |i| T::of(body(seed, i)))
-        });
-    }
-
-    fn judge<T: Item>(&mut self, seeds: &[u64], run: &Run<T>) {
-        for &seed in seeds {
-            let expected: Vec<_> = (0..ITEMS)
-                .map(|i| run(&self.host, seed, i..i + 1).map(|mut one| one.remove(0)))
-                .collect();
-            // All items together, and each stretch in which all panic or none does.
-            let mut ranges = Vec::new();
-            for stretch in expected.chunk_by(|left, right| left.is_ok() == right.is_ok()) {
-                let start = ranges.last().map_or(0, |last: &Range<usize>| last.end);
-                ranges.push(start..start + stretch.len());
+    /// Runs all cases of a program. After a crash, or a case that takes longer than `patience`, it goes on with the next.
+    pub fn run(&self, program: &Path, patience: Duration) -> anyhow::Result<Transcript> {
+        let (name, level) = self.0.split_once('/').unwrap_or((&self.0, ""));
+        let (mut transcript, mut first) = (Transcript::new(), 0);
+        loop {
+            let mut command = Command::new(program);
+            command.arg(first.to_string()).env("OUTRIGGER_DEVICE", name);
+            if !level.is_empty() {
+                command.env("OUTRIGGER_CPU", level);
             }
-            ranges.extend((ranges.len() > 1).then_some(0..ITEMS));
-            self.closures += 1;
-            self.panicking += usize::from(expected.iter().any(Result::is_err));
-            for dev in &self.devices {
-                let check = |items: &Range<usize>| {
-                    difference(&expected, items.clone(), run(dev, seed, items.clone()))
-                };
-                if let Some(difference) = ranges.iter().find_map(check) {
-                    println!("seed {seed} on {}: {difference}", dev.name());
-                    self.differences += 1;
+            // PoCL would keep thousands of kernels that never run again.
+            command.env("POCL_KERNEL_CACHE", "0");
+            let Some(finding) = record(&mut command, patience, &mut transcript)? else {
+                return Ok(transcript);
+            };
+            let Some((&case, result)) = transcript.range_mut(first..).next_back() else {
+                bail!("{} does not start on {self}: {finding}", program.display());
+            };
+            *result = Err(finding);
+            first = case + 1;
+        }
+    }
+
+    /// The verdict of each case of a program.
+    pub fn judge(&self, program: &Program, wanted: &Transcript, got: &Transcript) -> Vec<Verdict> {
+        let is_complete = |lines: &[String]| lines.iter().any(|line| line.starts_with("atomics:"));
+        let judge = |(case, closure)| match (wanted.get(&case), got.get(&case)) {
+            (_, Some(Err(finding))) => Verdict::Fails(finding.clone()),
+            (_, None) => Verdict::Fails(Finding::new("crash", "the case did not start")),
+            (Some(Ok(wanted)), Some(Ok(got))) if is_complete(wanted) => {
+                self.compare(closure, wanted, got)
+            }
+            (wanted, _) => Verdict::Fails(Finding::new("reference", format!("{wanted:?}"))),
+        };
+        program.closures.iter().enumerate().map(judge).collect()
+    }
+
+    fn compare(&self, closure: &Closure, wanted: &[String], got: &[String]) -> Verdict {
+        let Some(at) = (0..wanted.len().max(got.len())).find(|&at| wanted.get(at) != got.get(at))
+        else {
+            return Verdict::Agrees;
+        };
+        let [wanted, line] = [wanted, got].map(|lines| lines.get(at).map_or("", String::as_str));
+        let (kind, details) = line.split_once(": ").unwrap_or(("output", line));
+        match kind {
+            "Unsupported" if PORTABLE.contains(&self.family()) && closure.may_be_refused(line) => {
+                Verdict::Refused
+            }
+            "item" | "atomics" | "panic" => {
+                Verdict::Fails(Finding::new("wrong", format!("`{line}`, not `{wanted}`")))
+            }
+            _ => Verdict::Fails(Finding::new(kind, details)),
+        }
+    }
+}
+
+/// Adds what a process prints to the transcript, and says how it failed, if it did.
+fn record(
+    command: &mut Command,
+    patience: Duration,
+    transcript: &mut Transcript,
+) -> anyhow::Result<Option<Finding>> {
+    let mut errors = tempfile::tempfile()?;
+    let mut child = (command
+        .stdout(Stdio::piped())
+        .stderr(errors.try_clone()?)
+        .spawn())
+    .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    let output = BufReader::new(child.stdout.take().expect("it is piped"));
+    let (progress, watch) = mpsc::channel();
+    let has_hung = std::thread::scope(|scope| {
+        scope.spawn(move || {
+            for line in output.split(b'\n').map_while(Result::ok) {
+                let line = String::from_utf8_lossy(&line);
+                if let Some(case) = line
+                    .strip_prefix("case ")
+                    .and_then(|case| case.parse().ok())
+                {
+                    transcript.insert(case, Ok(Vec::new()));
+                    let _unless_killed = progress.send(());
+                } else if let Some(Ok(lines)) = transcript.values_mut().next_back() {
+                    lines.push(line.into());
                 }
             }
+        });
+        loop {
+            match watch.recv_timeout(patience) {
+                Ok(()) => {}
+                Err(RecvTimeoutError::Disconnected) => return Ok(false),
+                Err(RecvTimeoutError::Timeout) => return child.kill().map(|()| true),
+            }
+        }
+    })?;
+    let (status, mut said) = (child.wait()?, Vec::new());
+    errors.rewind()?;
+    errors.read_to_end(&mut said)?;
+    Ok(if has_hung {
+        Some(Finding::new("hang", format!("no end after {patience:?}")))
+    } else {
+        let details = format!("{status} {}", String::from_utf8_lossy(&said));
+        (!status.success()).then(|| Finding::new("crash", details))
+    })
+}
+
+impl Finding {
+    pub(crate) fn new(kind: &str, details: impl AsRef<str>) -> Self {
+        let words = Vec::from_iter(details.as_ref().split_whitespace());
+        Finding {
+            kind: kind.into(),
+            details: words.join(" ").chars().take(600).collect(),
         }
     }
 }
 
-type Run<'a, T> = dyn Fn(&Device, u64, Range<usize>) -> Result<Vec<T>, Error> + 'a;
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {}", self.kind, self.details)
+    }
+}
 
-fn difference<T: Item>(
-    expected: &[Result<T, Error>],
-    mut items: Range<usize>,
-    got: Result<Vec<T>, Error>,
-) -> Option<String> {
-    match got {
-        Ok(values) => {
-            let (item, value) = items
-                .zip(values)
-                .find(|(item, value)| expected[*item].as_ref().ok() != Some(value))?;
-            Some(format!(
-                "item {item} is {value:?}, not {:?}",
-                expected[item]
-            ))
-        }
-        Err(error) => {
-            let wanted = items
-                .find(|&item| Some(item) == error.item())
-                .map(|item| &expected[item]);
-            let is_same =
-                matches!(wanted, Some(Err(wanted)) if wanted.to_string() == error.to_string());
-            (!is_same).then(|| format!("`{error}`, not {wanted:?}"))
-        }
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
     }
 }

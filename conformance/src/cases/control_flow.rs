@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use outrigger::Device;
 
-use crate::support::{Outcome, bytes, exact, same, words};
+use crate::support::{Outcome, bytes, exact, mix, same, words};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fault {
@@ -70,8 +70,39 @@ fn reversals(dev: &Device) -> Outcome {
     )
 }
 
+/// Where a capture alone decides a branch, lavapipe compiles the kernel again for its arguments. That has lost the last
+/// round of the items that left a loop early.
+fn modes(dev: &Device) -> Outcome {
+    let data = words(3, 90);
+    let walk = |i: usize, mut sum: u64| {
+        let mut rest = data[i] % 600;
+        while rest != 0 {
+            rest /= 3;
+            match data[i + 1] % 5 {
+                0 => sum ^= 0x9e37,
+                1 | 3 if rest < data[i + 2] % 40 => break,
+                _ => {}
+            }
+            sum = sum.rotate_left(11).wrapping_add(rest.into());
+        }
+        sum
+    };
+    for mode in 0..black_box(4u64) {
+        exact(dev, "modes", 83, 0, |i, out| {
+            *out = match mode {
+                0 => mix(data[i].into()),
+                1 => walk(i, 0),
+                2 => walk(i + 3, walk(i, 1)),
+                _ => (0..data[i] as usize % 4).fold(2, |sum, round| walk(i + round, mix(sum))),
+            }
+        })?;
+    }
+    Ok(())
+}
+
 pub fn check(dev: &Device) -> Outcome {
     reversals(dev)?;
+    modes(dev)?;
     let n = 150;
     let data = words(1, n + 16);
 
