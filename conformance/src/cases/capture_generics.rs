@@ -50,8 +50,8 @@ fn pointers(dev: &Device) -> Outcome {
         Side::Neither,
         Side::Right("five"),
     ]));
-    let results: Result<i8, Vec<Result<Box<[i8]>, u64>>> =
-        black_box(Err(vec![Ok([6, 7].into()), Err(8)]));
+    let results: Result<i8, Vec<_>> =
+        black_box(Err(vec![Ok(Box::<[i8]>::from([6, 7])), Err(8u64)]));
     let doubling = black_box(Doubling::<u32>::More(&Doubling::More(&Doubling::Last([
         [1, 2],
         [3, 4],
