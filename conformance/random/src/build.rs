@@ -79,6 +79,7 @@ impl Bench {
             match self.build(build, &program.source(&live))? {
                 Ok(executable) => return anyhow::Ok(executable),
                 Err(errors) => {
+                    eprintln!("looking for the loop that fails the build:\n{errors}");
                     let (culprit, errors) = self.blame(build, program, &live, errors)?;
                     let finding = Finding::new(build.failure(), errors);
                     unbuilt.extend(

@@ -213,7 +213,7 @@ impl World {
         self.values.push((1, Capture::Value(name, ty)));
     }
 
-    /// A module with a private array of atomics. Loops read some of them, and count in others.
+    /// A module with two private arrays of atomics. Loops read some of one, and count in the other.
     fn add_counters(&mut self, writer: &mut Writer) {
         let name = writer.name("s");
         let (atomic, ty) = writer.pick(&[
@@ -221,20 +221,23 @@ impl World {
             ("AtomicU64", "u64"),
             ("AtomicU16", "u16"),
         ]);
-        let length = writer.pick(&[8, 64, 4096, 1 << 16]);
+        let length = writer.pick(&[8, 4096, 1 << 16, 1 << 18]);
         let inline = writer.pick(&["#[inline(never)]", "#[inline(never)]", "#[inline]"]);
-        let [read, counted] = [0, length / 2].map(|half| half + writer.below(length / 2 - 1));
+        let [read, counted] = ["SETTINGS", "COUNTS"].map(|array| (array, writer.below(length - 1)));
         // Each of the two has a neighbour, which an index may choose.
-        let choose = |writer: &mut Writer, first: usize| match writer.below(4) {
-            0 => format!("SLOTS[{first} + x as usize % 2]"),
-            _ => format!("SLOTS[{first}]"),
+        let choose = |writer: &mut Writer, (array, first): (&str, usize)| match writer.below(4) {
+            0 => format!("{array}[{first} + x as usize % 2]"),
+            _ => format!("{array}[{first}]"),
         };
-        let slots = [read, read + 1, counted, counted + 1].map(|at| format!("SLOTS[{at}]"));
+        let slots = [read, counted]
+            .map(|(array, at)| [at, at + 1].map(|at| format!("{array}[{at}]")))
+            .concat();
         let each =
             |form: &str| String::from_iter(slots.iter().map(|slot| form.replace("$p", slot)));
         let definition = format!(
             "mod {name} {{\nuse super::*;\n\
-             static SLOTS: [{atomic}; {length}] = [const {{ {atomic}::new(0) }}; {length}];\n\
+             static SETTINGS: [{atomic}; {length}] = [const {{ {atomic}::new(0) }}; {length}];\n\
+             static COUNTS: [{atomic}; {length}] = [const {{ {atomic}::new(0) }}; {length}];\n\
              {inline}\npub fn get(x: u32) -> {ty} {{ {}.load(Relaxed) ^ {}.load(Relaxed) >> (x % 8) }}\n\
              {inline}\npub fn count(x: u32) {{ {}.fetch_add(x as {ty}, Relaxed); }}\n\
              {inline}\nfn check(report: &mut Report) {{ {} }}\n\
