@@ -54,7 +54,8 @@ impl Writer {
         for _ in 0..1 + self.below(length) {
             parts.extend(self.statement(0));
         }
-        for local in self.scope.variables[first + 1 + outputs.len()..].to_vec() {
+        let locals = self.scope.variables[first + 1 + outputs.len()..].to_vec();
+        for local in locals {
             parts.push(self.usage(&local.place, &local.ty));
         }
         for output in outputs.iter().skip(1) {
