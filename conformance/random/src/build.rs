@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use random_generator::Program;
 
 use crate::judge::{Device, Finding, Transcript, Verdict};
@@ -75,22 +75,20 @@ impl Bench {
     /// Runs a program on some of the devices.
     pub fn try_out(&self, program: &Program, devices: &[Device]) -> anyhow::Result<Trial> {
         let (mut live, mut unbuilt) = (program.loops(), Transcript::new());
-        let mut build = |build| loop {
-            match self.build(build, &program.source(&live))? {
-                Ok(executable) => return anyhow::Ok(executable),
-                Err(errors) => {
-                    eprintln!("looking for the loop that fails the build:\n{errors}");
-                    let (culprit, errors) = self.blame(build, program, &live, errors)?;
-                    let finding = Finding::new(build.failure(), errors);
-                    unbuilt.extend(
-                        live.remove(culprit)
-                            .iter()
-                            .map(|&case| (case, Err(finding.clone()))),
-                    );
-                }
+        let reference = self.build(Build::Reference, &program.source(&live))?;
+        let reference =
+            reference.map_err(|errors| anyhow!("the generator is at fault:\n{errors}"))?;
+        let executable = loop {
+            let errors = match self.build(Build::Devices, &program.source(&live))? {
+                Ok(executable) => break executable,
+                Err(errors) => errors,
+            };
+            eprintln!("looking for the loop that fails the build:\n{errors}");
+            let (culprit, errors) = self.blame(program, &live, errors)?;
+            for &case in live.remove(culprit) {
+                unbuilt.insert(case, Err(Finding::new("build", &errors)));
             }
         };
-        let (reference, executable) = (build(Build::Reference)?, build(Build::Devices)?);
         let wanted = Device("host".into()).run(&reference, self.patience)?;
         let mut verdicts = Vec::new();
         for device in devices {
@@ -117,7 +115,6 @@ impl Bench {
     /// The position of a loop that fails the build, and its errors. Most errors give a line, and halving finds the rest.
     fn blame(
         &self,
-        build: Build,
         program: &Program,
         live: &[&[usize]],
         mut errors: String,
@@ -134,7 +131,7 @@ impl Bench {
         let (mut good, mut bad) = (0, live.len());
         while bad - good > 1 {
             let middle = good.midpoint(bad);
-            match self.build(build, &program.source(&live[..middle]))? {
+            match self.build(Build::Devices, &program.source(&live[..middle]))? {
                 Ok(_) => good = middle,
                 Err(own) => (bad, errors) = (middle, own),
             }
@@ -195,16 +192,6 @@ impl Bench {
 
     fn package(&self) -> PathBuf {
         self.folder.join("package")
-    }
-}
-
-impl Build {
-    /// The kind of finding that its failure is.
-    fn failure(self) -> &'static str {
-        match self {
-            Build::Reference => "reference",
-            Build::Devices => "build",
-        }
     }
 }
 

@@ -73,7 +73,7 @@ impl Writer {
             Type::Holder(holder, item) => {
                 let form = if holder.items.starts_with("$p") && self.one_in(5) {
                     let items = holder.items;
-                    format!("{items}.fold($k, |sum, {name}| sum.wrapping_add($r))")
+                    format!("{items}.fold($k, |total, {name}| total.wrapping_add($r))")
                 } else {
                     format!("{}.map_or($k, |{name}| $r)", self.pick(holder.lookups))
                 };
