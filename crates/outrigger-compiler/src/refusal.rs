@@ -19,11 +19,11 @@ pub struct Place {
 
 impl Place {
     pub(crate) fn of(frame: &Frame, workspace: &Path) -> Self {
-        // Cargo leaves one of these in each package that it has vendored or unpacked.
+        // Cargo leaves one of these in each package that it has vendored or unpacked. People copy theirs to `vendor`.
         let is_fetched = |folder: &Path| {
-            [".cargo-checksum.json", ".cargo-ok"]
-                .iter()
-                .any(|mark| workspace.join(folder).join(mark).exists())
+            let marks =
+                [".cargo-checksum.json", ".cargo-ok"].map(|mark| workspace.join(folder).join(mark));
+            folder == Path::new("vendor") || marks.iter().any(|mark| mark.exists())
         };
         let own = frame.file.strip_prefix(workspace).ok().filter(|file| {
             let mut folders = file
