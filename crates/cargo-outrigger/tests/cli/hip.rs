@@ -133,10 +133,12 @@ fn llvm_accepts_every_kernel_and_its_arguments_are_ours() {
             .iter()
             .find(|code| code.0 == Target::Hip)
             .unwrap();
-        let images = code
-            .1
-            .as_ref()
-            .unwrap_or_else(|why| panic!("{}: {why}", one.site));
+        let images = match &code.1 {
+            Ok(images) => images,
+            // The case `statics` has one such loop on purpose.
+            Err(why) if why.starts_with("it hashes an address") => continue,
+            Err(why) => panic!("{}: {why}", one.site),
+        };
         assert!(images.iter().map(|image| &image.arch).eq(DEFAULT_CHIPS));
         for (image, file) in images.iter().zip(&mut files) {
             assert_eq!(file.arch.as_ref(), Some(&image.arch));
