@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::hint::black_box;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use outrigger::Device;
 
@@ -39,11 +39,11 @@ fn note(x: u32) {
 mod reshaped {
     use super::*;
 
-    static SLOTS: [AtomicU64; 1 << 12] = [const { AtomicU64::new(0) }; 1 << 12];
+    static SLOTS: [AtomicU32; 1 << 13] = [const { AtomicU32::new(0) }; 1 << 13];
     static mut MODE: u64 = 3;
 
     #[inline(never)]
-    pub fn set(first: u64, second: u64) {
+    pub fn set(first: u32, second: u32) {
         SLOTS[3].store(first, Relaxed);
         SLOTS[9].store(second, Relaxed);
         // SAFETY: no loop that reads it is running.
@@ -53,7 +53,7 @@ mod reshaped {
     #[inline(never)]
     pub fn sum() -> u64 {
         // SAFETY: it is written only between loops.
-        SLOTS[3].load(Relaxed) + SLOTS[9].load(Relaxed) + unsafe { MODE }
+        u64::from(SLOTS[3].load(Relaxed)) + u64::from(SLOTS[9].load(Relaxed)) + unsafe { MODE }
     }
 }
 
@@ -137,7 +137,7 @@ pub fn check(dev: &Device) -> Outcome {
         *out = (name.as_bytes()[i % name.len()], series[i % series.len()]);
     })?;
 
-    reshaped::set(black_box(5), black_box(1 << 40));
+    reshaped::set(black_box(5), black_box(1 << 30));
     exact(dev, "split statics", 2, 0, |i, out| {
         *out = reshaped::sum() + i as u64
     })?;
