@@ -21,7 +21,7 @@ pub fn prune(kernel: &mut Kernel) {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Node {
+enum Need {
     Value(Value),
     Variable(Variable),
     /// The `if` with this number.
@@ -30,35 +30,35 @@ enum Node {
 
 #[derive(Default)]
 struct Graph {
-    inputs: HashMap<Node, Vec<Node>>,
-    needed: Vec<Node>,
+    inputs: HashMap<Need, Vec<Need>>,
+    needed: Vec<Need>,
     branches: usize,
 }
 
 impl Graph {
     /// `guard` is the innermost `if` around the block.
-    fn record(&mut self, block: &mut Block, guard: Option<Node>) {
+    fn record(&mut self, block: &mut Block, guard: Option<Need>) {
         for statement in block {
             let operands = statement
                 .operands_mut()
                 .into_iter()
                 .filter(|value| value.bits().is_none());
-            let mut inputs: Vec<Node> = operands
-                .map(|value| Node::Value(*value))
+            let mut inputs: Vec<Need> = operands
+                .map(|value| Need::Value(*value))
                 .chain(guard)
                 .collect();
             let node = match statement {
                 Statement::Let(_, Op::Atomic(..)) => None,
                 Statement::Let(result, op) => {
                     if let Op::Get(variable) = op {
-                        inputs.push(Node::Variable(*variable));
+                        inputs.push(Need::Variable(*variable));
                     }
-                    Some(Node::Value(*result))
+                    Some(Need::Value(*result))
                 }
-                Statement::Set(variable, _) => Some(Node::Variable(*variable)),
+                Statement::Set(variable, _) => Some(Need::Variable(*variable)),
                 Statement::If(..) => {
                     self.branches += 1;
-                    Some(Node::Branch(self.branches))
+                    Some(Need::Branch(self.branches))
                 }
                 _ => None,
             };
@@ -74,7 +74,7 @@ impl Graph {
     }
 }
 
-fn sweep(block: &mut Block, live: &HashSet<Node>) {
+fn sweep(block: &mut Block, live: &HashSet<Need>) {
     block.retain_mut(|statement| {
         statement
             .blocks_mut()
@@ -82,9 +82,9 @@ fn sweep(block: &mut Block, live: &HashSet<Node>) {
             .for_each(|inner| sweep(inner, live));
         match statement {
             Statement::Let(result, op) => {
-                matches!(op, Op::Atomic(..)) || live.contains(&Node::Value(*result))
+                matches!(op, Op::Atomic(..)) || live.contains(&Need::Value(*result))
             }
-            Statement::Set(variable, _) => live.contains(&Node::Variable(*variable)),
+            Statement::Set(variable, _) => live.contains(&Need::Variable(*variable)),
             Statement::If(_, then, otherwise) => !then.is_empty() || !otherwise.is_empty(),
             _ => true,
         }

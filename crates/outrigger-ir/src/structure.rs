@@ -13,14 +13,14 @@ const NESTING: usize = 24;
 
 /// A basic block.
 #[derive(Clone, Debug, Default)]
-pub struct Node {
+pub struct BasicBlock {
     /// Its code.
     pub body: Block,
     /// Where it goes next.
     pub exit: Exit,
 }
 
-/// The end of a [`Node`].
+/// The end of a [`BasicBlock`].
 #[derive(Clone, Debug, Default)]
 pub enum Exit {
     /// The thread is done.
@@ -32,7 +32,7 @@ pub enum Exit {
     Branch(Value, Edge, Edge),
 }
 
-/// A way from one [`Node`] to another.
+/// A way from one [`BasicBlock`] to another.
 #[derive(Clone, Debug)]
 pub struct Edge {
     /// The node's position.
@@ -45,7 +45,7 @@ pub struct Edge {
 ///
 /// The nodes must be in reverse postorder. Each loop must have one entry, one edge back to it, and no edge that leads
 /// straight to the entry of a loop around it. The code may use locals [outside their scope](crate::repair_scopes).
-pub fn structure(builder: &mut Builder, nodes: Vec<Node>) {
+pub fn structure(builder: &mut Builder, nodes: Vec<BasicBlock>) {
     let mut sources = vec![Vec::new(); nodes.len()];
     for (from, node) in nodes.iter().enumerate() {
         match &node.exit {
@@ -123,7 +123,7 @@ impl Flow {
 }
 
 struct Structurer<'b> {
-    nodes: Vec<Node>,
+    nodes: Vec<BasicBlock>,
     loops: BTreeMap<usize, BTreeSet<usize>>,
     /// The number of forward edges to each node.
     entries: Vec<usize>,
@@ -199,7 +199,7 @@ impl Structurer<'_> {
         within: Option<usize>,
         depth: usize,
     ) -> Block {
-        let Node {
+        let BasicBlock {
             body: mut code,
             exit,
         } = std::mem::take(&mut self.nodes[node]);

@@ -16,18 +16,18 @@ pub struct Attribute<'c> {
 /// The part of a function or call that an attribute describes.
 #[derive(Clone, Copy)]
 #[allow(missing_docs)]
-pub enum Place {
+pub enum On {
     Function,
     Result,
     Parameter(usize),
 }
 
-impl Place {
+impl On {
     fn index(self) -> u32 {
         match self {
-            Place::Function => u32::MAX,
-            Place::Result => 0,
-            Place::Parameter(index) => index as u32 + 1,
+            On::Function => u32::MAX,
+            On::Result => 0,
+            On::Parameter(index) => index as u32 + 1,
         }
     }
 }
@@ -117,7 +117,7 @@ impl<'c> Attribute<'c> {
 
 impl<'c> Value<'c> {
     /// The attributes at a place of a function or call.
-    pub fn attributes(self, place: Place) -> Vec<Attribute<'c>> {
+    pub fn attributes(self, place: On) -> Vec<Attribute<'c>> {
         let (is_function, index) = (self.kind() == Kind::Function, place.index());
         let count = match is_function {
             true => llvm!(LLVMGetAttributeCountAtIndex(self.raw, index)),
@@ -140,14 +140,14 @@ impl<'c> Value<'c> {
     }
 
     /// Whether a function or call has the attribute at that place.
-    pub fn has_attribute(self, place: Place, name: &str) -> bool {
+    pub fn has_attribute(self, place: On, name: &str) -> bool {
         self.attributes(place)
             .iter()
             .any(|attribute| attribute.is(name))
     }
 
     /// The number of one of LLVM's own attributes, such as `align`.
-    pub fn attribute_number(self, place: Place, name: &str) -> Option<u64> {
+    pub fn attribute_number(self, place: On, name: &str) -> Option<u64> {
         let is_own = |attribute: &Attribute| {
             llvm!(LLVMIsStringAttribute(attribute.raw)) == 0 && attribute.is(name)
         };
@@ -158,7 +158,7 @@ impl<'c> Value<'c> {
     }
 
     /// Adds an attribute to a function or call.
-    pub fn add_attribute(self, place: Place, attribute: Attribute<'c>) {
+    pub fn add_attribute(self, place: On, attribute: Attribute<'c>) {
         match self.kind() {
             Kind::Function => llvm!(LLVMAddAttributeAtIndex(
                 self.raw,
@@ -174,7 +174,7 @@ impl<'c> Value<'c> {
     }
 
     /// Adds one of LLVM's own attributes that takes no number.
-    pub fn add_flag(self, place: Place, name: &str) {
+    pub fn add_flag(self, place: On, name: &str) {
         self.add_attribute(
             place,
             Attribute::new(llvm!(LLVMCreateEnumAttribute(
@@ -186,7 +186,7 @@ impl<'c> Value<'c> {
     }
 
     /// Removes one of LLVM's own attributes, if it is there.
-    pub fn remove_attribute(self, place: Place, name: &str) {
+    pub fn remove_attribute(self, place: On, name: &str) {
         match self.kind() {
             Kind::Function => llvm!(LLVMRemoveEnumAttributeAtIndex(
                 self.raw,

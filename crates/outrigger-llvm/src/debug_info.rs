@@ -11,7 +11,7 @@ use crate::{Context, Kind, Module, Value};
 
 /// A metadata node, with the context that is needed to look inside it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Node<'c> {
+pub(crate) struct Metadatum<'c> {
     pub raw: Ref,
     context: Ref,
     lifetime: PhantomData<&'c Context>,
@@ -23,9 +23,9 @@ const SUBPROGRAM: u32 = 17;
 const SCOPE: usize = 1;
 const NAME: usize = 2;
 
-impl<'c> Node<'c> {
+impl<'c> Metadatum<'c> {
     fn new(context: Ref, raw: Ref) -> Option<Self> {
-        (!raw.is_null()).then_some(Node {
+        (!raw.is_null()).then_some(Metadatum {
             raw,
             context,
             lifetime: PhantomData,
@@ -49,7 +49,7 @@ impl<'c> Node<'c> {
 
     fn unwrap(self, operand: Option<Value<'c>>) -> Option<Self> {
         let operand = operand.filter(|operand| operand.kind() == Kind::Metadata)?;
-        Node::new(self.context, llvm!(LLVMValueAsMetadata(operand.raw)))
+        Metadatum::new(self.context, llvm!(LLVMValueAsMetadata(operand.raw)))
     }
 
     pub fn child(self, index: usize) -> Option<Self> {
@@ -58,7 +58,10 @@ impl<'c> Node<'c> {
 
     /// The nodes of the tuple at an operand.
     fn children(self, index: usize) -> Vec<Self> {
-        let items = self.child(index).map(Node::operands).unwrap_or_default();
+        let items = self
+            .child(index)
+            .map(Metadatum::operands)
+            .unwrap_or_default();
         items
             .into_iter()
             .filter_map(|item| self.unwrap(item))
@@ -141,8 +144,8 @@ impl<'c> Location<'c> {
         })
     }
 
-    pub(crate) fn scope(self) -> Node<'c> {
-        Node::new(self.context, llvm!(LLVMDILocationGetScope(self.raw)))
+    pub(crate) fn scope(self) -> Metadatum<'c> {
+        Metadatum::new(self.context, llvm!(LLVMDILocationGetScope(self.raw)))
             .expect("a location has a scope")
     }
 
@@ -213,8 +216,8 @@ impl<'c> Value<'c> {
         )
     }
 
-    pub(crate) fn subprogram(self) -> Option<Node<'c>> {
-        Node::new(
+    pub(crate) fn subprogram(self) -> Option<Metadatum<'c>> {
+        Metadatum::new(
             self.raw_context(),
             llvm!(LLVMGetSubprogram(self.function())),
         )
@@ -236,7 +239,7 @@ impl<'c> Value<'c> {
             .find(|&node| llvm!(LLVMGetMetadataKind(node)) == GLOBAL_VARIABLE_EXPRESSION);
         llvm!(LLVMDisposeValueMetadataEntries(entries));
         let variable = llvm!(LLVMDIGlobalVariableExpressionGetVariable(expression?));
-        Node::new(self.raw_context(), variable)?
+        Metadatum::new(self.raw_context(), variable)?
             .child(3)
             .map(DebugType)
     }
@@ -251,7 +254,7 @@ impl<'c> Module<'c> {
             pending.extend(function.subprogram());
             let instructions = function.instructions().into_iter();
             let locations = instructions.filter_map(Value::location);
-            pending.extend(locations.filter_map(|at| Node::new(at.context, at.raw)));
+            pending.extend(locations.filter_map(|at| Metadatum::new(at.context, at.raw)));
         }
         let (mut seen, mut types) = (HashSet::new(), Vec::new());
         while let Some(node) = pending.pop() {
@@ -268,7 +271,7 @@ impl<'c> Module<'c> {
 
 /// A type of the source, or a member of one.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct DebugType<'c>(Node<'c>);
+pub struct DebugType<'c>(Metadatum<'c>);
 
 /// The DWARF tag of a [`DebugType`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -344,7 +347,7 @@ impl<'c> DebugType<'c> {
             rest.split([',', ')']).next()?.parse().ok()
         };
         let list = (self.tag() == Tag::Enumeration).then(|| self.0.child(6));
-        let enumerators = list.flatten().map(Node::operands).unwrap_or_default();
+        let enumerators = list.flatten().map(Metadatum::operands).unwrap_or_default();
         let values: Option<_> = enumerators.into_iter().map(value).collect();
         values.unwrap_or_default()
     }

@@ -23,7 +23,7 @@ mod sys;
 mod types;
 mod value;
 
-pub use attribute::{Attribute, Place, memory, unwind_table};
+pub use attribute::{Attribute, On, memory, unwind_table};
 pub use block::Block;
 pub use builder::Builder;
 pub use constant::Image;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
-use crate::debug_info::Node;
+use crate::debug_info::Metadatum;
 use crate::sys::{Ref, UNNAMED, llvm};
 use crate::{Location, Module, Value};
 
@@ -15,7 +15,7 @@ pub struct LineTable<'m, 'c> {
     builder: Ref,
     signature: Ref,
     files: HashMap<PathBuf, Ref>,
-    scopes: HashMap<Node<'c>, Ref>,
+    scopes: HashMap<Metadatum<'c>, Ref>,
     locations: HashMap<Location<'c>, Ref>,
 }
 
@@ -111,7 +111,7 @@ impl<'m, 'c> LineTable<'m, 'c> {
         Location::new(original.context, copy).expect("LLVM made the location")
     }
 
-    fn scope(&mut self, original: Node<'c>) -> Ref {
+    fn scope(&mut self, original: Metadatum<'c>) -> Ref {
         if let Some(&copy) = self.scopes.get(&original) {
             return copy;
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
-use outrigger_compiler::{Place, Refusal};
+use outrigger_compiler::{Position, Refusal};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -19,7 +19,7 @@ pub struct Diagnostic {
     is_warning: bool,
     message: String,
     /// Places with their labels, the main one first.
-    labels: Vec<(Place, String)>,
+    labels: Vec<(Position, String)>,
     notes: Vec<String>,
     help: Option<String>,
 }
@@ -61,7 +61,7 @@ impl Diagnostic {
         }
     }
 
-    pub fn refusal(site: &Place, refusal: &Refusal) -> Self {
+    pub fn refusal(site: &Position, refusal: &Refusal) -> Self {
         let mut labels = vec![(site.clone(), "no device can run this loop".into())];
         if let Some(step) = refusal.chain.iter().rfind(|step| step.place.is_own()) {
             labels.push((
@@ -94,7 +94,7 @@ impl Diagnostic {
     }
 
     /// A refusal of an exported function.
-    pub fn export_refusal(name: &str, site: &Place, refusal: &Refusal) -> Self {
+    pub fn export_refusal(name: &str, site: &Position, refusal: &Refusal) -> Self {
         let mut diagnostic = Self::refusal(site, refusal);
         diagnostic.message = format!("the kernel `{name}` {}", refusal.cause);
         diagnostic.labels[0].1 = "this cannot be exported".into();
@@ -165,7 +165,7 @@ impl Diagnostic {
 }
 
 /// A place's file, and the bytes of the word that starts there.
-fn locate(place: &Place, workspace: &Path) -> Option<(String, Range<usize>)> {
+fn locate(place: &Position, workspace: &Path) -> Option<(String, Range<usize>)> {
     let text = fs::read_to_string(workspace.join(&place.file)).ok()?;
     let line_start: usize = text
         .split_inclusive('\n')

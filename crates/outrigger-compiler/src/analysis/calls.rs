@@ -6,8 +6,9 @@ use std::path::Path;
 use outrigger_llvm::{Frame, Kind, Module, Value};
 
 use super::flow::postorder;
-use crate::markers::ThreadLoop;
-use crate::{Place, Refusal, Step, names};
+use crate::ir::markers::ThreadLoop;
+use crate::ir::names;
+use crate::report::{Position, Refusal, Step};
 
 /// The functions with bodies that a function calls directly, once for each call.
 pub fn callees(function: Value) -> Vec<Value> {
@@ -121,7 +122,7 @@ fn chain<'c>(instructions: impl Iterator<Item = Value<'c>>, workspace: &Path) ->
     let shown = frames.filter(|frame| !names::is_plumbing(&frame.symbol));
     let step = |frame: Frame| Step {
         function: names::path(&frame.symbol),
-        place: Place::of(&frame, workspace),
+        place: Position::of(&frame, workspace),
     };
     let mut steps: Vec<Step> = shown.map(step).collect();
     steps.reverse();

@@ -3,8 +3,8 @@
 use outrigger_llvm::{Opcode, Value};
 
 use super::flow::postorder;
-use crate::markers::{Marker, ThreadLoop};
-use crate::names;
+use crate::ir::markers::{Marker, ThreadLoop};
+use crate::ir::names;
 
 /// A pointer, and each value that holds its address, in thread loops too.
 pub fn from(root: Value) -> Vec<Value> {
@@ -50,7 +50,7 @@ fn carriers<'c>(user: Value<'c>, address: Value<'c>) -> Option<Vec<Value<'c>>> {
             Some(marker) => marker == Marker::OwnSlot,
             None => names::intrinsic(user)
                 .filter(|_| !user.ty().is_pointer())
-                .map(|_| crate::edit::is_value(user))?,
+                .map(|_| crate::ir::edit::is_value(user))?,
         },
         Opcode::IntToPtr | Opcode::Return | Opcode::InsertValue | Opcode::InsertElement => {
             return None;

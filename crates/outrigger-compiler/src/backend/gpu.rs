@@ -3,12 +3,13 @@
 
 use outrigger_abi::blocks::SHARED_ALIGN;
 use outrigger_abi::manifest::{Kernel, Target};
-use outrigger_llvm::{Builder, Convention, Module, Opcode, Place, TypeKind, Value};
+use outrigger_llvm::{Builder, Convention, Module, On, Opcode, TypeKind, Value};
 
 use super::{Portable, library, local_atomics};
-use crate::edit::{self, Steps};
-use crate::markers::Marker;
-use crate::{Error, Refusal, names};
+use crate::ir::edit::{self, Steps};
+use crate::ir::markers::Marker;
+use crate::ir::names;
+use crate::report::{Error, Refusal};
 
 pub const AXES: [&str; 3] = ["x", "y", "z"];
 const SHARED_MEMORY: u32 = 3;
@@ -84,7 +85,7 @@ impl Gpu {
         entry.set_calling_convention(self.kernel_convention);
         entry.describe_as(variant);
         (0..captured)
-            .map(Place::Parameter)
+            .map(On::Parameter)
             .for_each(|place| edit::copy_attributes((variant, place), (entry, place)));
 
         let (builder, parameters) = (Builder::at_end(entry.add_block("")), entry.parameters());

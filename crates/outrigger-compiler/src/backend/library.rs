@@ -5,19 +5,19 @@ use outrigger_device::rpc::{CLIENT, Client};
 use outrigger_device::{Region, heap, system};
 use outrigger_llvm::{Linkage, Module, Value};
 
-use crate::names::{self, Known};
-use crate::{Error, bind, edit};
+use crate::ir::{bind, edit, names};
+use crate::report::Error;
 
 /// Where every GPU keeps what the host can reach.
 const GLOBAL_MEMORY: u32 = 1;
 const PRIMITIVE: &str = "outrigger_gpu_";
 
-/// Defines the heap and `write` for a loop. `library` is [`Source::library`](crate::extract::Source::library).
+/// Defines the heap and `write` for a loop. `library` is [`Extracted::library`](crate::extract::Extracted::library).
 pub fn link(module: &Module, library: Option<&[u8]>) -> Result<(), Error> {
     let wanted = module
         .functions()
         .into_iter()
-        .filter(|&function| is_wanted(function));
+        .filter(|&function| names::needs_library(function));
     let wanted: Vec<_> = wanted.map(Value::name).collect();
     let Some(library) = library.filter(|_| !wanted.is_empty()) else {
         return Ok(());
@@ -36,11 +36,6 @@ pub fn link(module: &Module, library: Option<&[u8]>) -> Result<(), Error> {
         global(name)?.set_linkage(Linkage::Internal);
     }
     Ok(module.run_passes("globaldce", None)?)
-}
-
-/// Whether a function is one that only the library can define.
-pub fn is_wanted(function: Value) -> bool {
-    function.is_declaration() && matches!(Known::of(function), Some(Known::Heap | Known::Write))
 }
 
 pub fn is_primitive(function: Value) -> bool {

@@ -8,8 +8,9 @@ use outrigger_llvm::{Builder, Kind, Module, Opcode, Value};
 use crate::analysis::calls::is_address_taken;
 use crate::analysis::derived;
 use crate::analysis::flow::postorder;
-use crate::markers::Marker;
-use crate::{Error, edit};
+use crate::ir::edit;
+use crate::ir::markers::Marker;
+use crate::report::Error;
 
 /// `is_local` is the target's intrinsic for that question.
 pub fn lower(module: &Module, is_local: &str) -> Result<(), Error> {

@@ -3,6 +3,7 @@
 pub mod blocks;
 mod cpu;
 pub mod cuda;
+pub mod fat_binary;
 mod gpu;
 pub mod hip;
 pub mod library;
@@ -17,10 +18,10 @@ use outrigger_llvm::{Builder, Module, Value};
 use serde::{Deserialize, Serialize};
 
 pub use self::cpu::levels as cpu_levels;
-use crate::dump::Trace;
-use crate::edit::{self, Steps};
-use crate::pipeline::Stop;
-use crate::{Options, names};
+use crate::ir::edit::{self, Steps};
+use crate::ir::names;
+use crate::options::Options;
+use crate::report::{Stop, Trace};
 
 /// What the passes leave.
 ///

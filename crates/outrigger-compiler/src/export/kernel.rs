@@ -6,16 +6,16 @@ use std::path::Path;
 use outrigger_abi::export::Thread;
 use outrigger_abi::fault::{Faults, Piece};
 use outrigger_abi::signature::Class;
-use outrigger_llvm::{Builder, Linkage, Machine, Module, Opcode, Place, Value};
+use outrigger_llvm::{Builder, Linkage, Machine, Module, On, Opcode, Value};
 
 use super::Parameter;
 use crate::analysis::calls::first_refusal;
 use crate::backend::cuda::{ARCH, GPU, KERNEL_CONVENTION, PTX_VERSION, TRIPLE, judge};
 use crate::backend::local_atomics;
-use crate::dump::Trace;
-use crate::pipeline::Stop;
+use crate::ir::{edit, names};
+use crate::llvm_faults;
 use crate::program::FoundExport;
-use crate::{edit, llvm_faults, names};
+use crate::report::{Stop, Trace};
 
 pub fn generate(
     module: Module,
@@ -93,13 +93,10 @@ fn wrap<'c>(module: &Module<'c>, item: Value<'c>, found: &FoundExport, parameter
             continue;
         }
         entry.add_attribute(
-            Place::Parameter(index),
+            On::Parameter(index),
             types.type_attribute("byval", bytes(slot.size)),
         );
-        entry.add_attribute(
-            Place::Parameter(index),
-            types.attribute("align", slot.align),
-        );
+        entry.add_attribute(On::Parameter(index), types.attribute("align", slot.align));
         let copy = module.intrinsic("llvm.memcpy", &[types.pointer(), types.pointer(), word]);
         builder.call(
             copy,

@@ -6,19 +6,20 @@ mod kernel;
 use outrigger_abi::signature::{self, Class, Slot};
 use outrigger_llvm::Linkage;
 
-use crate::dump::Trace;
 use crate::extract::{Catalogue, Field, Importer, Layouts, Support, Tag, Type};
+use crate::ir::names;
+use crate::options::Options;
 use crate::passes::Pass;
-use crate::pipeline::{self, Stop, Subject};
+use crate::passes::pipeline::{self, Subject};
 use crate::program::{FoundExport, Program};
-use crate::{Error, Options, Place, Refusal, guarded, names};
+use crate::report::{Error, Position, Refusal, Stop, Trace, guarded};
 
 /// An exported function.
 pub struct Exported {
     /// The kernel's name.
     pub name: String,
     /// Where it is exported.
-    pub site: Place,
+    pub site: Position,
     /// Its PTX and its header, or why there can be none.
     pub files: Result<(String, String), Refusal>,
 }

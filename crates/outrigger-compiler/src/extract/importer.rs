@@ -6,15 +6,14 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use outrigger_llvm::{
-    Block, Builder, Kind, LineTable, Linkage, Module, Opcode, Place, Type, Value,
-};
+use outrigger_llvm::{Block, Builder, Kind, LineTable, Linkage, Module, On, Opcode, Type, Value};
 
 use super::{Support, instrumentation};
 use crate::analysis::flow::reverse_postorder;
-use crate::names::{self, Known};
+use crate::ir::edit;
+use crate::ir::names::{self, Known};
 use crate::program::Program;
-use crate::{Error, edit};
+use crate::report::Error;
 
 /// What stays true of an instruction wherever it is copied to. Scopes of aliasing are left out: see [`copy_signature`].
 const PORTABLE_METADATA: &[&str] = &[
@@ -221,9 +220,9 @@ impl<'a, 'c> Importer<'a, 'c> {
         };
         for name in kept
             .iter()
-            .filter(|name| original.has_attribute(Place::Function, name))
+            .filter(|name| original.has_attribute(On::Function, name))
         {
-            copy.add_flag(Place::Function, name);
+            copy.add_flag(On::Function, name);
         }
         self.keep_unwinding(original, copy);
         self.lines.describe(copy, original);
@@ -281,18 +280,18 @@ impl<'a, 'c> Importer<'a, 'c> {
                 // These let LLVM remove an allocation that nothing needs.
                 if Known::of(original) == Some(Known::Heap) {
                     edit::copy_value_attributes(original, copy, original.parameters().len());
-                    let attributes = original.attributes(Place::Function).into_iter();
+                    let attributes = original.attributes(On::Function).into_iter();
                     let wanted = attributes.filter(|one| {
                         ["allockind", "allocsize", "alloc-family"]
                             .iter()
                             .any(|name| one.is(name))
                     });
-                    wanted.for_each(|attribute| copy.add_attribute(Place::Function, attribute));
+                    wanted.for_each(|attribute| copy.add_attribute(On::Function, attribute));
                 }
-                if original.has_attribute(Place::Function, "noreturn") {
-                    copy.add_flag(Place::Function, "noreturn");
+                if original.has_attribute(On::Function, "noreturn") {
+                    copy.add_flag(On::Function, "noreturn");
                 }
-                copy.add_flag(Place::Function, "nounwind");
+                copy.add_flag(On::Function, "nounwind");
                 copy
             })
     }
@@ -336,7 +335,7 @@ impl<'a, 'c> Importer<'a, 'c> {
             edit::let_unwind(adapter);
         }
         match approximable {
-            true => adapter.add_flag(Place::Function, "noinline"),
+            true => adapter.add_flag(On::Function, "noinline"),
             false => adapter.set_linkage(Linkage::Internal),
         }
         let builder = Builder::at_end(adapter.add_block(""));
@@ -522,5 +521,5 @@ fn normal_successors(block: Block) -> Vec<Block> {
 /// adds itself, and so miscompiles a `reverse` in a loop. A kernel's own parameters are marked later, from the captures.
 fn copy_signature<'c>(from: Value<'c>, to: Value<'c>, parameters: usize) {
     edit::copy_value_attributes(from, to, parameters);
-    (0..parameters).for_each(|index| to.remove_attribute(Place::Parameter(index), "noalias"));
+    (0..parameters).for_each(|index| to.remove_attribute(On::Parameter(index), "noalias"));
 }

@@ -3,7 +3,7 @@
 use outrigger_llvm::{Kind, Module, Opcode, Value};
 
 use crate::analysis::derived::roots;
-use crate::edit;
+use crate::ir::edit;
 
 /// How the sections of LLVM's counters, and of its records of them, start.
 const SECTION: &str = "__llvm_prf_";

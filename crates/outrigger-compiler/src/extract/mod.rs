@@ -14,13 +14,14 @@ use self::captures::{Planner, Static};
 pub use self::importer::Importer;
 pub use self::support::Support;
 pub use self::types::{CELL, Catalogue, Field, Tag, Type};
-use crate::backend::library;
+use crate::ir::names;
+use crate::options::Options;
 use crate::program::{Found, Program};
-use crate::{Error, Options, Place, Refusal, names};
+use crate::report::{Error, Position, Refusal};
 
 /// All that the pipeline knows of a loop.
 #[derive(Serialize)]
-pub struct Source {
+pub struct Extracted {
     /// The function around the loop, and a hash of everything else here.
     pub name: String,
     pub bitcode: Vec<u8>,
@@ -39,7 +40,7 @@ pub fn extract<'c>(
     types: &mut Catalogue<'_, 'c>,
     found: &Found<'c>,
     options: &Options,
-) -> Result<Source, Error> {
+) -> Result<Extracted, Error> {
     let keyed = found.key.type_parameters();
     let job = keyed
         .first()
@@ -75,16 +76,16 @@ pub fn extract<'c>(
             .map(|location| location.frames())
             .unwrap_or_default();
         frames.iter().any(|frame| {
-            Place::of(frame, &options.workspace).is_own() && !names::is_plumbing(&frame.symbol)
+            Position::of(frame, &options.workspace).is_own() && !names::is_plumbing(&frame.symbol)
         })
     };
-    let mut source = Source {
+    let mut source = Extracted {
         name: String::new(),
         bitcode: module.to_bitcode(),
         library: module
             .functions()
             .into_iter()
-            .any(library::is_wanted)
+            .any(names::needs_library)
             .then(|| support.library(program))
             .transpose()?,
         axes: found.axes,

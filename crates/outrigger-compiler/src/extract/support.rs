@@ -8,8 +8,9 @@ use outrigger_llvm::{Linkage, Opcode, TypeKind, Value};
 
 use super::Importer;
 use crate::analysis::constant::Constant;
+use crate::ir::names;
 use crate::program::Program;
-use crate::{Error, names};
+use crate::report::Error;
 
 /// The [`Substitute`]s of some tables, by name.
 #[derive(Default)]

@@ -13,6 +13,8 @@ mod optimiser;
 mod orderings;
 mod selects;
 mod signs;
+#[cfg(test)]
+pub mod testing;
 mod x86;
 
 use std::sync::Once;
@@ -20,7 +22,10 @@ use std::sync::Once;
 use outrigger_llvm::{Machine, Module, Output};
 
 pub use self::optimiser::{keeping_negative_zeros, pin_masked_loads};
-use crate::Error;
+use crate::report::Error;
+
+/// What NVPTX calls the threads of one device, for atomics and fences.
+pub const NVPTX_SCOPE: &str = "device";
 
 /// Each switches one faulty transformation off.
 const OPTIONS: &[&str] = &[
@@ -102,7 +107,7 @@ impl Target {
 fn listing(triple: &str, processor: &str, text: &str) -> String {
     use object::{Object, ObjectSection};
 
-    crate::testing::load_llvm();
+    crate::llvm_faults::testing::load_llvm();
     let context = outrigger_llvm::Context::new();
     let module = context.read_text(text).unwrap();
     Machine::new(triple, processor, "").unwrap().adopt(&module);

@@ -3,7 +3,8 @@
 use outrigger_llvm::{Builder, Module, Opcode, Value};
 
 use super::constants::has_zero;
-use crate::{Error, names};
+use crate::ir::names;
+use crate::report::Error;
 
 /// Must come between any pass that makes masked loads and the next InstCombine.
 ///
@@ -94,11 +95,11 @@ mod tests {
     use outrigger_llvm::Context;
 
     use super::*;
-    use crate::edit;
+    use crate::ir::edit;
 
     #[test]
     fn a_converted_negative_zero_is_not_below_zero() {
-        crate::testing::load_llvm();
+        crate::llvm_faults::testing::load_llvm();
         let context = Context::new();
         let module = context.read_text(
             "define internal double @widen(float %x) {

@@ -2,13 +2,11 @@
 
 use outrigger_llvm::{Builder, Module, Opcode, Ordering};
 
-use crate::backend::cuda::GPU;
-
 pub fn add_fences(module: &Module) {
     for instruction in module.instructions() {
         // LLVM has no PTX for the scope of `compiler_fence`.
         if instruction.is_compiler_fence() {
-            instruction.set_scope(GPU.scope);
+            instruction.set_scope(super::NVPTX_SCOPE);
         }
         let is_update = instruction.is(Opcode::AtomicUpdate);
         let Some(ordering) = instruction.ordering().filter(|_| is_update) else {

@@ -6,7 +6,7 @@
 use outrigger_llvm::{Builder, Module, Opcode, TypeKind, Value};
 
 use crate::analysis::flow::postorder;
-use crate::names;
+use crate::ir::names;
 
 pub fn make_exact(module: &Module) {
     let mut exact = module.instructions();

@@ -5,7 +5,7 @@ use outrigger_llvm::{Module, Opcode, Output, TypeKind, Value};
 
 use super::constants::any_lane;
 use super::{generate, hide};
-use crate::Error;
+use crate::report::Error;
 
 /// The only processor of ours with mask registers.
 pub const WITH_MASKS: &str = "x86-64-v4";

@@ -13,7 +13,8 @@ use outrigger_llvm::{Builder, Kind, Linkage, Module, Opcode, Predicate, Value};
 
 use crate::analysis::calls::first_refusal;
 use crate::extract::Layouts;
-use crate::{Refusal, names};
+use crate::ir::names;
+use crate::report::Refusal;
 
 /// Fails if the loop is right only with the host's own addresses.
 pub fn unify(module: &Module, layouts: &Layouts, workspace: &Path) -> Result<(), Refusal> {

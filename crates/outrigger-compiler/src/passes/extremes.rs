@@ -6,7 +6,7 @@
 use outrigger_llvm::{Builder, FastMath, Kind, Module, Opcode, Predicate, Value};
 
 use crate::analysis::constant::float_constant;
-use crate::names;
+use crate::ir::names;
 
 /// A call of one of the intrinsics that prefer a number to a NaN.
 struct Extreme<'c> {

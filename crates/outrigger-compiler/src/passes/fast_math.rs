@@ -3,7 +3,7 @@
 
 use outrigger_llvm::{FastMath, Module};
 
-use crate::names;
+use crate::ir::names;
 
 pub fn allow(module: &Module) {
     for instruction in module

@@ -6,8 +6,8 @@
 use outrigger_llvm::{Linkage, Module, Opcode, Value};
 
 use super::inline;
-use crate::Error;
-use crate::names::{self, Known};
+use crate::ir::names::{self, Known};
+use crate::report::Error;
 
 pub fn answer_absent(module: &Module) -> Result<(), Error> {
     let mut candidates: Vec<String> = writable_statics(module)

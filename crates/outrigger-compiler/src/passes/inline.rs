@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
-use outrigger_llvm::{Linkage, Module, Place, Value};
+use outrigger_llvm::{Linkage, Module, On, Value};
 
 use crate::analysis::calls::{callees, is_recursive};
 use crate::analysis::flow::postorder;
-use crate::{Error, edit, llvm_faults};
+use crate::ir::edit;
+use crate::llvm_faults;
+use crate::report::Error;
 
 /// The most instructions that the copies of one function may add.
 const MOST_GROWTH: usize = 8000;
@@ -40,7 +42,7 @@ fn inline(module: &Module) -> Result<(), Error> {
                 .filter_map(|callee| inlined_sizes.get(callee))
                 .sum::<usize>();
         let growth = size * function.calls().len().saturating_sub(1);
-        if growth <= MOST_GROWTH || function.has_attribute(Place::Function, "noreturn") {
+        if growth <= MOST_GROWTH || function.has_attribute(On::Function, "noreturn") {
             edit::mark_inline(function);
             inlined_sizes.insert(function, size);
         }

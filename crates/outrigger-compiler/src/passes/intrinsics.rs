@@ -1,10 +1,10 @@
 //! Gives a device's meaning to the calls and the assembly that have one.
 
-use outrigger_llvm::{Builder, Module, Place, Update, Value, memory};
+use outrigger_llvm::{Builder, Module, On, Update, Value, memory};
 
-use crate::edit;
-use crate::markers::Marker;
-use crate::names::Known;
+use crate::ir::edit;
+use crate::ir::markers::Marker;
+use crate::ir::names::Known;
 
 pub fn resolve(module: &Module) {
     let context = module.context();
@@ -49,10 +49,10 @@ pub fn resolve(module: &Module) {
             Some(Known::OwnElement) => memory::NONE,
             _ => continue,
         };
-        function.add_attribute(Place::Function, context.attribute("memory", effects));
+        function.add_attribute(On::Function, context.attribute("memory", effects));
         ["willreturn", "nosync", "nofree"]
             .into_iter()
-            .for_each(|name| function.add_flag(Place::Function, name));
+            .for_each(|name| function.add_flag(On::Function, name));
     }
 
     for call in module.instructions() {

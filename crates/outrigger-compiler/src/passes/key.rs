@@ -2,7 +2,8 @@
 
 use outrigger_llvm::{Module, Opcode};
 
-use crate::{Error, edit, names};
+use crate::ir::{edit, names};
+use crate::report::Error;
 
 /// Gives the key, and removes its function.
 pub fn take(module: &Module) -> Result<u64, Error> {

@@ -3,9 +3,9 @@
 //! A variable holds the exception in flight. Each call that may unwind is followed by a test of it, which goes to the
 //! call's landing pad or else leaves the function. Rust's landing pads all take any exception, so none needs its clauses.
 
-use outrigger_llvm::{Block, Builder, Convention, Opcode, Place, Predicate, Type, TypeKind, Value};
+use outrigger_llvm::{Block, Builder, Convention, On, Opcode, Predicate, Type, TypeKind, Value};
 
-use crate::{edit, names};
+use crate::ir::{edit, names};
 
 /// The variable that holds the exception in flight, or else zero.
 #[derive(Clone, Copy)]
@@ -90,7 +90,7 @@ pub fn add_exit(function: Value) -> Block {
 /// an exception was no return.
 pub fn finish(function: Value) {
     function.set_personality(None);
-    function.add_flag(Place::Function, "nounwind");
+    function.add_flag(On::Function, "nounwind");
     forget_promises(function, function.parameters().len());
     for call in function.instructions() {
         if call.callee().is_some() && names::intrinsic(call).is_none() {
@@ -103,12 +103,12 @@ fn forget_promises(value: Value, parameters: usize) {
     // A new call has C's convention.
     value.set_calling_convention(Convention::C);
     for name in ["noreturn", "memory", "speculatable"] {
-        value.remove_attribute(Place::Function, name);
+        value.remove_attribute(On::Function, name);
     }
     for name in ["noundef", "dereferenceable", "dereferenceable_or_null"] {
-        value.remove_attribute(Place::Result, name);
+        value.remove_attribute(On::Result, name);
     }
-    for place in (0..parameters).map(Place::Parameter) {
+    for place in (0..parameters).map(On::Parameter) {
         for name in ["initializes", "returned"] {
             value.remove_attribute(place, name);
         }

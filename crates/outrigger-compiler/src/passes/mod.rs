@@ -12,6 +12,7 @@ pub mod landing_pads;
 pub mod overwrites;
 pub mod panics;
 pub mod parameters;
+pub mod pipeline;
 pub mod portability;
 pub mod specialise;
 pub mod stack;
@@ -20,7 +21,7 @@ pub mod verify;
 
 use outrigger_llvm::{Module, Value};
 
-use crate::names;
+use crate::ir::names;
 
 /// The steps of a loop's module, in their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter)]

@@ -9,7 +9,7 @@ use outrigger_llvm::{Block, Module, Opcode, Value};
 use crate::analysis::address;
 use crate::analysis::flow::postorder;
 use crate::extract::Layouts;
-use crate::names::{self, Known};
+use crate::ir::names::{self, Known};
 
 /// Bytes of the element that a block is sure to write.
 type Write<'c> = (Block<'c>, Range<i64>);

@@ -8,12 +8,12 @@ use std::collections::HashMap;
 
 use outrigger_abi::captures::{self, Extent, PartKind, Plan, ShapeId};
 use outrigger_abi::kernel::{MAX_PARAMETERS, Parameter, Path};
-use outrigger_llvm::{Builder, Module, Opcode, Place, Type, TypeKind, Value, memory};
+use outrigger_llvm::{Builder, Module, On, Opcode, Type, TypeKind, Value, memory};
 
 use crate::analysis::address;
-use crate::edit;
 use crate::extract::Layouts;
-use crate::{Error, names};
+use crate::ir::{edit, names};
+use crate::report::Error;
 
 /// The widest load that is split into parameters, in bytes.
 const WIDEST: u64 = 64;
@@ -272,7 +272,7 @@ fn describe<'c>(
     };
     let add = |name, number| {
         function.add_attribute(
-            Place::Parameter(index),
+            On::Parameter(index),
             module.context().attribute(name, number),
         )
     };

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use outrigger_llvm::{Kind, Module, Opcode, Value};
 
-use crate::Refusal;
 use crate::analysis::calls::{first_refusal, globals_in};
 use crate::extract::Layouts;
-use crate::markers::Marker;
-use crate::names::{self, Known};
+use crate::ir::markers::Marker;
+use crate::ir::names::{self, Known};
+use crate::report::Refusal;
 
 /// The families of LLVM's intrinsics that every back end can compile.
 const PORTABLE_INTRINSICS: &[&str] = &[

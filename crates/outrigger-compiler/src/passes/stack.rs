@@ -11,9 +11,8 @@ use outrigger_llvm::{Builder, Module, Opcode, Predicate, Type, Value, memory};
 use super::panics;
 use crate::analysis::calls::{callees, is_address_taken, is_indirect};
 use crate::analysis::flow::postorder;
-use crate::edit;
-use crate::markers::ThreadLoop;
-use crate::names;
+use crate::ir::markers::ThreadLoop;
+use crate::ir::{edit, names};
 
 /// For the heap and the RPC client, which are linked in later.
 const LIBRARY_FRAMES: u64 = 1024;

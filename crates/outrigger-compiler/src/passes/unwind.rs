@@ -10,13 +10,14 @@ use std::mem::offset_of;
 
 use outrigger_abi::fault::{MAX_VALUES, Record};
 use outrigger_abi::kernel::Parameter;
-use outrigger_llvm::{Block, Builder, Module, Opcode, Ordering, Place, Predicate, Value};
+use outrigger_llvm::{Block, Builder, Module, On, Opcode, Ordering, Predicate, Value};
 
 use super::landing_pads::{self, InFlight};
 use crate::analysis::calls::{is_address_taken, is_indirect};
-use crate::markers::{Marker, ThreadLoop};
-use crate::names::{self, Exit, Known};
-use crate::{Error, edit};
+use crate::ir::edit;
+use crate::ir::markers::{Marker, ThreadLoop};
+use crate::ir::names::{self, Exit, Known};
+use crate::report::Error;
 
 const CODE: u64 = offset_of!(Record, code) as u64;
 const ITEM: u64 = offset_of!(Record, item) as u64;
@@ -297,7 +298,7 @@ fn thread_context<'c>(
                 .function(&[call.called_type().parameters(), vec![context.ty()]].concat());
             let new = builder.call_as(signature, callee, &[&arguments[..], &[context]].concat());
             (0..arguments.len())
-                .map(Place::Parameter)
+                .map(On::Parameter)
                 .for_each(|place| edit::copy_attributes((call, place), (new, place)));
             call.replace_uses(new);
         } else if Marker::of(call) != Some(Marker::Rethrow) {

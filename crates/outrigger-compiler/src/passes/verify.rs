@@ -15,9 +15,10 @@ use outrigger_abi::manifest::Target;
 use outrigger_llvm::{Kind, Module, Opcode, TypeKind, Value};
 
 use super::Pass;
-use crate::markers::Marker;
-use crate::names::{self, Known};
-use crate::{Error, edit};
+use crate::ir::edit;
+use crate::ir::markers::Marker;
+use crate::ir::names::{self, Known};
+use crate::report::Error;
 
 pub fn after(pass: Pass, module: &Module, parameters: &[Parameter]) -> Result<(), Error> {
     let check = || {

@@ -7,7 +7,8 @@ use outrigger_llvm::{DebugType, Value};
 
 use super::Program;
 use crate::analysis::constant::Constant;
-use crate::{Error, Place, names};
+use crate::ir::names;
+use crate::report::{Error, Position};
 
 /// What an [`Export`] says.
 pub struct FoundExport<'c> {
@@ -16,7 +17,7 @@ pub struct FoundExport<'c> {
     /// The tuple of the parameters.
     pub arguments: DebugType<'c>,
     pub entry: Value<'c>,
-    pub site: Place,
+    pub site: Position,
 }
 
 impl<'c> Program<'c> {
@@ -51,7 +52,7 @@ impl<'c> Program<'c> {
             parameters: names.collect(),
             arguments: *export.debug_type()?.type_parameters().first()?,
             entry: fields.address(at!(entry))?,
-            site: Place {
+            site: Position {
                 file: fields.text(at!(file))?.into(),
                 line: fields.number(at!(position), 4)? as u32,
                 column: fields.number(at!(position) + 4, 4)? as u32,

@@ -9,7 +9,8 @@ use outrigger_llvm::{Kind, Linkage, Module, Value};
 
 use super::Program;
 use super::unit::Unit;
-use crate::{Error, Place, names};
+use crate::ir::names;
+use crate::report::{Error, Position};
 
 /// A loop, as its [`Descriptor`] gives it.
 pub struct Found<'c> {
@@ -17,7 +18,7 @@ pub struct Found<'c> {
     pub key: Value<'c>,
     pub fast_math: bool,
     pub axes: usize,
-    pub site: Place,
+    pub site: Position,
 }
 
 impl<'c> Program<'c> {
@@ -42,7 +43,7 @@ impl<'c> Program<'c> {
         &self,
         module: &Module<'c>,
         descriptor: Value<'c>,
-        site: Place,
+        site: Position,
     ) -> Result<Found<'c>, Error> {
         let image = module.image_of(descriptor.initialiser().ok_or(Error::Version)?);
         let number = |offset: usize, size| image.number(offset as u64, size).ok_or(Error::Version);
@@ -70,9 +71,9 @@ impl<'c> Program<'c> {
         descriptor: Value<'c>,
         workspace: &Path,
         read: &mut HashSet<*const u8>,
-    ) -> Result<Option<Place>, Error> {
+    ) -> Result<Option<Position>, Error> {
         let (mut queue, mut seen) = (
-            VecDeque::from([(descriptor, None::<Place>)]),
+            VecDeque::from([(descriptor, None::<Position>)]),
             HashSet::from([descriptor]),
         );
         let mut reached = false;
@@ -105,13 +106,13 @@ impl<'c> Program<'c> {
                         queue.push_back((
                             user,
                             site.clone()
-                                .or_else(|| Some(Place::of(outside?, workspace))),
+                                .or_else(|| Some(Position::of(outside?, workspace))),
                         ));
                     }
                 }
             }
         }
-        Ok(reached.then(Place::default))
+        Ok(reached.then(Position::default))
     }
 
     /// A module whose lists of users are complete.

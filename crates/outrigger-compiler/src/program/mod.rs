@@ -13,8 +13,9 @@ use outrigger_llvm::{Context, DebugType, Kind, Linkage, Machine, Module, Output,
 pub use self::exports::FoundExport;
 pub use self::loops::Found;
 use self::unit::Unit;
-use crate::names::{self, Origin};
-use crate::{Error, Options};
+use crate::ir::names::{self, Origin};
+use crate::options::Options;
+use crate::report::Error;
 
 /// The toolchain's crates that have functions which the compiler knows by name.
 const TOOLCHAIN: [&str; 4] = ["core", "alloc", "std", "std_detect"];

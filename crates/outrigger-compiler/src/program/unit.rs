@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use object::{Object, ObjectSection};
 use outrigger_llvm::{Context, Module};
 
-use crate::Error;
+use crate::report::Error;
 
 const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
 

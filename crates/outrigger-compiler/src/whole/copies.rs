@@ -3,7 +3,7 @@
 use outrigger_llvm::{Builder, Module};
 
 use super::{COPY, FILL, definitions, named};
-use crate::{bind, names};
+use crate::ir::{bind, names};
 
 /// Up to this many bytes, LLVM writes out the loads and stores.
 const SHORT: u64 = 64;

@@ -3,8 +3,8 @@
 use outrigger_llvm::Module;
 
 use super::{add_static, definitions};
+use crate::ir::{bind, edit, names};
 use crate::passes::landing_pads::{self, InFlight};
-use crate::{bind, edit, names};
 
 /// What `std` calls to start unwinding.
 const RAISE: &str = "_Unwind_RaiseException";

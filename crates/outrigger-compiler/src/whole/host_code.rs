@@ -1,10 +1,10 @@
 //! Replaces what only the host's processor has: its assembly, its instructions, its C ABI, and thread-local storage.
 
-use outrigger_llvm::{Builder, Module, Place, Value};
+use outrigger_llvm::{Builder, Module, On, Value};
 
 use super::{ABORT, COPY, SYSTEM_CALL, named};
+use crate::ir::{bind, edit, names};
 use crate::passes::{features, intrinsics};
-use crate::{bind, edit, names};
 
 /// Where Linux takes a system call's number and arguments. The result comes back in the first.
 const SYSTEM_CALL_REGISTERS: [&str; 7] = ["{ax}", "{di}", "{si}", "{dx}", "{r10}", "{r8}", "{r9}"];
@@ -37,7 +37,7 @@ pub fn replace(module: &Module) {
             continue;
         }
         for index in 0..call.callee().map_or(0, |_| call.arguments().len()) {
-            call.remove_attribute(Place::Parameter(index), "byval");
+            call.remove_attribute(On::Parameter(index), "byval");
         }
         match names::intrinsic(call).as_deref() {
             Some("threadlocal.address.p0") => call.replace(call.operand(0)),
@@ -98,14 +98,14 @@ fn system_call<'c>(module: &Module<'c>, call: Value<'c>, constraints: &str) {
 /// Has a function copy the large values that C's ABI would have its callers put on the stack.
 fn copy_parameters<'c>(module: &Module<'c>, function: Value<'c>) {
     for (index, parameter) in function.parameters().into_iter().enumerate() {
-        let mut attributes = function.attributes(Place::Parameter(index)).into_iter();
+        let mut attributes = function.attributes(On::Parameter(index)).into_iter();
         let Some(ty) = attributes
             .find(|one| one.is("byval"))
             .and_then(|one| one.ty())
         else {
             continue;
         };
-        function.remove_attribute(Place::Parameter(index), "byval");
+        function.remove_attribute(On::Parameter(index), "byval");
         let (builder, size) = (Builder::at_start(function), module.size_of(ty));
         // A size is a multiple of its type's alignment.
         let copy = builder

@@ -7,10 +7,10 @@ use outrigger_llvm::{Builder, Kind, Linkage, Module, Value};
 use super::{HELPERS, RUN, exceptions};
 use crate::backend::library;
 use crate::extract::{Importer, Support};
-use crate::names::{self, Known};
-use crate::pipeline::Stop;
+use crate::ir::names::{self, Known};
+use crate::ir::{bind, edit};
 use crate::program::Program;
-use crate::{Error, Refusal, bind, edit};
+use crate::report::{Error, Refusal, Stop};
 
 pub fn link<'c>(program: &Program<'c>) -> Result<Module<'c>, Stop> {
     let main = program.lookup("main")?;

@@ -13,11 +13,10 @@ mod targets;
 
 use outrigger_llvm::{Builder, Context, Linkage, Module, Value};
 
-use crate::dump::Trace;
+use crate::options::Options;
 use crate::passes::extremes;
-use crate::pipeline::Stop;
 use crate::program::Program;
-use crate::{Error, Options, Refusal, guarded};
+use crate::report::{Error, Refusal, Stop, Trace, guarded};
 
 /// `void (i32 argc, ptr argv, ptr envp)`, which does not return.
 const RUN: &str = "outrigger.run";

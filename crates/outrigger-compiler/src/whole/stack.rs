@@ -6,7 +6,7 @@
 use outrigger_llvm::{Builder, Module, Opcode, Predicate, Value};
 
 use super::{add_static, definitions};
-use crate::{bind, edit, names};
+use crate::ir::{bind, edit, names};
 
 /// Twice what Linux gives `main`, since variables with separate lifetimes do not share room here.
 const SIZE: u64 = 16 << 20;

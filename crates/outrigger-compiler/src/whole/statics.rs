@@ -6,7 +6,8 @@ use outrigger_llvm::{Builder, Kind, Module, Value};
 
 use super::{RUN, named};
 use crate::analysis::flow::postorder;
-use crate::{Refusal, names};
+use crate::ir::names;
+use crate::report::Refusal;
 
 /// Refuses those that Rust does not define.
 pub fn check(module: &Module) -> Result<(), Refusal> {

@@ -6,8 +6,11 @@ use outrigger_llvm::{Builder, Context, Convention, Machine, Module};
 use rayon::prelude::*;
 
 use super::{RUN, named};
-use crate::backend::{cuda, hip, library};
-use crate::{Error, Options, container, edit, guarded, llvm_faults};
+use crate::backend::{cuda, fat_binary, hip, library};
+use crate::ir::edit;
+use crate::llvm_faults;
+use crate::options::Options;
+use crate::report::{Error, guarded};
 
 const START: &str = "_start";
 /// The oldest PTX whose variables can hold an address at any offset, as a packed static may.
@@ -42,7 +45,7 @@ pub fn generate(bitcode: &[u8], options: &Options) -> Result<Vec<u8>, Error> {
 
     let mut fat_binary = Vec::new();
     for ((target, triple, arch), image) in machines.into_iter().zip(&images) {
-        container::append(&mut fat_binary, target, [triple, arch], image);
+        fat_binary::append(&mut fat_binary, target, [triple, arch], image);
     }
     Ok(fat_binary)
 }

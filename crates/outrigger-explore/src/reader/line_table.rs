@@ -7,9 +7,9 @@ use super::dwarf::Bytes;
 use crate::listing::{Builder, NOWHERE, Origin};
 
 /// Its rows by address. Each lasts until the next.
-pub struct LineTable<'s>(Vec<(u64, Option<Place<'s>>)>);
+pub struct LineTable<'s>(Vec<(u64, Option<SourceLine<'s>>)>);
 
-struct Place<'s> {
+struct SourceLine<'s> {
     folder: &'s str,
     file: &'s str,
     line: u32,
@@ -36,7 +36,7 @@ impl<'s> LineTable<'s> {
             while let Some((header, row)) = rows.next_row()? {
                 let place = || {
                     let file = row.file(header).filter(|_| !row.end_sequence())?;
-                    Some(Place {
+                    Some(SourceLine {
                         folder: file.directory(header).and_then(text).unwrap_or_default(),
                         file: text(file.path_name())?,
                         line: row.line()?.get().try_into().ok()?,

@@ -91,7 +91,7 @@ fn list_file(bytes: &[u8], out: &mut Builder) -> Result<()> {
                 .entry(start)
                 .or_insert((section.name().unwrap_or("code").to_owned(), 0));
         }
-        let place = Place {
+        let place = CodeSection {
             bias: dwarf::bias(&file, section.index()),
             functions: &functions,
             relocations: relocations(&file, &section),
@@ -234,13 +234,13 @@ fn relocations(file: &object::File, section: &object::Section) -> BTreeMap<u64, 
 }
 
 /// What is known of one code section.
-struct Place<'a> {
+struct CodeSection<'a> {
     bias: u64,
     functions: &'a Functions,
     relocations: BTreeMap<u64, String>,
 }
 
-impl Place<'_> {
+impl CodeSection<'_> {
     fn relocation(&self, address: u64, instruction: &Instruction) -> Option<&String> {
         self.relocations
             .range(address..address + instruction.length as u64)
@@ -257,7 +257,7 @@ struct Printer<'a, 'e> {
 }
 
 impl Printer<'_, '_> {
-    fn function(&mut self, symbol: &str, mut address: u64, mut code: &[u8], place: &Place) {
+    fn function(&mut self, symbol: &str, mut address: u64, mut code: &[u8], place: &CodeSection) {
         if !self.out.begin_function(symbol) {
             return;
         }
@@ -280,7 +280,7 @@ impl Printer<'_, '_> {
         self.out.push(Class::Blank, "", NOWHERE);
     }
 
-    fn run(&mut self, run: &[(u64, Instruction)], place: &Place) {
+    fn run(&mut self, run: &[(u64, Instruction)], place: &CodeSection) {
         let jump = |(address, instruction): &(u64, Instruction)| match instruction.target {
             Some(Target::Jump(target)) if place.relocation(*address, instruction).is_none() => {
                 Some(target)

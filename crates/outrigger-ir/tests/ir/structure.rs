@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use outrigger_ir::{
-    self as ir, Block, Builder, Edge, Exit, Index, Node, Op, Operator, Statement, Type, Value,
-    Variable,
+    self as ir, BasicBlock, Block, Builder, Edge, Exit, Index, Op, Operator, Statement, Type,
+    Value, Variable,
 };
 
 /// The variable that each node sets to its number.
@@ -124,7 +124,7 @@ fn random_graphs_keep_their_paths() {
                     edge(0),
                 ),
             };
-            Node {
+            BasicBlock {
                 body: b.take(),
                 exit,
             }

@@ -4,7 +4,7 @@ use super::{Findings, global};
 use crate::attribute::{memory, unwind_table};
 use crate::dialect::FLUSHING_SUBNORMALS;
 use crate::{
-    Context, Convention, Error, FastMath, Kind, Linkage, Machine, Opcode, Ordering, Output, Place,
+    Context, Convention, Error, FastMath, Kind, Linkage, Machine, On, Opcode, Ordering, Output,
     Predicate, TypeKind, Update, Value,
 };
 
@@ -316,32 +316,27 @@ pub fn attributes(context: &Context, findings: &mut Findings) -> Result<(), Erro
         module.to_string()
     };
     for (place, name, number, text) in [
-        (Place::Function, "memory", memory::NONE, "memory(none)"),
+        (On::Function, "memory", memory::NONE, "memory(none)"),
         (
-            Place::Function,
+            On::Function,
             "memory",
             memory::WRITES_ARGUMENTS,
             "memory(argmem: write)",
         ),
         (
-            Place::Function,
+            On::Function,
             "memory",
             memory::INACCESSIBLE,
             "memory(inaccessiblemem: readwrite)",
         ),
         (
-            Place::Function,
+            On::Function,
             "uwtable",
             unwind_table::ASYNCHRONOUS,
             "{ uwtable }",
         ),
-        (Place::Result, "align", 16, "align 16 ptr @f"),
-        (
-            Place::Parameter(1),
-            "captures",
-            0,
-            "(ptr, ptr captures(none))",
-        ),
+        (On::Result, "align", 16, "align 16 ptr @f"),
+        (On::Parameter(1), "captures", 0, "(ptr, ptr captures(none))"),
     ] {
         let found = printed(&|context, function| {
             function.add_attribute(place, context.attribute(name, number))
@@ -357,7 +352,7 @@ pub fn attributes(context: &Context, findings: &mut Findings) -> Result<(), Erro
         findings.prints("a calling convention", &found, text);
     }
     let found = printed(&|context, function| {
-        function.add_attribute(Place::Function, context.flushing_subnormals())
+        function.add_attribute(On::Function, context.flushing_subnormals())
     });
     let spelling = FLUSHING_SUBNORMALS[usize::from(context.knows_attribute("denormal_fpenv"))];
     findings.prints("flushing subnormals", &found, spelling);

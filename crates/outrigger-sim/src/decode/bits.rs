@@ -1,7 +1,7 @@
 //! Logic, shifts, bit fields and byte permutations.
 
 use super::{Decoder, Rule};
-use crate::program::op::{Flow, Mode, Source, formula};
+use crate::program::op::{Flow, Input, Mode, formula};
 use crate::ptx::Result;
 use crate::ptx::types::{Type, low_bits};
 
@@ -133,7 +133,7 @@ impl Decoder<'_, '_> {
                     Flow::Equality,
                 ),
                 mode,
-                &[(Source::Register(result), 32)],
+                &[(Input::Register(result), 32)],
             );
             self.compute(predicate, combiner, mode, &[(any, 1), (other, 1)]);
         }
@@ -262,7 +262,7 @@ impl Decoder<'_, '_> {
                 let sources = [
                     (self.source(a, ty)?, ty.bits),
                     (self.source(b, ty)?, ty.bits),
-                    (Source::Register(field), 64),
+                    (Input::Register(field), 64),
                 ];
                 let result = self.target(f, ty)?;
                 self.compute(result, (formula, Flow::Moves(2)), Mode::of(ty), &sources);

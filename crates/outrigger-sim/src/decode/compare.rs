@@ -4,7 +4,7 @@ use super::bits::{AND, OR, XOR};
 use super::float::{double, input, single};
 use super::{Decoder, Rule};
 use crate::float::Rounding;
-use crate::program::op::{Flow, Mode, Source, formula};
+use crate::program::op::{Flow, Input, Mode, formula};
 use crate::ptx::Result;
 use crate::ptx::syntax::Form;
 use crate::ptx::types::{Class, Type, low_bits};
@@ -154,7 +154,7 @@ impl Decoder<'_, '_> {
             low_bits(to.bits)
         });
         let values = truths.map(|truth| {
-            self.intermediate(SELECT, mode, &[(yes, 32), (Source::ZERO, 32), (truth, 1)])
+            self.intermediate(SELECT, mode, &[(yes, 32), (Input::ZERO, 32), (truth, 1)])
         });
         let result = self.target(&operands[0], to)?;
         if ty.count == 2 {
@@ -178,7 +178,7 @@ impl Decoder<'_, '_> {
         };
         let [d, a, b, c] = self.operands()?;
         let c = self.source(c, chooser)?;
-        let truth = self.intermediate(comparison(mode), mode, &[(c, 32), (Source::ZERO, 32)]);
+        let truth = self.intermediate(comparison(mode), mode, &[(c, 32), (Input::ZERO, 32)]);
         let sources = [
             (self.source(a, ty)?, ty.bits),
             (self.source(b, ty)?, ty.bits),

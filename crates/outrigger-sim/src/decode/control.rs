@@ -2,7 +2,7 @@
 
 use super::{Carriage, Decoder, Symbol};
 use crate::program::Program;
-use crate::program::op::{Access, Call, Op, Slot, Source};
+use crate::program::op::{Access, Call, Input, Op, Slot};
 use crate::ptx::Result;
 use crate::ptx::syntax::{Constant, Form, Operand};
 use crate::ptx::types::{Space, Type};
@@ -89,7 +89,7 @@ impl<'a> Decoder<'a, '_> {
         for argument in arguments {
             let (slot, registers) = self.call_slot(argument)?;
             if let Some((access, registers)) = registers {
-                self.emit(Op::Store(access, registers.map(Source::Register).collect()));
+                self.emit(Op::Store(access, registers.map(Input::Register).collect()));
             }
             call.arguments.push(slot);
         }
@@ -148,7 +148,7 @@ impl<'a> Decoder<'a, '_> {
 
     pub fn leave(&mut self) {
         for (access, registers) in self.result_registers.clone() {
-            self.emit(Op::Store(access, registers.map(Source::Register).collect()));
+            self.emit(Op::Store(access, registers.map(Input::Register).collect()));
         }
         let op = if self.function().is_kernel {
             Op::Exit

@@ -4,7 +4,7 @@ use super::Decoder;
 use super::float::{ROUNDINGS, inexact_output, input, output, single, single_bits};
 use crate::float::{Format, Rounding};
 use crate::memory::window;
-use crate::program::op::{Clamp, Flow, Mode, Source, formula};
+use crate::program::op::{Clamp, Flow, Input, Mode, formula};
 use crate::ptx::Result;
 use crate::ptx::types::{Class, Space, Type};
 
@@ -111,7 +111,7 @@ impl Decoder<'_, '_> {
             for (index, &element) in elements.iter().enumerate().skip(1) {
                 let wider = self.temporary();
                 self.join(wider, [word, element], index as u8 * part.bits);
-                word = Source::Register(wider);
+                word = Input::Register(wider);
             }
             self.assign(result, word);
         }

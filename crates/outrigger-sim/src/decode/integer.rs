@@ -1,7 +1,7 @@
 //! Integer arithmetic, with the carry flag.
 
 use super::{Decoder, Rule};
-use crate::program::op::{Flow, Mode, Register, Source, formula};
+use crate::program::op::{Flow, Input, Mode, Register, formula};
 use crate::ptx::Result;
 use crate::ptx::types::Type;
 
@@ -93,7 +93,7 @@ impl Decoder<'_, '_> {
     fn carry_chain(
         &mut self,
         result: Register,
-        [a, b]: [Source; 2],
+        [a, b]: [Input; 2],
         mode: Mode,
         [carry_in, carry_out]: [bool; 2],
     ) {
@@ -103,7 +103,7 @@ impl Decoder<'_, '_> {
             ..mode
         };
         let carry = if carry_in {
-            Source::Register(self.carry)
+            Input::Register(self.carry)
         } else {
             self.constant(mode.variant.into())
         };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Symbol;
-use crate::program::op::{Source, WARP};
+use crate::program::op::{Input, WARP};
 use crate::program::{Body, Function, Program};
 use crate::ptx::{Position, Result};
 
@@ -58,8 +58,8 @@ impl<'a> Linker<'a> {
         }
     }
 
-    pub(super) fn constant(&mut self, value: u64) -> Source {
-        Source::Constant(*self.constants.entry(value).or_insert_with(|| {
+    pub(super) fn constant(&mut self, value: u64) -> Input {
+        Input::Constant(*self.constants.entry(value).or_insert_with(|| {
             self.program.constants.push([value; WARP]);
             self.program.constants.len() as u32 - 1
         }))

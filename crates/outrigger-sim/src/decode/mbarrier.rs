@@ -1,9 +1,7 @@
 //! Barriers in shared memory. Each is a 64-bit word that atomics update, and a wait is a load of it.
 
 use super::Decoder;
-use crate::program::op::{
-    Access, Atomic, Flow, Mode, Op, Register, Scope, Source, Update, formula,
-};
+use crate::program::op::{Access, Atomic, Flow, Input, Mode, Op, Register, Scope, Update, formula};
 use crate::ptx::Result;
 use crate::ptx::syntax::Operand;
 use crate::ptx::types::{Space, Type};
@@ -111,7 +109,7 @@ impl<'a> Decoder<'a, '_> {
     }
 
     /// Gives the register with the word as it was.
-    fn update_barrier(&mut self, access: Access, variant: u8, count: Source) -> Register {
+    fn update_barrier(&mut self, access: Access, variant: u8, count: Input) -> Register {
         let old = self.temporary();
         let mode = Mode {
             variant,
@@ -121,7 +119,7 @@ impl<'a> Decoder<'a, '_> {
             is_consulted: false,
             access,
             update: Update::Apply(advance, mode, Flow::Mixes),
-            elements: vec![(old, [count, Source::ZERO])],
+            elements: vec![(old, [count, Input::ZERO])],
         })));
         old
     }
@@ -148,7 +146,7 @@ impl<'a> Decoder<'a, '_> {
         }
         let old = self.update_barrier(Access { release, ..access }, variant, count);
         let state = self.target(&operands[0], Type::B64)?;
-        self.assign(state, Source::Register(old));
+        self.assign(state, Input::Register(old));
         Ok(())
     }
 
@@ -164,7 +162,7 @@ impl<'a> Decoder<'a, '_> {
         let (access, word) = (self.barrier_word(&operands[1])?, self.temporary());
         self.emit(Op::Load(Access { acquire, ..access }, [word].into()));
         let sources = [
-            (Source::Register(word), 64),
+            (Input::Register(word), 64),
             (self.source(&operands[2], ty)?, ty.bits),
         ];
         let mode = Mode {

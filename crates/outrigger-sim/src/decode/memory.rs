@@ -7,7 +7,7 @@ use super::{Decoder, Symbol, bits, compare, float, integer};
 use crate::card;
 use crate::memory::window;
 use crate::program::op::{
-    Access, Atomic, FRAME, Flow, Instruction, Mode, Op, Register, Scope, Slot, Source, Update,
+    Access, Atomic, FRAME, Flow, Input, Instruction, Mode, Op, Register, Scope, Slot, Update,
     formula,
 };
 use crate::ptx::Result;
@@ -20,7 +20,7 @@ impl Access {
     /// A plain access to the start of a slot in the frame.
     pub fn of_slot(slot: Slot, ty: Type) -> Self {
         Self {
-            base: Source::Register(FRAME),
+            base: Input::Register(FRAME),
             offset: slot.offset.into(),
             narrow: false,
             space: Space::Local,
@@ -124,7 +124,7 @@ impl<'a> Decoder<'a, '_> {
             _ => return at.error("expected an address in brackets"),
         };
         let mut access = Access {
-            base: Source::ZERO,
+            base: Input::ZERO,
             offset,
             ..Access::of_slot(Slot { offset: 0, size: 0 }, Type::B32)
         };
@@ -133,11 +133,11 @@ impl<'a> Decoder<'a, '_> {
             let (declared, start) = match self.symbol(at, name)? {
                 Symbol::Static { space, address, .. } => (space, address),
                 Symbol::Frame { space, slot, .. } => {
-                    (access.base, in_frame) = (Source::Register(FRAME), true);
+                    (access.base, in_frame) = (Input::Register(FRAME), true);
                     (space, slot.offset.into())
                 }
                 symbol => {
-                    access.base = Source::Register(self.register(at, name, None, Type::B32)?);
+                    access.base = Input::Register(self.register(at, name, None, Type::B32)?);
                     access.narrow =
                         matches!(symbol, Symbol::Register { ty, .. } if ty.total_bits() == 32);
                     (space, 0)
@@ -178,7 +178,7 @@ impl<'a> Decoder<'a, '_> {
             .last()
             .map_or(0, |last| last.offset + last.size);
         let offset = (access.offset as u64).wrapping_sub(card::PARAMETER_BANK.into());
-        let is_parameter = access.space == Space::Parameter && access.base == Source::ZERO;
+        let is_parameter = access.space == Space::Parameter && access.base == Input::ZERO;
         if is_parameter
             && (access.offset as u64).is_multiple_of(access.size())
             && offset.saturating_add(access.size()) <= parameter_end.into()
@@ -238,7 +238,7 @@ impl<'a> Decoder<'a, '_> {
         let first = self.sources(&operands[1], ty, count)?;
         let second = operands
             .get(2)
-            .map_or(Ok(vec![Source::ZERO; first.len()]), |operand| {
+            .map_or(Ok(vec![Input::ZERO; first.len()]), |operand| {
                 self.sources(operand, ty, count)
             })?;
         let results = match result {
@@ -284,7 +284,7 @@ impl<'a> Decoder<'a, '_> {
             self.emit(Op::Load(Access { count, ..from }, words.as_slice().into()));
             self.emit(Op::Store(
                 Access { count, ..to },
-                words.into_iter().map(Source::Register).collect(),
+                words.into_iter().map(Input::Register).collect(),
             ));
             return Ok(());
         };
@@ -300,7 +300,7 @@ impl<'a> Decoder<'a, '_> {
             Form::Value(_) => self.source(limit, Type::U32)?,
             _ => {
                 let sources = [
-                    (Source::ZERO, 32),
+                    (Input::ZERO, 32),
                     (self.constant(size), 32),
                     (self.source(limit, Type::PRED)?, 1),
                 ];
@@ -312,7 +312,7 @@ impl<'a> Decoder<'a, '_> {
     }
 
     /// Copies the bytes below `limit` and fills the rest with zeros. The others must not be read at all.
-    fn partial_copy(&mut self, to: Access, from: Access, size: u8, limit: Source) {
+    fn partial_copy(&mut self, to: Access, from: Access, size: u8, limit: Input) {
         let (outer, ty) = (
             self.guard,
             Type {
@@ -324,9 +324,9 @@ impl<'a> Decoder<'a, '_> {
         for index in 0..size {
             let (byte, wanted) = (self.temporary(), self.temporary());
             self.guard = None;
-            self.assign(wanted, Source::ZERO);
+            self.assign(wanted, Input::ZERO);
             self.guard = outer;
-            self.assign(byte, Source::ZERO);
+            self.assign(byte, Input::ZERO);
             let rule = (
                 formula!(|a, _, _, m| (a as u32 > m.variant.into()).into()),
                 Flow::Mixes,
@@ -352,7 +352,7 @@ impl<'a> Decoder<'a, '_> {
                 },
                 [byte].into(),
             ));
-            bytes.push(Source::Register(byte));
+            bytes.push(Input::Register(byte));
         }
         self.guard = outer;
         self.emit(Op::Store(
@@ -369,7 +369,7 @@ impl<'a> Decoder<'a, '_> {
         self.modifiers.clear();
         if let ("createpolicy", Some(policy)) = (self.opcode, self.operands.first()) {
             let result = self.target(policy, Type::B64)?;
-            self.assign(result, Source::ZERO);
+            self.assign(result, Input::ZERO);
         }
         Ok(())
     }
@@ -464,7 +464,7 @@ pub fn mark_swap_loops(code: &mut [Instruction]) {
     }
     let mut guesses = HashSet::new();
     while let Some(source) = pending.pop() {
-        if let Source::Register(register) = source
+        if let Input::Register(register) = source
             && guesses.insert(register)
         {
             pending.extend(copies.get(&register).into_iter().flatten());
@@ -483,7 +483,7 @@ pub fn mark_consulted(code: &mut [Instruction]) {
     for instruction in &*code {
         if let Op::Compute(compute) = &instruction.op {
             read.extend(compute.sources.iter().filter_map(|source| match source {
-                Source::Register(register) => Some(*register),
+                Input::Register(register) => Some(*register),
                 _ => None,
             }));
         }

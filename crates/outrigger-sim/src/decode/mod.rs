@@ -25,7 +25,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::program::op::{
-    Access, Compute, Flow, Formula, Guard, Instruction, Mode, Op, Pc, Register, Role, Source,
+    Access, Compute, Flow, Formula, Guard, Input, Instruction, Mode, Op, Pc, Register, Role,
     formula,
 };
 use crate::program::{Body, Function, MAX_CODE, Site, SourceLine};
@@ -276,7 +276,7 @@ impl<'a> Decoder<'a, '_> {
             self.code[first..].iter_mut().for_each(|(instruction, _)| {
                 instruction.guard = Some(Guard { predicate, ..guard })
             });
-            self.assign(predicate, Source::Register(guard.predicate));
+            self.assign(predicate, Input::Register(guard.predicate));
             self.code[first..].rotate_right(1);
         }
     }
@@ -310,7 +310,7 @@ impl<'a> Decoder<'a, '_> {
         self.temporary.len() as Register - 1
     }
 
-    fn constant(&mut self, value: u64) -> Source {
+    fn constant(&mut self, value: u64) -> Input {
         self.linker.constant(value)
     }
 
@@ -320,9 +320,9 @@ impl<'a> Decoder<'a, '_> {
         result: Register,
         (formula, flow): Rule,
         mode: Mode,
-        operands: &[(Source, u8)],
+        operands: &[(Input, u8)],
     ) {
-        let operand = |index: usize| operands.get(index).copied().unwrap_or((Source::ZERO, 0));
+        let operand = |index: usize| operands.get(index).copied().unwrap_or((Input::ZERO, 0));
         let (sources, widths) = (
             [0, 1, 2].map(|index| operand(index).0),
             [0, 1, 2].map(|index| operand(index).1),
@@ -338,13 +338,13 @@ impl<'a> Decoder<'a, '_> {
     }
 
     /// As [`Self::compute`], into a new register.
-    fn intermediate(&mut self, rule: Rule, mode: Mode, operands: &[(Source, u8)]) -> Source {
+    fn intermediate(&mut self, rule: Rule, mode: Mode, operands: &[(Input, u8)]) -> Input {
         let result = self.temporary();
         self.compute(result, rule, mode, operands);
-        Source::Register(result)
+        Input::Register(result)
     }
 
-    fn assign(&mut self, result: Register, source: Source) {
+    fn assign(&mut self, result: Register, source: Input) {
         self.compute(
             result,
             (formula!(hot | a, _, _, _ | a), Flow::Moves(3)),
@@ -366,7 +366,7 @@ impl<'a> Decoder<'a, '_> {
     }
 
     /// As [`Self::compute`], but for a packed type such as `.f16x2` the rule applies to each half.
-    fn elementwise(&mut self, result: Register, rule: Rule, mode: Mode, sources: &[(Source, u8)]) {
+    fn elementwise(&mut self, result: Register, rule: Rule, mode: Mode, sources: &[(Input, u8)]) {
         if mode.ty.count == 1 {
             return self.compute(result, rule, mode, sources);
         }
@@ -386,7 +386,7 @@ impl<'a> Decoder<'a, '_> {
         self.join(result, halves, mode.to.bits);
     }
 
-    fn shifted_down(&mut self, source: Source, bits: u8) -> Source {
+    fn shifted_down(&mut self, source: Input, bits: u8) -> Input {
         if bits == 0 {
             return source;
         }
@@ -402,7 +402,7 @@ impl<'a> Decoder<'a, '_> {
     }
 
     /// Puts `high` above the lowest `bits` bits of `low`.
-    fn join(&mut self, result: Register, [low, high]: [Source; 2], bits: u8) {
+    fn join(&mut self, result: Register, [low, high]: [Input; 2], bits: u8) {
         let rule = (
             formula!(
                 hot | a,

@@ -2,7 +2,7 @@
 
 use super::{Decoder, Symbol};
 use crate::float::Rounding;
-use crate::program::op::{FRAME, Flow, Mode, Register, Source, formula};
+use crate::program::op::{FRAME, Flow, Input, Mode, Register, formula};
 use crate::ptx::syntax::{Form, Operand};
 use crate::ptx::types::{Class, Type};
 use crate::ptx::{Position, Result};
@@ -133,7 +133,7 @@ impl<'a> Decoder<'a, '_> {
         }
     }
 
-    pub fn source(&mut self, operand: &Operand<'a>, ty: Type) -> Result<Source> {
+    pub fn source(&mut self, operand: &Operand<'a>, ty: Type) -> Result<Input> {
         let at = operand.at;
         let (name, offset) = match operand.form {
             Form::Value(value) => {
@@ -143,7 +143,7 @@ impl<'a> Decoder<'a, '_> {
                 };
             }
             Form::Not(name) if ty == Type::PRED => {
-                let predicate = Source::Register(self.register(at, name, None, ty)?);
+                let predicate = Input::Register(self.register(at, name, None, ty)?);
                 return Ok(self.intermediate(
                     (formula!(|a, _, _, _| !a), Flow::Bitwise),
                     Mode::of(ty),
@@ -153,7 +153,7 @@ impl<'a> Decoder<'a, '_> {
             Form::Name(name, component) => match self.lookup(name) {
                 None => return self.special_register(at, name, component),
                 Some(Symbol::Register { .. }) => {
-                    return self.register(at, name, component, ty).map(Source::Register);
+                    return self.register(at, name, component, ty).map(Input::Register);
                 }
                 Some(_) => (name, 0),
             },
@@ -181,15 +181,15 @@ impl<'a> Decoder<'a, '_> {
             }
             Symbol::Texture => {
                 self.unsupported(format!("textures and surfaces (`{name}`)"));
-                return Ok(Source::ZERO);
+                return Ok(Input::ZERO);
             }
             Symbol::Frame { slot, .. } => (FRAME, offset.wrapping_add(slot.offset.into())),
             _ => (self.register(at, name, None, ty)?, offset),
         };
-        Ok(self.displaced(Source::Register(base), offset as u64))
+        Ok(self.displaced(Input::Register(base), offset as u64))
     }
 
-    pub fn displaced(&mut self, base: Source, offset: u64) -> Source {
+    pub fn displaced(&mut self, base: Input, offset: u64) -> Input {
         let offset = self.constant(offset);
         self.intermediate(
             super::integer::ADD,
@@ -210,17 +210,17 @@ impl<'a> Decoder<'a, '_> {
     pub fn indexed(
         &mut self,
         at: Position,
-        base: Source,
+        base: Input,
         array: &'a str,
         index: &'a str,
-    ) -> Result<Source> {
+    ) -> Result<Input> {
         let ty = match self.symbol(at, index)? {
             Symbol::Register { ty, .. } if ty.bits == 64 => Type::B64,
             _ => Type::S32,
         };
         let (index, stride) = (self.register(at, index, None, ty)?, self.stride(at, array)?);
         let sources = [
-            (Source::Register(index), ty.bits),
+            (Input::Register(index), ty.bits),
             (self.constant(stride as u64), 64),
             (base, 64),
         ];
@@ -304,17 +304,12 @@ impl<'a> Decoder<'a, '_> {
     }
 
     /// The sources of a scalar or a vector. A 128-bit element gives two.
-    pub fn sources(
-        &mut self,
-        operand: &Operand<'a>,
-        ty: Type,
-        count: usize,
-    ) -> Result<Vec<Source>> {
+    pub fn sources(&mut self, operand: &Operand<'a>, ty: Type, count: usize) -> Result<Vec<Input>> {
         self.elements(operand, count, |decoder, element| match element.form {
             _ if ty.bits <= 64 => Ok(vec![decoder.source(element, ty)?]),
             Form::Name(name, component) => {
                 let first = decoder.register(element.at, name, component, ty)?;
-                Ok(vec![Source::Register(first), Source::Register(first + 1)])
+                Ok(vec![Input::Register(first), Input::Register(first + 1)])
             }
             _ => element.at.error("expected a 128-bit register"),
         })

@@ -70,7 +70,7 @@ fn steering(code: &mut [Instruction], count: usize) -> Vec<bool> {
             Op::Compute(compute) => inputs[compute.result as usize].append(&mut read),
             Op::Store(access, _) => pending.extend(
                 read.last()
-                    .filter(|_| access.base != crate::program::op::Source::ZERO),
+                    .filter(|_| access.base != crate::program::op::Input::ZERO),
             ),
             _ => pending.append(&mut read),
         }

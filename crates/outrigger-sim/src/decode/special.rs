@@ -4,7 +4,7 @@ use super::Decoder;
 use crate::card;
 use crate::memory::window;
 use crate::program::RESERVED_SHARED;
-use crate::program::op::{Op, Source, Special};
+use crate::program::op::{Input, Op, Special};
 use crate::ptx::syntax::Instruction;
 use crate::ptx::{Position, Result};
 
@@ -33,7 +33,7 @@ pub fn lacking(instruction: &Instruction<'_>) -> Option<String> {
 }
 
 impl Decoder<'_, '_> {
-    fn reserved_shared(&mut self, offset: u32) -> Source {
+    fn reserved_shared(&mut self, offset: u32) -> Input {
         self.function().shared.push(RESERVED_SHARED);
         self.constant(RESERVED_SHARED as u64 * window::SHARED_STRIDE + u64::from(offset))
     }
@@ -43,7 +43,7 @@ impl Decoder<'_, '_> {
         at: Position,
         name: &str,
         component: Option<&str>,
-    ) -> Result<Source> {
+    ) -> Result<Input> {
         let axis = ["x", "y", "z"]
             .iter()
             .position(|axis| Some(*axis) == component);
@@ -55,7 +55,7 @@ impl Decoder<'_, '_> {
             ("%tid" | "%ntid" | "%ctaid" | "%nctaid", _)
                 if matches!(component, Some("w" | "a")) =>
             {
-                return Ok(Source::ZERO);
+                return Ok(Input::ZERO);
             }
             ("%tid" | "%ntid" | "%ctaid" | "%nctaid", _) => {
                 return at.error(format!("`{name}` needs .x, .y or .z"));
@@ -84,12 +84,12 @@ impl Decoder<'_, '_> {
             }
             ("%nwarpid", _) => return Ok(self.constant((card::THREADS_PER_PROCESSOR / 32).into())),
             ("%nsmid", _) => return Ok(self.constant(card::PROCESSORS.into())),
-            ("%is_explicit_cluster" | "%current_graph_exec", _) => return Ok(Source::ZERO),
+            ("%is_explicit_cluster" | "%current_graph_exec", _) => return Ok(Input::ZERO),
             _ if name
                 .strip_prefix("%envreg")
                 .is_some_and(|number| matches!(number.parse::<u8>(), Ok(0..32))) =>
             {
-                return Ok(Source::ZERO);
+                return Ok(Input::ZERO);
             }
             _ => {
                 let feature = match name.trim_end_matches("_64").as_bytes() {
@@ -101,11 +101,11 @@ impl Decoder<'_, '_> {
                     _ => return at.error(format!("`{name}` is not declared")),
                 };
                 self.unsupported(format!("{feature} (`{name}`)"));
-                return Ok(Source::ZERO);
+                return Ok(Input::ZERO);
             }
         };
         let result = self.temporary();
         self.emit(Op::Special(result, special));
-        Ok(Source::Register(result))
+        Ok(Input::Register(result))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Decoder;
 use crate::program::op::{
-    Barrier, BarrierKind, Collective, FenceKind, Op, Reduction, Register, Scope, Shuffle, Source,
+    Barrier, BarrierKind, Collective, FenceKind, Input, Op, Reduction, Register, Scope, Shuffle,
     Special,
 };
 use crate::ptx::Result;
@@ -55,7 +55,7 @@ impl<'a> Decoder<'a, '_> {
             let mask = self.source(self.operands::<1>()?[0], Type::B32)?;
             self.emit(Op::Collective(
                 Collective::Sync,
-                [mask, Source::ZERO, Source::ZERO, Source::ZERO],
+                [mask, Input::ZERO, Input::ZERO, Input::ZERO],
             ));
             return Ok(());
         }
@@ -77,7 +77,7 @@ impl<'a> Decoder<'a, '_> {
                 self.source(predicate, Type::PRED)?,
             ),
             (Some(_), _) => return self.error("needs a result, a barrier and a predicate"),
-            (None, operands) => (operands, None, Source::ZERO),
+            (None, operands) => (operands, None, Input::ZERO),
         };
         let (id, threads) = match operands {
             [id] if kind != BarrierKind::Arrive => (self.source(id, Type::U32)?, None),
@@ -103,7 +103,7 @@ impl<'a> Decoder<'a, '_> {
     }
 
     /// The operands before the member mask, and that mask. The old forms without `.sync` work on the active lanes.
-    fn members(&mut self, count: usize) -> Result<(&'a [Operand<'a>], Source)> {
+    fn members(&mut self, count: usize) -> Result<(&'a [Operand<'a>], Input)> {
         if self.flag("sync") {
             let operands = self.operand_count(count + 1)?;
             return Ok((operands, self.source(&operands[count], Type::B32)?));
@@ -113,10 +113,10 @@ impl<'a> Decoder<'a, '_> {
         }
         let active = self.temporary();
         self.emit(Op::Special(active, Special::ActiveMask));
-        Ok((self.operand_count(count)?, Source::Register(active)))
+        Ok((self.operand_count(count)?, Input::Register(active)))
     }
 
-    fn exchange(&mut self, collective: Collective, sources: [Source; 4], results: [Register; 2]) {
+    fn exchange(&mut self, collective: Collective, sources: [Input; 4], results: [Register; 2]) {
         self.emit(Op::Collective(collective, sources));
         self.emit(Op::Collected(results));
     }
@@ -182,13 +182,9 @@ impl<'a> Decoder<'a, '_> {
             }
         };
         let (operands, mask) = self.members(1 + usize::from(value_type.is_some()))?;
-        let value = value_type.map_or(Ok(Source::ZERO), |ty| self.source(&operands[1], ty))?;
+        let value = value_type.map_or(Ok(Input::ZERO), |ty| self.source(&operands[1], ty))?;
         let results = self.target_pair(&operands[0], result_type)?;
-        self.exchange(
-            collective,
-            [mask, value, Source::ZERO, Source::ZERO],
-            results,
-        );
+        self.exchange(collective, [mask, value, Input::ZERO, Input::ZERO], results);
         Ok(())
     }
 }

@@ -5,7 +5,7 @@
 use super::compare::{holds, outcomes};
 use super::integer::ADD;
 use super::{Decoder, Rule};
-use crate::program::op::{Flow, Mode, Source, formula};
+use crate::program::op::{Flow, Input, Mode, formula};
 use crate::ptx::Result;
 use crate::ptx::syntax::{Form, Operand};
 use crate::ptx::types::{Class, Type, low_bits};
@@ -136,7 +136,7 @@ impl<'a> Decoder<'a, '_> {
         }
     }
 
-    fn step(&mut self, rule: Rule, ty: Type, variant: u8, sources: &[Source]) -> Source {
+    fn step(&mut self, rule: Rule, ty: Type, variant: u8, sources: &[Input]) -> Input {
         let sources: Vec<_> = sources.iter().map(|&source| (source, 64)).collect();
         self.intermediate(
             rule,
@@ -148,12 +148,12 @@ impl<'a> Decoder<'a, '_> {
         )
     }
 
-    fn selected(&mut self, operand: &Operand<'a>, ty: Type) -> Result<Source> {
+    fn selected(&mut self, operand: &Operand<'a>, ty: Type) -> Result<Input> {
         let ((bits, first), word) = (element(operand)?, self.source(&unselected(operand), ty)?);
         Ok(self.step(EXTRACT, Type { bits, ..ty }, first, &[word]))
     }
 
-    fn finish_video(&mut self, operand: &Operand<'a>, value: Source) -> Result<()> {
+    fn finish_video(&mut self, operand: &Operand<'a>, value: Input) -> Result<()> {
         let result = self.target(&unselected(operand), Type::B32)?;
         self.assign(result, value);
         Ok(())
@@ -239,7 +239,7 @@ impl<'a> Decoder<'a, '_> {
                             ..types[side]
                         },
                         picks[side][usize::from(index)] * bits,
-                        &[Source::Register(both)],
+                        &[Input::Register(both)],
                     ),
                     64,
                 )

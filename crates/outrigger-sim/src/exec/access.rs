@@ -9,9 +9,9 @@ use super::step::Step;
 use crate::check::history::Effect;
 use crate::check::undefined;
 use crate::lock;
-use crate::memory::{Allocation, Datum, Kind, Place, window};
+use crate::memory::{Allocation, Cursor, Datum, Kind, window};
 use crate::program::op::{
-    Access, Atomic, FenceKind, Lanes, Mode, Pc, Register, Scope, Source, Update, WARP, lanes,
+    Access, Atomic, FenceKind, Input, Lanes, Mode, Pc, Register, Scope, Update, WARP, lanes,
 };
 use crate::ptx::types::{Space, Type, low_bits};
 
@@ -78,7 +78,7 @@ impl Step<'_> {
         Ok(())
     }
 
-    pub fn store(&mut self, access: &Access, values: &[Source]) -> Outcome {
+    pub fn store(&mut self, access: &Access, values: &[Input]) -> Outcome {
         let addresses = self.addresses(access)?;
         self.before_write(access, &addresses);
         let (active, program, size) = (self.active, self.program, access.ty.size());
@@ -308,9 +308,9 @@ unsafe fn scatter<const SIZE: u64>(run: &Run<'_>, offset: u64, values: &Lanes) -
     })
 }
 
-/// Tells whether that changed anything. `place` must be as [`Place::read`] needs.
+/// Tells whether that changed anything. `place` must be as [`Cursor::read`] needs.
 #[inline(always)]
-unsafe fn overwrite(place: Place, size: u64, datum: Datum) -> bool {
+unsafe fn overwrite(place: Cursor, size: u64, datum: Datum) -> bool {
     // SAFETY: the caller's promise.
     unsafe {
         let changes = place.read(size) != datum;
@@ -392,8 +392,8 @@ fn updated(update: Update, old: Datum, [first, second]: [Datum; 2], is_global: b
     }
 }
 
-/// Applies `change` as one step, and gives the values before and after. `place` must be as [`Place::read`] needs.
-unsafe fn modify(place: Place, size: u64, change: impl Fn(Datum) -> Datum) -> (Datum, Datum) {
+/// Applies `change` as one step, and gives the values before and after. `place` must be as [`Cursor::read`] needs.
+unsafe fn modify(place: Cursor, size: u64, change: impl Fn(Datum) -> Datum) -> (Datum, Datum) {
     loop {
         // SAFETY: the caller's promise.
         let old = unsafe { place.read(size) };

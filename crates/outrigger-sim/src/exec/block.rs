@@ -9,7 +9,7 @@ use super::warp::{Progress, Warp};
 use super::{Launch, coordinates};
 use crate::check::history::{PAGE, Page};
 use crate::check::order::BlockPublications;
-use crate::memory::{Bytes, Place};
+use crate::memory::{Bytes, Cursor};
 use crate::program::op::{Op, Pc, WARP};
 use crate::status::{Failure, Status};
 
@@ -32,8 +32,8 @@ pub struct Common {
 }
 
 impl Common {
-    pub fn shared(&self) -> Place {
-        Place {
+    pub fn shared(&self) -> Cursor {
+        Cursor {
             data: self.shared.as_ptr(),
             record: self
                 .shared_record

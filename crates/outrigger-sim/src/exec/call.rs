@@ -7,7 +7,7 @@ use super::warp::Path;
 use crate::card;
 use crate::memory::Datum;
 use crate::program::Body;
-use crate::program::op::{Call, Op, Register, Slot, Source, lanes};
+use crate::program::op::{Call, Input, Op, Register, Slot, lanes};
 use crate::status::Status;
 
 /// Gaps and parameters make a simulated stack longer than a card's. This keeps it within the local window.
@@ -132,7 +132,7 @@ impl Step<'_> {
         self.warp.complete_collectives();
     }
 
-    pub fn allocate(&mut self, result: Register, size: Source, align: u32) -> Outcome {
+    pub fn allocate(&mut self, result: Register, size: Input, align: u32) -> Outcome {
         let sizes = *self.defined(size, 64, "the size of an alloca")?;
         for lane in lanes(self.active) {
             self.reserve(lane, sizes[lane])?;
@@ -156,7 +156,7 @@ impl Step<'_> {
         self.registers_mut().fill(result, active, &pointers);
     }
 
-    pub fn restore_stack(&mut self, address: Source) -> Outcome {
+    pub fn restore_stack(&mut self, address: Input) -> Outcome {
         let addresses = *self.defined(address, 32, "the stack pointer")?;
         let frame = &self.warp.frames[self.path.frame];
         let function = &self.program.functions[frame.function];

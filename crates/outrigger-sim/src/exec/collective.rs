@@ -8,7 +8,7 @@ use super::step::{Step, groups};
 use super::warp::Warp;
 use crate::memory::Datum;
 use crate::program::op::{
-    BarrierKind, Collective, Pc, Reduction, Register, Shuffle, Source, WARP, lanes,
+    BarrierKind, Collective, Input, Pc, Reduction, Register, Shuffle, WARP, lanes,
 };
 use crate::ptx::types::low_bits;
 use crate::status::Status;
@@ -56,7 +56,7 @@ impl Step<'_> {
     pub fn collective(
         &mut self,
         collective: Collective,
-        [members, value, b, c]: [Source; 4],
+        [members, value, b, c]: [Input; 4],
     ) -> Outcome {
         let members = *self.defined(members, 32, "a member mask")?;
         let controls = [

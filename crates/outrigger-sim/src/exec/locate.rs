@@ -15,7 +15,7 @@ use super::witness::{Touch, Witness};
 use crate::check::history::{PAGE, Record};
 use crate::check::order::Knowledge;
 use crate::check::signals::Party;
-use crate::memory::{self, Allocation, Kind, Place, window};
+use crate::memory::{self, Allocation, Cursor, Kind, window};
 use crate::program::op::{Access, Lanes, Scope, Slot, WARP, lanes};
 use crate::ptx::types::Space;
 use crate::status::Status;
@@ -32,7 +32,7 @@ pub enum Intent {
 pub struct Run<'r> {
     pub mask: u32,
     /// For each of those lanes, `access.size()` live bytes, aligned to that size.
-    pub places: &'r [Place; WARP],
+    pub places: &'r [Cursor; WARP],
     /// Only for global and constant memory.
     pub allocation: Option<&'r Arc<Allocation>>,
 }
@@ -51,8 +51,8 @@ pub type Action<'a> = &'a mut dyn FnMut(&Run<'_>) -> [Touch; WARP];
 #[inline(always)]
 fn leading(
     mask: u32,
-    places: &mut [Place; WARP],
-    mut find: impl FnMut(usize) -> Option<Place>,
+    places: &mut [Cursor; WARP],
+    mut find: impl FnMut(usize) -> Option<Cursor>,
 ) -> u32 {
     for lane in lanes(mask) {
         match find(lane) {
@@ -150,7 +150,7 @@ fn shared_slot(launch: &Launch, variable: usize) -> Option<Slot> {
 impl Locator<'_> {
     /// Passes the lanes of `mask` to `act` in order, until one's access is wrong.
     pub fn visit(&mut self, addresses: &Lanes, mut mask: u32, act: Action<'_>) -> Outcome {
-        let (size, mut places) = (self.access.size(), [Place::NOWHERE; WARP]);
+        let (size, mut places) = (self.access.size(), [Cursor::NOWHERE; WARP]);
         while let Some(lane) = lanes(mask).next() {
             let (address, space) = (addresses[lane], window::space(addresses[lane]));
             if address & (size - 1) != 0 {
@@ -195,7 +195,7 @@ impl Locator<'_> {
         &mut self,
         addresses: &Lanes,
         mask: u32,
-        places: &mut [Place; WARP],
+        places: &mut [Cursor; WARP],
         act: Action<'_>,
     ) -> Outcome<u32> {
         let (size, launch, first) = (
@@ -210,9 +210,9 @@ impl Locator<'_> {
             window::PARAMETER + u64::from(card::PARAMETER_BANK)
         };
         let bytes = launch.kernel.parameter_bytes() as u64;
-        let parameters = Place {
+        let parameters = Cursor {
             data: launch.parameters.as_ptr(),
-            ..Place::NOWHERE
+            ..Cursor::NOWHERE
         };
         let mask = leading(mask, places, |lane| {
             match addresses[lane].wrapping_sub(start) {
@@ -249,7 +249,7 @@ impl Locator<'_> {
         &mut self,
         addresses: &Lanes,
         mask: u32,
-        places: &mut [Place; WARP],
+        places: &mut [Cursor; WARP],
         act: Action<'_>,
     ) -> Outcome<u32> {
         let (size, launch, first) = (
@@ -332,7 +332,7 @@ impl Locator<'_> {
         &mut self,
         addresses: &Lanes,
         mask: u32,
-        places: &mut [Place; WARP],
+        places: &mut [Cursor; WARP],
         act: Action<'_>,
     ) -> Outcome<u32> {
         let (size, reach, first) = (

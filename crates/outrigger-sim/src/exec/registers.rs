@@ -3,7 +3,7 @@
 use crate::check::undefined;
 use crate::memory::Datum;
 use crate::program::Program;
-use crate::program::op::{Compute, Lanes, Pc, Register, Source, WARP, has_vectors, lanes};
+use crate::program::op::{Compute, Input, Lanes, Pc, Register, WARP, has_vectors, lanes};
 
 const LANE_BITS: Lanes = {
     let (mut bits, mut lane) = ([0; WARP], 0);
@@ -67,23 +67,23 @@ impl Registers {
     }
 
     #[inline]
-    pub fn read<'a>(&'a self, program: &'a Program, source: Source) -> &'a Lanes {
+    pub fn read<'a>(&'a self, program: &'a Program, source: Input) -> &'a Lanes {
         match source {
-            Source::Register(register) => self.values(register),
-            Source::Constant(index) => &program.constants[index as usize],
+            Input::Register(register) => self.values(register),
+            Input::Constant(index) => &program.constants[index as usize],
         }
     }
 
     #[inline]
-    pub fn taint(&self, source: Source) -> Taint {
+    pub fn taint(&self, source: Input) -> Taint {
         match source {
-            Source::Register(register) => self.taints[register as usize],
-            Source::Constant(_) => Taint::default(),
+            Input::Register(register) => self.taints[register as usize],
+            Input::Constant(_) => Taint::default(),
         }
     }
 
     /// Where the first of `sources` with uninitialised bits in `mask` got them.
-    pub fn origin(&self, sources: impl IntoIterator<Item = Source>, mask: u32) -> Option<Pc> {
+    pub fn origin(&self, sources: impl IntoIterator<Item = Input>, mask: u32) -> Option<Pc> {
         sources
             .into_iter()
             .map(|source| self.taint(source))
@@ -92,10 +92,10 @@ impl Registers {
     }
 
     #[inline]
-    pub fn get(&self, program: &Program, source: Source, lane: usize) -> Datum {
+    pub fn get(&self, program: &Program, source: Input, lane: usize) -> Datum {
         let (value, taint) = (self.read(program, source)[lane], self.taint(source));
         match source {
-            Source::Register(register) if taint.lanes >> lane & 1 == 1 => Datum {
+            Input::Register(register) if taint.lanes >> lane & 1 == 1 => Datum {
                 value,
                 undefined: self.undefined[register as usize][lane],
                 spoiled: taint.spoiled >> lane & 1 == 1,

@@ -1,7 +1,7 @@
 //! One thread's local memory.
 
 use crate::check::Checks;
-use crate::memory::Place;
+use crate::memory::Cursor;
 use crate::program::Function;
 
 /// The lowest local address in use.
@@ -101,7 +101,7 @@ impl Stack {
 
     /// Where some bytes are, if one region holds them all. The place is valid until the next push.
     #[inline]
-    pub fn place(&mut self, address: u64, size: u64) -> Option<Place> {
+    pub fn place(&mut self, address: u64, size: u64) -> Option<Cursor> {
         let region = self.regions[..self
             .regions
             .partition_point(|region| u64::from(region.start) <= address)]
@@ -112,7 +112,7 @@ impl Stack {
             self.record.as_mut_ptr().cast()
         };
         (address.saturating_add(size) <= region.end.into()).then(|| {
-            Place {
+            Cursor {
                 data: self.data.as_mut_ptr().cast(),
                 record,
             }

@@ -6,7 +6,7 @@ use super::witness::{Touch, Witness};
 use crate::check::history::{PAGE, Page, Record};
 use crate::check::lag::{Lag, WIDEST};
 use crate::check::signals::Party;
-use crate::memory::Place;
+use crate::memory::Cursor;
 use crate::program::op::{Access, Lanes, Scope, WARP, lanes};
 
 /// One warp's access to a page of an allocation.
@@ -91,9 +91,9 @@ impl Visit<'_> {
                 return Err(Fault::race(lane, headline, lag.store));
             }
             *old = lag.old.to_le();
-            places[lane] = Place {
+            places[lane] = Cursor {
                 data: std::ptr::from_mut(old).cast(),
-                ..Place::NOWHERE
+                ..Cursor::NOWHERE
             };
         }
         Ok(act(&Run {

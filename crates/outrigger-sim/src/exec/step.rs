@@ -12,9 +12,9 @@ use super::grid::Grid;
 use super::registers::{Registers, truths};
 use super::warp::{Activity, Path, Progress, Warp};
 use crate::card;
-use crate::memory::{Datum, Place};
+use crate::memory::{Cursor, Datum};
 use crate::program::Program;
-use crate::program::op::{FenceKind, Guard, Lanes, Op, Pc, Scope, Source, Special, WARP, lanes};
+use crate::program::op::{FenceKind, Guard, Input, Lanes, Op, Pc, Scope, Special, WARP, lanes};
 use crate::ptx::types::{Type, low_bits};
 use crate::status::{Failure, Status};
 
@@ -200,7 +200,7 @@ impl<'a> Step<'a> {
 
     /// A source's values, whose lowest `bits` bits must be initialised in the active lanes, as they decide `what`.
     #[inline]
-    pub fn defined(&self, source: Source, bits: u8, what: &str) -> Outcome<&Lanes> {
+    pub fn defined(&self, source: Input, bits: u8, what: &str) -> Outcome<&Lanes> {
         let (registers, taint) = (self.registers(), self.registers().taint(source));
         match lanes(taint.lanes & self.active)
             .find(|&lane| registers.get(self.program, source, lane).undefined & low_bits(bits) != 0)
@@ -217,12 +217,12 @@ impl<'a> Step<'a> {
     #[inline]
     fn guarded(&mut self, guard: Guard) -> Outcome<u32> {
         self.active = self.path.mask;
-        let values = self.defined(Source::Register(guard.predicate), 1, "a branch")?;
+        let values = self.defined(Input::Register(guard.predicate), 1, "a branch")?;
         let holds = truths(values);
         Ok(self.path.mask & if guard.negated { !holds } else { holds })
     }
 
-    fn switch(&mut self, index: Source, targets: &[Pc]) -> Outcome<Stop> {
+    fn switch(&mut self, index: Input, targets: &[Pc]) -> Outcome<Stop> {
         let indices = *self.defined(index, 32, "a branch")?;
         let path = self.split();
         let mut stop = Stop::Reschedule;
@@ -271,7 +271,7 @@ impl<'a> Step<'a> {
     }
 
     fn parameter(&self, offset: u32, ty: Type) -> u64 {
-        let place = Place {
+        let place = Cursor {
             data: self.launch.parameters.as_ptr(),
             record: std::ptr::null_mut(),
         };

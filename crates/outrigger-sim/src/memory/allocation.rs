@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 
-use super::bytes::{Bytes, Place, SPOILED};
+use super::bytes::{Bytes, Cursor, SPOILED};
 use crate::check::Checks;
 use crate::lock;
 
@@ -114,14 +114,14 @@ impl Allocation {
         }
     }
 
-    pub fn place(&self) -> Place {
-        Place {
+    pub fn place(&self) -> Cursor {
+        Cursor {
             data: self.data.as_ptr(),
             record: self.record.as_ref().map_or(ptr::null_mut(), Bytes::as_ptr),
         }
     }
 
-    fn span(&self, offset: u64, length: usize) -> Place {
+    fn span(&self, offset: u64, length: usize) -> Cursor {
         assert!(
             offset <= self.size && length as u64 <= self.size - offset,
             "a copy was not checked against its allocation"

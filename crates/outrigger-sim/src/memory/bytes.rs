@@ -79,7 +79,7 @@ impl Datum {
 
 /// An address in some storage, and the matching address in its record, which is null if none is kept.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Cursor {
     pub data: *mut u8,
     pub record: *mut u8,
 }
@@ -95,7 +95,7 @@ macro_rules! with_cell {
         }
     };
     ($atomic:ty, $pointer:expr, $cell:ident, $body:expr) => {{
-        // SAFETY: the callers of `Place`'s methods promise live, aligned memory.
+        // SAFETY: the callers of `Cursor`'s methods promise live, aligned memory.
         let $cell = unsafe { <$atomic>::from_ptr($pointer.cast()) };
         $body
     }};
@@ -106,7 +106,7 @@ macro_rules! with_cell {
     clippy::useless_conversion,
     reason = "one body serves integers of every size"
 )]
-impl Place {
+impl Cursor {
     pub const NOWHERE: Self = Self {
         data: std::ptr::null_mut(),
         record: std::ptr::null_mut(),

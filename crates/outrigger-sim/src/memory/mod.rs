@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 pub use allocation::{Allocation, Kind};
-pub use bytes::{Bytes, Datum, Place};
+pub use bytes::{Bytes, Cursor, Datum};
 
 use crate::check::Checks;
 use crate::{card, lock};

@@ -28,13 +28,13 @@ pub type Register = u32;
 pub const FRAME: Register = 0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Source {
+pub enum Input {
     Register(Register),
     /// An index into [`Program::constants`](super::Program::constants).
     Constant(u32),
 }
 
-impl Source {
+impl Input {
     pub const ZERO: Self = Self::Constant(0);
 }
 
@@ -55,24 +55,24 @@ pub enum Op {
     /// Loads a kernel parameter from a known offset.
     Parameter(Register, u32, Type),
     Load(Access, Box<[Register]>),
-    Store(Access, Box<[Source]>),
+    Store(Access, Box<[Input]>),
     Atomic(Box<Atomic>),
     Fence(Scope, FenceKind),
     Jump(Pc),
-    Switch(Source, Box<[Pc]>),
+    Switch(Input, Box<[Pc]>),
     Call(Box<Call>),
     Return,
     Exit,
     Trap,
     Sleep,
     Barrier(Box<Barrier>),
-    Collective(Collective, [Source; 4]),
+    Collective(Collective, [Input; 4]),
     /// Fetches the value and the predicate that the barrier or collective just before it produced.
     Collected([Register; 2]),
     /// Takes a size and an alignment.
-    Allocate(Register, Source, u32),
+    Allocate(Register, Input, u32),
     StackSave(Register),
-    StackRestore(Source),
+    StackRestore(Input),
     /// Names a feature that the simulator lacks.
     Unsupported(Box<str>),
 }
@@ -84,7 +84,7 @@ pub struct Compute {
     pub mode: Mode,
     pub flow: Flow,
     pub result: Register,
-    pub sources: [Source; 3],
+    pub sources: [Input; 3],
     /// How many bits of each source matter.
     pub widths: [u8; 3],
 }
@@ -226,7 +226,7 @@ pub enum FenceKind {
 
 #[derive(Clone, Copy)]
 pub struct Access {
-    pub base: Source,
+    pub base: Input,
     pub offset: i64,
     /// The base register has 32 bits.
     pub narrow: bool,
@@ -251,7 +251,7 @@ pub struct Atomic {
     pub access: Access,
     pub update: Update,
     /// For each element: where its old value goes, and two operands.
-    pub elements: Vec<(Register, [Source; 2])>,
+    pub elements: Vec<(Register, [Input; 2])>,
     /// Whether anything is computed from an old value.
     pub is_consulted: bool,
 }
@@ -274,15 +274,15 @@ pub struct Slot {
 
 pub struct Call {
     /// The function's address.
-    pub target: Source,
+    pub target: Input,
     pub arguments: Vec<Slot>,
     pub results: Vec<Slot>,
 }
 
 pub struct Barrier {
-    pub id: Source,
-    pub threads: Option<Source>,
-    pub predicate: Source,
+    pub id: Input,
+    pub threads: Option<Input>,
+    pub predicate: Input,
     pub kind: BarrierKind,
     /// All threads must come through the same instruction.
     pub aligned: bool,
@@ -342,8 +342,8 @@ impl Instruction {
         if let Some(guard) = &mut self.guard {
             visit(&mut guard.predicate, Role::Read);
         }
-        let mut read = |source: &mut Source| {
-            if let Source::Register(register) = source {
+        let mut read = |source: &mut Input| {
+            if let Input::Register(register) = source {
                 visit(register, Role::Read);
             }
         };

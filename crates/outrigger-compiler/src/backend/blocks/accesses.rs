@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use outrigger_abi::blocks::Blocks;
-use outrigger_llvm::{Kind, Opcode, Ordering, Place, Value};
+use outrigger_llvm::{Kind, On, Opcode, Ordering, Value};
 
 use super::registers::Registers;
 use crate::analysis::calls::callees;
 use crate::analysis::derived;
 use crate::analysis::flow::{is_in_cycle, postorder};
-use crate::markers::{Marker, ThreadLoop};
-use crate::names;
+use crate::ir::markers::{Marker, ThreadLoop};
+use crate::ir::names;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Access<'c> {
@@ -62,7 +62,7 @@ impl<'c> Memory<'c> {
         let all = variant.parameters();
         let record = all.len() - 4;
         let locate = |(index, &parameter)| {
-            let has = |name| variant.has_attribute(Place::Parameter(index), name);
+            let has = |name| variant.has_attribute(On::Parameter(index), name);
             let location = match arrays.iter().position(|&array| array == index) {
                 _ if index == record
                     || registers.hold(parameter)

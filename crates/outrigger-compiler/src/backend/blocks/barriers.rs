@@ -8,7 +8,7 @@ use outrigger_llvm::{Block, Builder, Module, Value};
 
 use super::accesses::{Access, Memory};
 use crate::analysis::flow::reverse_postorder;
-use crate::markers::Marker;
+use crate::ir::markers::Marker;
 
 type Steps<'c> = HashMap<Value<'c>, Vec<Access<'c>>>;
 

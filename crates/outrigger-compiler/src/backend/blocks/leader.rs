@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use outrigger_llvm::{Builder, Module, Predicate, TypeKind, Value};
 
 use super::accesses::{Access, Actor, Location, Memory, has_effect};
-use crate::markers::{Marker, ThreadLoop};
+use crate::ir::markers::{Marker, ThreadLoop};
 
 /// Who runs what.
 #[derive(Default)]

@@ -17,13 +17,13 @@ mod threads;
 use outrigger_abi::blocks::{Blocks, MOST_THREADS, Threads, threads_for};
 use outrigger_abi::kernel::Parameter;
 use outrigger_abi::manifest::{Kernel, Target};
-use outrigger_llvm::{Builder, Linkage, Module, Place, Value};
+use outrigger_llvm::{Builder, Linkage, Module, On, Value};
 
 use self::accesses::Memory;
 use self::registers::Registers;
-use crate::markers::{Marker, ThreadLoop};
-use crate::pipeline::Stop;
-use crate::{Error, edit};
+use crate::ir::edit;
+use crate::ir::markers::{Marker, ThreadLoop};
+use crate::report::{Error, Stop};
 
 /// Gives what the target's launches need.
 pub fn lower(
@@ -74,10 +74,10 @@ pub fn lower(
     blocks.threads = fixed.map_or(blocks.threads, Threads::Fixed);
     for variant in variants {
         let variant = shared::place_arrays(module, variant, &arrays, &blocks)?;
-        variant.add_flag(Place::Function, "convergent");
+        variant.add_flag(On::Function, "convergent");
         // `noalias` would let LLVM move a thread's accesses across the barriers that order them with another's.
         let written = (0..kernel.parameters.len())
-            .map(Place::Parameter)
+            .map(On::Parameter)
             .filter(|&place| !variant.has_attribute(place, "readonly"));
         written.for_each(|place| variant.remove_attribute(place, "noalias"));
     }

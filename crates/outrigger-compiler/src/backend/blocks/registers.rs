@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use outrigger_abi::blocks::Blocks;
 use outrigger_llvm::{Builder, Module, Value};
 
-use crate::markers::{Marker, ThreadLoop};
+use crate::ir::markers::{Marker, ThreadLoop};
 
 /// The most elements of such an array. Each round of a loop over it is compiled on its own.
 const MOST_ELEMENTS: u64 = 4096;

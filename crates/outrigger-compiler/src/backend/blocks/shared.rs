@@ -4,8 +4,9 @@ use outrigger_abi::blocks::{Blocks, SHARED_ALIGN};
 use outrigger_llvm::{Builder, Module, Opcode, Value};
 
 use super::registers::Registers;
-use crate::markers::Marker;
-use crate::{Refusal, edit, names};
+use crate::ir::markers::Marker;
+use crate::ir::{edit, names};
+use crate::report::Refusal;
 
 /// Gives the bytes that they take.
 pub fn move_locals<'c>(

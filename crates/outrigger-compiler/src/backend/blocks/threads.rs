@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use outrigger_llvm::{Block, Builder, Module, Opcode, Predicate, Update, Value};
 
 use super::registers::Registers;
-use crate::edit::{self, Steps};
-use crate::markers::{Marker, ThreadLoop};
+use crate::ir::edit::{self, Steps};
+use crate::ir::markers::{Marker, ThreadLoop};
 
 /// The most instructions that unrolling a loop's rounds may come to, unless its arrays are in registers.
 const MOST_UNROLLED: u64 = 400;

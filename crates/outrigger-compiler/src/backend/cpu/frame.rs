@@ -1,11 +1,11 @@
 //! The function of one sweep: its parameters, its loops and its calls.
 
-use outrigger_llvm::{Block, Builder, Kind, Linkage, Opcode, Place, Predicate, Value};
+use outrigger_llvm::{Block, Builder, Kind, Linkage, On, Opcode, Predicate, Value};
 
 use super::stream::CACHE_LINE;
 use super::sweep::Sweeper;
 use super::vectorise::Plan;
-use crate::edit;
+use crate::ir::edit;
 
 /// A sweep that is being built.
 pub struct Frame<'c> {
@@ -32,7 +32,7 @@ impl<'c> Frame<'c> {
         let function = edit::new_function(sweeper.module, name, flag.function(&parameters));
         function.set_linkage(Linkage::Internal);
         (0..count)
-            .map(Place::Parameter)
+            .map(On::Parameter)
             .for_each(|place| edit::copy_attributes((sweeper.item, place), (function, place)));
         function.describe_as(sweeper.item);
         let (builder, fault, mut arguments) = (

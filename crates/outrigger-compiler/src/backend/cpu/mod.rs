@@ -17,14 +17,14 @@ use std::mem::offset_of;
 
 use outrigger_abi::kernel::{Parameter, Tile};
 use outrigger_abi::manifest::{Gang, Kernel, Target};
-use outrigger_llvm::{Builder, Machine, Module, Place, Value, unwind_table};
+use outrigger_llvm::{Builder, Machine, Module, On, Value, unwind_table};
 
 use self::sweep::{Effort, Sweeper};
 use super::{Code, Portable};
-use crate::dump::Trace;
+use crate::ir::edit;
+use crate::llvm_faults;
 use crate::passes::verify;
-use crate::pipeline::Stop;
-use crate::{Error, edit, llvm_faults};
+use crate::report::{Error, Stop, Trace};
 
 /// The names of the instruction sets that this machine's kind of processor can get code for.
 pub fn levels() -> impl Iterator<Item = &'static str> {
@@ -149,7 +149,7 @@ fn describe_functions(module: &Module) {
     {
         // As in rustc's code: profilers can walk the stack, and a large frame cannot step over the guard page.
         function.add_attribute(
-            Place::Function,
+            On::Function,
             context.attribute("uwtable", unwind_table::ASYNCHRONOUS),
         );
         for (name, value) in [
@@ -158,7 +158,7 @@ fn describe_functions(module: &Module) {
             // Without one, LLVM cannot align the stack, and spilled vectors may lie across cache lines.
             ("frame-pointer", "all"),
         ] {
-            function.add_attribute(Place::Function, context.text_attribute(name, value));
+            function.add_attribute(On::Function, context.text_attribute(name, value));
         }
     }
 }

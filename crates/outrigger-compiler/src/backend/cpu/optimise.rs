@@ -2,8 +2,8 @@
 
 use outrigger_llvm::{Machine, Module};
 
-use crate::Error;
 use crate::llvm_faults::pin_masked_loads;
+use crate::report::Error;
 
 const STAGES: [&str; 3] = [
     "thinlto-pre-link<O3>,rpo-function-attrs,recompute-globalsaa,\

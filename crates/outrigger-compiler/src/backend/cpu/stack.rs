@@ -6,7 +6,7 @@ use outrigger_llvm::{Module, Opcode, Value};
 
 use crate::analysis::calls::{callees, is_address_taken};
 use crate::analysis::flow::postorder;
-use crate::edit;
+use crate::ir::edit;
 
 /// A recursive function counts once, and so does each that may be called through a pointer.
 pub fn needed<'c>(module: &Module<'c>, entry: Value<'c>) -> u64 {

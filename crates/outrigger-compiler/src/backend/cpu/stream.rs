@@ -2,9 +2,9 @@
 //!
 //! LLVM would merge such a store with the ordinary one beside it, so both stay one call until it has optimised.
 
-use outrigger_llvm::{Builder, Module, Opcode, Place, Predicate, Value, memory};
+use outrigger_llvm::{Builder, Module, On, Opcode, Predicate, Value, memory};
 
-use crate::edit;
+use crate::ir::edit;
 
 const MARKER: &str = "outrigger.stream.";
 pub const CACHE_LINE: u64 = 64;
@@ -29,10 +29,7 @@ pub fn mark<'c>(
         signature,
         &[("memory", memory::WRITES_ARGUMENTS), ("willreturn", 0)],
     );
-    marker.add_attribute(
-        Place::Parameter(0),
-        module.context().attribute("captures", 0),
-    );
+    marker.add_attribute(On::Parameter(0), module.context().attribute("captures", 0));
     builder.call(marker, &arguments);
 }
 

@@ -5,12 +5,13 @@
 //! which alone report a fault that a gang gave up at.
 
 use outrigger_abi::manifest::Gang;
-use outrigger_llvm::{Builder, Module, Opcode, Place, Predicate, Value};
+use outrigger_llvm::{Builder, Module, On, Opcode, Predicate, Value};
 
 use super::frame::Frame;
 use super::isa::Isa;
 use super::vectorise::{self, Plan, Request, Size};
-use crate::{Error, edit};
+use crate::ir::edit;
+use crate::report::Error;
 
 /// A loop that writes more than this would push its own results out of most caches.
 const STREAMED_BYTES: u64 = 24 << 20;
@@ -55,11 +56,11 @@ impl<'c> Chain<'c> {
 
     /// Puts the sweep of a plan in front.
     fn prepend(&mut self, sweep: Value<'c>, plan: Plan<'_, 'c>) -> Result<(), Error> {
-        self.first.add_flag(Place::Function, "noinline");
+        self.first.add_flag(On::Function, "noinline");
         if self.is_scalar() {
             // It runs few items now, so LLVM should not vectorise it again. `optsize` alone allows that under masks.
             for flag in ["optsize", "noimplicitfloat"] {
-                self.first.add_flag(Place::Function, flag);
+                self.first.add_flag(On::Function, flag);
             }
         }
         let (function, layout) = (plan.function, plan.layout);

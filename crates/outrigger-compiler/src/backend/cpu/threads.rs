@@ -4,8 +4,9 @@ use outrigger_abi::manifest::Gang;
 use outrigger_llvm::{Builder, Value};
 
 use super::sweep::{Effort, Sweeper};
-use crate::markers::ThreadLoop;
-use crate::{Error, edit};
+use crate::ir::edit;
+use crate::ir::markers::ThreadLoop;
+use crate::report::Error;
 
 /// Like [`Sweeper::define`], for a variant whose items are blocks.
 pub fn sweep_blocks<'c>(

@@ -3,13 +3,14 @@
 use outrigger_abi::direct::{Direct, LIMIT, WIDEST};
 use outrigger_abi::kernel::Parameter;
 use outrigger_abi::manifest::{Kernel, Target};
-use outrigger_llvm::{Builder, Module, Opcode, Place, Predicate, Value};
+use outrigger_llvm::{Builder, Module, On, Opcode, Predicate, Value};
 
 use super::{KERNEL_CONVENTION, read};
 use crate::analysis::address;
 use crate::analysis::flow::postorder;
+use crate::backend;
 use crate::backend::gpu::Register;
-use crate::{backend, edit, names};
+use crate::ir::{edit, names};
 
 /// A larger item gains too little to be compiled once more.
 const MOST_INSTRUCTIONS: usize = 3000;
@@ -119,12 +120,12 @@ fn add_entry<'c>(module: &Module<'c>, kernel: &Kernel, variant: Value<'c>, direc
     entry.describe_as(variant);
     for place in (0..captured)
         .filter(|index| !direct.narrow.contains(index))
-        .map(Place::Parameter)
+        .map(On::Parameter)
     {
         edit::copy_attributes((variant, place), (entry, place));
     }
     for &index in &direct.aligned {
-        entry.add_attribute(Place::Parameter(index), types.attribute("align", WIDEST));
+        entry.add_attribute(On::Parameter(index), types.attribute("align", WIDEST));
     }
 
     let (builder, mut arguments) = (Builder::at_end(entry.add_block("")), entry.parameters());

@@ -1,10 +1,10 @@
 //! Shapes the innermost loops of an entry for `ptxas`: each is unrolled, and each column that it reads gets a pointer.
 
 use outrigger_abi::direct::{Direct, LIMIT};
-use outrigger_llvm::{Block, Builder, Module, Opcode, Place, Value};
+use outrigger_llvm::{Block, Builder, Module, On, Opcode, Value};
 
 use crate::analysis::address;
-use crate::{edit, names};
+use crate::ir::{edit, names};
 
 /// How far a loop is unrolled: enough to hide its loads' latency and its counting.
 const MOST_ROUNDS: usize = 16;
@@ -58,10 +58,8 @@ fn step_down_column<'c>(module: &Module<'c>, load: Value<'c>, sizes: &[Value<'c>
         .parameters()
         .iter()
         .position(|&one| one == array)?;
-    let is_constant = ["noalias", "readonly"].map(|name| {
-        body.function()
-            .has_attribute(Place::Parameter(position), name)
-    });
+    let is_constant = ["noalias", "readonly"]
+        .map(|name| body.function().has_attribute(On::Parameter(position), name));
     let &[base, index] = &element.operands()[..] else {
         return None;
     };

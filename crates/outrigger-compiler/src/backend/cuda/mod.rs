@@ -4,17 +4,16 @@ mod direct;
 mod loops;
 
 use outrigger_abi::manifest::Target;
-use outrigger_llvm::{Builder, Convention, FastMath, Kind, Machine, Module, Opcode, Place, Value};
+use outrigger_llvm::{Builder, Convention, FastMath, Kind, Machine, Module, On, Opcode, Value};
 
 use super::gpu::{self, Gpu, Register};
 use super::{Code, Portable, library};
-use crate::Refusal;
 use crate::analysis::calls::{first_refusal, globals_in};
-use crate::dump::Trace;
-use crate::markers::Marker;
+use crate::ir::markers::Marker;
+use crate::ir::{edit, names};
+use crate::llvm_faults;
 use crate::passes::verify;
-use crate::pipeline::Stop;
-use crate::{edit, llvm_faults, names};
+use crate::report::{Refusal, Stop, Trace};
 
 pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
 /// The oldest architecture with a memory model, and the oldest PTX with its 16-bit atomics. Drivers refuse newer PTX
@@ -29,7 +28,7 @@ pub const PRIMITIVES: &str = include_str!("primitives.ll");
 pub const GPU: Gpu = Gpu {
     target: Target::Cuda,
     kernel_convention: KERNEL_CONVENTION,
-    scope: "device",
+    scope: llvm_faults::NVPTX_SCOPE,
     is_local: "llvm.nvvm.isspacep.local",
     read,
     approximate,
@@ -55,7 +54,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
             .chain(direct.iter().map(|direct| &direct.symbol));
         for entry in entries.filter_map(|symbol| module.global(symbol)) {
             entry.add_attribute(
-                Place::Function,
+                On::Function,
                 module.context().text_attribute("nvvm.maxntid", &most),
             );
         }
@@ -74,7 +73,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         module
             .functions()
             .iter()
-            .for_each(|function| function.add_attribute(Place::Function, flush));
+            .for_each(|function| function.add_attribute(On::Function, flush));
     }
 
     module.run_passes("default<O3>", Some(&machine))?;

@@ -3,7 +3,7 @@
 
 use outrigger_llvm::{Builder, Linkage, Machine, Module, Opcode, Type, TypeKind, Value};
 
-use crate::names;
+use crate::ir::names;
 
 const GLOBAL: u32 = 1;
 const CONSTANT: u32 = 4;

@@ -9,16 +9,17 @@ use std::io::Write;
 use std::process::Command;
 
 use outrigger_abi::manifest::Target;
-use outrigger_llvm::{Builder, Convention, FastMath, Machine, Module, Opcode, Place, Value};
+use outrigger_llvm::{Builder, Convention, FastMath, Machine, Module, On, Opcode, Value};
 
 use super::gpu::{self, Gpu, Register};
 use super::{Code, Portable, library};
 use crate::analysis::calls::first_refusal;
-use crate::dump::Trace;
-use crate::markers::Marker;
+use crate::ir::edit;
+use crate::ir::markers::Marker;
+use crate::llvm_faults;
+use crate::options::Options;
 use crate::passes::verify;
-use crate::pipeline::Stop;
-use crate::{Error, Options, Refusal, edit, llvm_faults};
+use crate::report::{Error, Refusal, Stop, Trace};
 
 pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
 
@@ -89,11 +90,11 @@ pub fn adopt(module: &Module, kernels: &[String], most_threads: u32) -> Result<M
         .into_iter()
         .filter(|function| !function.is_declaration())
     {
-        function.add_flag(Place::Function, "convergent");
+        function.add_flag(On::Function, "convergent");
     }
     for kernel in kernels.iter().filter_map(|symbol| module.global(symbol)) {
         let add = |key: &str, value: &str| {
-            kernel.add_attribute(Place::Function, types.text_attribute(key, value))
+            kernel.add_attribute(On::Function, types.text_attribute(key, value))
         };
         add("amdgpu-flat-work-group-size", &format!("1,{most_threads}"));
         add("uniform-work-group-size", "true");
@@ -136,8 +137,7 @@ fn judge(instruction: Value) -> Option<Refusal> {
     let count = instruction
         .callee()
         .map_or(0, |_| instruction.arguments().len());
-    let copies =
-        (0..count).any(|index| instruction.has_attribute(Place::Parameter(index), "byval"));
+    let copies = (0..count).any(|index| instruction.has_attribute(On::Parameter(index), "byval"));
     let cause = "passes a large value to an `extern \"C\"` function that is not inlined";
     gpu::judge(instruction)
         .or(copies.then(|| Refusal::new(cause, "pass a reference, or use Rust's ABI")))

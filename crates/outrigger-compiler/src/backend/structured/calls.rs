@@ -1,10 +1,10 @@
 //! Turns each call through a pointer into a choice among the functions that it can be.
 
 use outrigger_ir::address;
-use outrigger_llvm::{Builder, Module, Place, Predicate, Value};
+use outrigger_llvm::{Builder, Module, On, Predicate, Value};
 
 use crate::analysis::calls::{is_address_taken, is_indirect};
-use crate::edit;
+use crate::ir::edit;
 
 /// Afterwards a function's address is a plain number, and all calls are direct.
 pub fn make_direct<'c>(module: &Module<'c>) {
@@ -57,7 +57,7 @@ fn choose_among<'c>(call: Value<'c>, targets: &[(Value<'c>, Value<'c>)]) {
         builder.move_to(taken);
         let direct = builder.call(function, &call.arguments());
         (0..call.arguments().len())
-            .map(Place::Parameter)
+            .map(On::Parameter)
             .for_each(|place| edit::copy_attributes((call, place), (direct, place)));
         result
             .into_iter()

@@ -6,8 +6,8 @@ use outrigger_ir::address;
 use outrigger_llvm::{Kind, Module, Opcode, Value};
 
 use super::ELSEWHERE;
-use crate::Refusal;
 use crate::analysis::address::constant_step;
+use crate::report::Refusal;
 
 pub struct Constants<'c> {
     pub bytes: Vec<u8>,

@@ -9,7 +9,7 @@ use super::number::Number;
 const UNROLLED: u64 = 128;
 
 /// Where the bytes come from.
-pub enum Source {
+pub enum Filling {
     /// Memory apart from the target.
     Apart(Pointer),
     /// Memory that may overlap the target.
@@ -18,7 +18,7 @@ pub enum Source {
     Byte(Number),
 }
 
-pub fn copy(b: &mut Builder, target: &Pointer, source: &Source, length: &Number) {
+pub fn copy(b: &mut Builder, target: &Pointer, source: &Filling, length: &Number) {
     let length = length.resize(b, 64);
     let word = u64::from(length.word.bits() / 8);
     let fixed = length.limbs[0]
@@ -69,7 +69,7 @@ pub fn copy(b: &mut Builder, target: &Pointer, source: &Source, length: &Number)
     }
 
     let (body, done) = (below(b, word).limbs[0], b.variable(length.word));
-    let goes_down = if let Source::Overlapping(source) = source {
+    let goes_down = if let Filling::Overlapping(source) = source {
         source.address.is_less(b, &target.address)
     } else {
         Type::Bool.constant(0)
@@ -97,14 +97,14 @@ pub fn copy(b: &mut Builder, target: &Pointer, source: &Source, length: &Number)
     }
 }
 
-impl Source {
+impl Filling {
     /// `start` is a multiple of `step`.
     fn read(&self, b: &mut Builder, start: &Number, step: u64, bytes: u64) -> Number {
         match self {
-            Source::Apart(source) | Source::Overlapping(source) => {
+            Filling::Apart(source) | Filling::Overlapping(source) => {
                 source.advance(b, start, step).load(b, bytes as u32)
             }
-            Source::Byte(byte) => Number::concatenate(b, &vec![byte.clone(); bytes as usize]),
+            Filling::Byte(byte) => Number::concatenate(b, &vec![byte.clone(); bytes as usize]),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use outrigger_ir::{
-    self as ir, Argument, Builder, Edge, Exit, Grain, Half, Index, Node, Op, Operator, Type,
+    self as ir, Argument, BasicBlock, Builder, Edge, Exit, Grain, Half, Index, Op, Operator, Type,
     Variable, address,
 };
 use outrigger_llvm::{self as llvm, Block, Kind, Module, Opcode, TypeKind, Value};
@@ -12,8 +12,8 @@ use super::constants::Constants;
 use super::memory::{Memories, Pointer};
 use super::number::Number;
 use super::{ELSEWHERE, atomics, floats, intrinsics};
-use crate::Refusal;
 use crate::analysis::flow::reverse_postorder;
+use crate::report::Refusal;
 
 /// The most bytes of a thread's arrays. Drivers keep them on small stacks, and do not check.
 const MOST_PRIVATE: u64 = 256 << 10;
@@ -168,7 +168,7 @@ impl<'c> Lowering<'_, 'c> {
         &mut self,
         block: Block<'c>,
         positions: &HashMap<Block<'c>, usize>,
-    ) -> Result<Node, (Value<'c>, Refusal)> {
+    ) -> Result<BasicBlock, (Value<'c>, Refusal)> {
         let end = block.terminator();
         for instruction in block
             .instructions()
@@ -186,7 +186,7 @@ impl<'c> Lowering<'_, 'c> {
             );
         }
         let body = self.b.take();
-        Ok(Node {
+        Ok(BasicBlock {
             body,
             exit: self
                 .exit(block, positions)

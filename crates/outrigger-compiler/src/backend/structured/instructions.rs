@@ -8,7 +8,7 @@ use super::function::{Lowering, unsupported};
 use super::memory::Pointer;
 use super::number::Number;
 use super::{divide, floats};
-use crate::Refusal;
+use crate::report::Refusal;
 
 impl<'c> Lowering<'_, 'c> {
     pub fn instruction(&mut self, instruction: Value<'c>) -> Result<Vec<Number>, Refusal> {

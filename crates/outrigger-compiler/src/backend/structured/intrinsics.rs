@@ -3,16 +3,16 @@
 use std::f64::consts::{LN_2, LOG2_E, LOG10_2};
 
 use outrigger_ir::{Builder, Index, Op, Operator, Statement, Type, address};
-use outrigger_llvm::{Module, Opcode, Place, Value, memory};
+use outrigger_llvm::{Module, On, Opcode, Value, memory};
 
-use super::copies::{self, Source};
+use super::copies::{self, Filling};
 use super::function::{Lowering, unsupported};
 use super::instructions::arithmetic;
 use super::number::Number;
 use super::{divide, floats};
-use crate::edit;
-use crate::markers::Marker;
-use crate::{Refusal, names};
+use crate::ir::markers::Marker;
+use crate::ir::{edit, names};
+use crate::report::Refusal;
 
 /// The start of the name of a declaration that stands for a device's own math function. Its C name follows.
 const NATIVE: &str = "outrigger.native.";
@@ -86,15 +86,15 @@ impl<'c> Lowering<'_, 'c> {
                 let mut pointer = |index: usize| {
                     self.pointer(
                         arguments[index],
-                        call.attribute_number(Place::Parameter(index), "align")
+                        call.attribute_number(On::Parameter(index), "align")
                             .unwrap_or(1) as u32,
                     )
                 };
                 let target = pointer(0)?;
                 let source = match *kind {
-                    "memcpy" => Source::Apart(pointer(1)?),
-                    "memmove" => Source::Overlapping(pointer(1)?),
-                    _ => Source::Byte(self.scalar(arguments[1])?),
+                    "memcpy" => Filling::Apart(pointer(1)?),
+                    "memmove" => Filling::Overlapping(pointer(1)?),
+                    _ => Filling::Byte(self.scalar(arguments[1])?),
                 };
                 let length = self.scalar(arguments[2])?;
                 copies::copy(&mut self.b, &target, &source, &length);

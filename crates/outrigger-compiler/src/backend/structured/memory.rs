@@ -25,11 +25,11 @@ pub struct Pointer {
     pub address: Number,
     pub align: u32,
     /// Each with the number of its allocation. Device memory comes last, and its number means nothing.
-    places: Vec<(u64, Place)>,
+    places: Vec<(u64, Candidate)>,
 }
 
 #[derive(Clone)]
-struct Place {
+struct Candidate {
     memory: Memory,
     /// The address of its first byte, unless it spans several allocations.
     base: Option<Number>,
@@ -108,7 +108,7 @@ impl<'c> Memories<'c> {
         let fixed = |number: u32, memory| {
             (
                 number.into(),
-                Place {
+                Candidate {
                     memory,
                     base: Some(address.like(address::join(number, 0).into())),
                 },
@@ -146,7 +146,7 @@ impl<'c> Memories<'c> {
                 });
             places.push((
                 0,
-                Place {
+                Candidate {
                     memory: Memory::Region(index as u32),
                     base,
                 },
@@ -186,7 +186,7 @@ impl Pointer {
         if self.places.is_empty() {
             return nothing;
         }
-        let is_known = matches!(self.places[..], [(_, Place { base: Some(_), .. })]);
+        let is_known = matches!(self.places[..], [(_, Candidate { base: Some(_), .. })]);
         let (zero, whole) = (Type::U32.constant(0), self.address.limbs[0]);
         let allocation = if is_known {
             zero
@@ -196,7 +196,7 @@ impl Pointer {
         nothing.with_limbs(b.switch(
             allocation,
             &self.places,
-            &mut |b, Place { memory, base }| {
+            &mut |b, Candidate { memory, base }| {
                 // A difference, unlike a mask, lets the driver see that neighbouring items have neighbouring offsets.
                 let (offset, allocation) = match base {
                     Some(base) => (b.sub(whole, base.limbs[0]), zero),

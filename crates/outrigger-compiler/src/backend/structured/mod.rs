@@ -31,9 +31,7 @@ use outrigger_llvm::{TypeKind, Value};
 use self::constants::Constants;
 use super::{Code, Portable};
 use crate::analysis::calls::first_refusal;
-use crate::dump::Trace;
-use crate::pipeline::Stop;
-use crate::{Error, Refusal};
+use crate::report::{Error, Refusal, Stop, Trace};
 
 /// The way out of most refusals here.
 const ELSEWHERE: &str = "run it on `cpu` or `cuda`";

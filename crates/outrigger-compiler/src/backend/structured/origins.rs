@@ -8,8 +8,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use outrigger_llvm::{Kind, Opcode, Value};
 
 use crate::analysis::calls::globals_in;
-use crate::markers::Marker;
-use crate::names;
+use crate::ir::markers::Marker;
+use crate::ir::names;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Origin {

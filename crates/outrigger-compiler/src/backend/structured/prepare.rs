@@ -8,9 +8,9 @@ use super::{ELSEWHERE, blame, calls, strays};
 use crate::analysis::calls::{callees, first_refusal, is_recursive};
 use crate::analysis::flow::postorder;
 use crate::backend::{Portable, inline_math, variant};
-use crate::names::{self, Known};
-use crate::pipeline::Stop;
-use crate::{Refusal, edit};
+use crate::ir::edit;
+use crate::ir::names::{self, Known};
+use crate::report::{Refusal, Stop};
 
 /// The most instructions of a variant once all is inlined. Drivers take minutes over more.
 const LARGEST: usize = 200_000;

@@ -12,7 +12,7 @@ use super::intrinsics::uses_groups;
 use super::origins::{Origin, Origins, addresses};
 use crate::analysis::address::origin;
 use crate::analysis::flow::reverse_postorder;
-use crate::edit;
+use crate::ir::edit;
 
 pub fn guard<'c>(module: &Module<'c>, variant: Value<'c>) {
     let blocks = reverse_postorder(variant, Block::successors);

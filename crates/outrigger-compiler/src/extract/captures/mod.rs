@@ -13,7 +13,7 @@ use serde::Serialize;
 pub use self::describe::{Capture, bodies};
 pub use self::statics::Static;
 use super::{CELL, Field, Tag, Type};
-use crate::Refusal;
+use crate::report::Refusal;
 
 /// What the types of a loop's captures and statics say.
 #[derive(Default, Serialize)]

@@ -4,7 +4,8 @@ use outrigger_abi::captures::{Part, PartKind, Shape, ShapeId};
 
 use super::{Planned, Planner};
 use crate::extract::Type;
-use crate::{Refusal, names};
+use crate::ir::names;
+use crate::report::Refusal;
 
 /// A variable of the program.
 pub struct Static<'t> {

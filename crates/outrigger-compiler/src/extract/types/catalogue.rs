@@ -5,16 +5,16 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use outrigger_llvm::{self as llvm, DebugType};
 
 use super::name::Name;
-use super::{Id, Member, Node, Source, Tag, Type};
-use crate::Error;
+use super::{Description, Evidence, Id, Member, Tag, Type};
 use crate::program::Program;
+use crate::report::Error;
 
 /// How many types may be rebuilt for one root. Some generics have instances without end.
 const MOST_REBUILT: usize = 1000;
 
 pub struct Catalogue<'a, 'c> {
     program: &'a Program<'c>,
-    pub(super) nodes: Vec<Node>,
+    pub(super) nodes: Vec<Description>,
     imported: HashMap<DebugType<'c>, Id>,
     /// By rustc's hash of the type, which is the same in all crates.
     identified: HashMap<String, Id>,
@@ -85,7 +85,7 @@ impl<'a, 'c> Catalogue<'a, 'c> {
         Type { nodes, id }
     }
 
-    pub(super) fn push(&mut self, node: Node) -> Id {
+    pub(super) fn push(&mut self, node: Description) -> Id {
         self.nodes.push(node);
         self.nodes.len() - 1
     }
@@ -130,7 +130,7 @@ impl<'a, 'c> Catalogue<'a, 'c> {
 
     fn read_specimens(&mut self) -> Result<(), Error> {
         if self.specimens.is_none() {
-            let variable = self.program.search(crate::names::SPECIMENS)?;
+            let variable = self.program.search(crate::ir::names::SPECIMENS)?;
             let ty = variable.and_then(|variable| variable.debug_type());
             let id = self.import(ty.ok_or(Error::Version)?);
             self.specimens = self.nodes[id].parameters.first().copied();
@@ -189,13 +189,13 @@ impl<'a, 'c> Catalogue<'a, 'c> {
         let identifier = ty.identifier();
         let known = identifier.as_ref().and_then(|key| self.identified.get(key));
         let id = known.copied().unwrap_or_else(|| {
-            let id = self.push(Node {
+            let id = self.push(Description {
                 namespaces: ty.namespaces(),
                 name: ty.name(),
                 size: ty.size(),
                 align: ty.align(),
-                source: Source::Described,
-                ..Node::default()
+                source: Evidence::Described,
+                ..Description::default()
             });
             let is_code = || ty.base().is_some_and(|to| to.tag() == llvm::Tag::Function);
             if identifier.is_some() || ty.base().is_none() || is_code() {
@@ -257,7 +257,7 @@ impl<'a, 'c> Catalogue<'a, 'c> {
         node.parameters = Vec::from_iter(parameters.into_iter().map(|ty| self.entry(ty, pending)));
         node.length = ty.length().unwrap_or(0);
         node.values = ty.enumerators();
-        node.source = Source::Described;
+        node.source = Evidence::Described;
         self.nodes[id] = node;
 
         if matches!(self.nodes[id].tag, Tag::Struct | Tag::Union | Tag::Enum)
@@ -270,7 +270,7 @@ impl<'a, 'c> Catalogue<'a, 'c> {
     }
 }
 
-impl Node {
+impl Description {
     fn neighbours(&self) -> impl Iterator<Item = Id> {
         let members = self.members.iter().map(|member| member.ty);
         (members.chain(self.base)).chain(self.parameters.iter().copied())

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::{CELL, Source, Tag, Type};
+use super::{CELL, Evidence, Tag, Type};
 
 /// All of a type that the layout of another depends on.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +56,7 @@ enum Bias {
 impl<'t> Type<'t> {
     /// Gives `None` where the model cannot tell.
     pub(super) fn layout(self) -> Option<Layout> {
-        if let Source::Rebuilt { layout, .. } = self.node().source {
+        if let Evidence::Rebuilt { layout, .. } = self.node().source {
             return layout;
         }
         let (size, align) = (self.size(), self.align());

@@ -22,7 +22,7 @@ pub const CELL: &str = "core::cell::UnsafeCell";
 /// A type in a [`Catalogue`].
 #[derive(Clone, Copy)]
 pub struct Type<'t> {
-    nodes: &'t [Node],
+    nodes: &'t [Description],
     id: Id,
 }
 
@@ -56,7 +56,7 @@ pub struct Field<'t> {
 type Id = usize;
 
 #[derive(Clone, Default)]
-struct Node {
+struct Description {
     tag: Tag,
     namespaces: Vec<String>,
     /// With any generic arguments.
@@ -73,7 +73,7 @@ struct Node {
     discriminant: Option<Range<u64>>,
     /// The discriminants of an enum without fields.
     values: Vec<i128>,
-    source: Source,
+    source: Evidence,
 }
 
 #[derive(Clone, PartialEq)]
@@ -84,9 +84,9 @@ struct Member {
     value: Option<u128>,
 }
 
-/// How a [`Node`] is known.
+/// How a [`Description`] is known.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Source {
+enum Evidence {
     /// By its name alone.
     #[default]
     Named,
@@ -152,7 +152,7 @@ impl<'t> Type<'t> {
     /// Whether the bytes outside its [`fields`](Self::fields) are padding.
     pub fn has_all_fields(self) -> bool {
         self.tag() != Tag::Unknown
-            && !matches!(self.node().source, Source::Rebuilt { is_exact, .. } if !is_exact)
+            && !matches!(self.node().source, Evidence::Rebuilt { is_exact, .. } if !is_exact)
     }
 
     /// The bytes that tell an enum's variants apart, if there are several.
@@ -206,7 +206,7 @@ impl<'t> Type<'t> {
         };
         match (self.tag(), self.base()) {
             _ if self.size() == 0 => Vec::new(),
-            (Tag::Struct, _) if self.node().source == Source::Described => self
+            (Tag::Struct, _) if self.node().source == Evidence::Described => self
                 .fields()
                 .into_iter()
                 .flat_map(|field| shifted(field.ty, field.offset))
@@ -232,7 +232,7 @@ impl<'t> Type<'t> {
         Vec::from_iter(namespaces.chain([name])).join("::")
     }
 
-    fn node(self) -> &'t Node {
+    fn node(self) -> &'t Description {
         &self.nodes[self.id]
     }
 

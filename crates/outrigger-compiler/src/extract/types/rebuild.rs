@@ -11,8 +11,8 @@
 
 use super::layout::{Arrangement, Layout, Repr};
 use super::name::{ARRAY, Name, POINTERS, SLICE};
-use super::{CELL, Catalogue, Id, Member, Node, Source, Tag, Type};
-use crate::Error;
+use super::{CELL, Catalogue, Description, Evidence, Id, Member, Tag, Type};
+use crate::report::Error;
 
 const MOST_DEFINITIONS: usize = 4096;
 const PHANTOM: &str = "core::marker::PhantomData";
@@ -58,7 +58,7 @@ impl Catalogue<'_, '_> {
         let types = name.arguments.iter().filter(|one| !one.is_constant());
         let parameters = types.map(|name| self.named(name)).collect();
         if let Some(node) = self.agree(id, model, &candidates) {
-            self.nodes[id] = Node { parameters, ..node };
+            self.nodes[id] = Description { parameters, ..node };
         }
         Ok(())
     }
@@ -109,11 +109,11 @@ impl Catalogue<'_, '_> {
             made.layout.align = made.layout.align.max(least_align);
             made.layout.size = made.layout.size.next_multiple_of(made.layout.align);
             let size = (made.layout.size, made.layout.align);
-            if stub.source == Source::Described && size != (stub.size, stub.align) {
+            if stub.source == Evidence::Described && size != (stub.size, stub.align) {
                 continue;
             }
             // A sibling may hold this very type.
-            self.nodes[id].source = Source::Rebuilt {
+            self.nodes[id].source = Evidence::Rebuilt {
                 is_exact: true,
                 layout: Some(made.layout),
             };
@@ -135,7 +135,7 @@ impl Catalogue<'_, '_> {
     }
 
     /// What all candidates say, unless they differ in what a copy has to know.
-    fn agree(&mut self, id: Id, model: Id, candidates: &[Candidate]) -> Option<Node> {
+    fn agree(&mut self, id: Id, model: Id, candidates: &[Candidate]) -> Option<Description> {
         let width = |one: &&Candidate| one.arrangement.discriminant.as_ref().map(|at| at.end);
         // A tag that is read by its low bytes has the same value.
         let chosen = candidates.iter().min_by_key(width)?;
@@ -155,12 +155,12 @@ impl Catalogue<'_, '_> {
                     == (&made.offsets, &made.discriminant, &made.values)
             });
         let layout = others().all(|other| other.layout == made.layout);
-        let mut node = Node {
+        let mut node = Description {
             tag: self.nodes[model].tag,
             size: made.layout.size,
             align: made.layout.align,
             discriminant: made.discriminant.clone(),
-            source: Source::Rebuilt {
+            source: Evidence::Rebuilt {
                 is_exact,
                 layout: layout.then_some(made.layout),
             },
@@ -175,7 +175,7 @@ impl Catalogue<'_, '_> {
                 ty,
                 ..member.clone()
             });
-            variants.push(Node {
+            variants.push(Description {
                 tag: variant.tag(),
                 name: variant.name().into(),
                 members: Vec::from_iter(members.filter(|one| is_exact || !self.is_plain(one.ty))),
@@ -238,12 +238,12 @@ impl Catalogue<'_, '_> {
         let end = spelling.find(['<', '(', '[', '&', ' ']);
         let path = spelling[..end.unwrap_or(spelling.len())].rsplit_once("::");
         let namespaces = path.map_or("", |path| path.0);
-        let node = self.structural(name).unwrap_or_else(|| Node {
+        let node = self.structural(name).unwrap_or_else(|| Description {
             namespaces: Vec::from_iter(namespaces.split_terminator("::").map(String::from)),
             name: spelling[path.map_or(0, |path| path.0.len() + 2)..].into(),
             size: 1,
             align: 1,
-            ..Node::default()
+            ..Description::default()
         });
         let id = self.push(node);
         self.named.insert(spelling, id);
@@ -251,35 +251,35 @@ impl Catalogue<'_, '_> {
     }
 
     /// Rebuilds an array, if its item is known.
-    pub(super) fn array(&mut self, name: &Name) -> Result<Option<Node>, Error> {
+    pub(super) fn array(&mut self, name: &Name) -> Result<Option<Description>, Error> {
         let (ARRAY, [item, length]) = (name.head.as_str(), &name.arguments[..]) else {
             return Ok(None);
         };
         let item = self.complete_named(item)?;
         let (node, length) = (&self.nodes[item], length.head.parse::<u64>().ok());
         let length = length.filter(|_| node.tag != Tag::Unknown);
-        Ok(length.map(|length| Node {
+        Ok(length.map(|length| Description {
             tag: Tag::Array,
             size: node.size.saturating_mul(length),
             align: node.align,
             base: Some(item),
             length,
-            source: Source::Described,
-            ..Node::default()
+            source: Evidence::Described,
+            ..Description::default()
         }))
     }
 
     /// A pointer whose width its name tells.
-    fn structural(&mut self, name: &Name) -> Option<Node> {
+    fn structural(&mut self, name: &Name) -> Option<Description> {
         let target = pointee(name)?;
-        let pointer = |base| Node {
+        let pointer = |base| Description {
             tag: Tag::Pointer,
             name: name.to_string(),
             size: 8,
             align: 8,
             base: Some(base),
-            source: Source::Described,
-            ..Node::default()
+            source: Evidence::Described,
+            ..Description::default()
         };
         let item = match (target.head.as_str(), &target.arguments[..]) {
             (SLICE, [item]) => self.named(item),
@@ -296,7 +296,7 @@ impl Catalogue<'_, '_> {
             ty,
             value: None,
         };
-        Some(Node {
+        Some(Description {
             tag: Tag::Struct,
             size: 16,
             members: fields.map(member).into(),

@@ -2,9 +2,9 @@
 
 use outrigger_llvm::{Builder, Module, Opcode, Predicate, TypeKind, Value};
 
+use crate::ir::names;
 use crate::llvm_faults::constants::{any_lane, has_positive_zero, keeps_zeros_apart};
 use crate::llvm_faults::hide;
-use crate::names;
 
 pub fn guard(module: &Module) {
     for one in module.instructions() {

@@ -4,9 +4,9 @@
 
 use outrigger_llvm::{Module, Opcode, TypeKind, Value};
 
+use crate::ir::names;
 use crate::llvm_faults::constants::any_lane;
 use crate::llvm_faults::hide;
-use crate::names;
 
 pub fn guard(module: &Module) {
     let is_bytes = |amount: Value| amount.as_unsigned().is_some_and(|bits| bits % 8 == 0);

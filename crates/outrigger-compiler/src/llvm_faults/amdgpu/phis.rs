@@ -5,8 +5,8 @@
 
 use outrigger_llvm::{Block, Builder, Kind, Module, Opcode, Predicate, TypeKind, Value};
 
+use crate::ir::names;
 use crate::llvm_faults::hide;
-use crate::names;
 
 pub fn guard(module: &Module) {
     for phi in module.instructions() {
@@ -75,7 +75,7 @@ mod tests {
 
     #[test]
     fn a_block_with_two_ways_in_gives_its_own_value() {
-        crate::testing::load_llvm();
+        crate::llvm_faults::testing::load_llvm();
         let context = Context::new();
         let module = context.read_text(
             "define i32 @f(i1 %first, i1 %second, i32 %x, i64 %y, ptr %p) {
@@ -115,8 +115,8 @@ mod tests {
                 call.replace(call.operand(0));
             }
         }
-        crate::edit::mark_inline(module.global("f").unwrap());
-        crate::edit::inline_marked(&module).unwrap();
+        crate::ir::edit::mark_inline(module.global("f").unwrap());
+        crate::ir::edit::inline_marked(&module).unwrap();
         let text = module.to_string();
         assert!(text.contains("ret i32 22"), "{text}");
     }

@@ -7,16 +7,16 @@ use std::path::Path;
 use outrigger_abi::blocks::{ARRAY_ALIGN, Array, Blocks, Threads};
 use outrigger_abi::fault::Faults;
 use outrigger_abi::kernel::Parameter;
-use outrigger_llvm::{Builder, Module, Opcode, Place, Predicate, Type, Value};
+use outrigger_llvm::{Builder, Module, On, Opcode, Predicate, Type, Value};
 
 use crate::analysis::calls::first_refusal;
 use crate::analysis::derived;
 use crate::analysis::flow::is_in_cycle;
-use crate::markers::Marker;
+use crate::ir::edit;
+use crate::ir::markers::Marker;
 use crate::passes::specialise::{Translator, Trust};
 use crate::passes::{item, panics};
-use crate::pipeline::Stop;
-use crate::{Refusal, edit};
+use crate::report::{Refusal, Stop};
 
 const TOO_LARGE: &str = "a shared array is larger than its loop's first value and limit let us expect; \
                          limit its size with `.min(..)`";
@@ -177,7 +177,7 @@ fn add_parameter<'c>(
     parameters: &mut Vec<Parameter>,
     parameter: Parameter,
     ty: Type<'c>,
-) -> (Place, Value<'c>) {
+) -> (On, Value<'c>) {
     let index =
         parameters.partition_point(|parameter| !matches!(parameter, Parameter::Static { .. }));
     parameters.insert(index, parameter);
@@ -187,5 +187,5 @@ fn add_parameter<'c>(
     old.insert(index, None);
     let signature = module.context().void().function(&types);
     let item = edit::change_signature(module, item(module), signature, &old);
-    (Place::Parameter(index), item.parameters()[index])
+    (On::Parameter(index), item.parameters()[index])
 }

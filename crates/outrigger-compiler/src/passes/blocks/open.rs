@@ -17,10 +17,10 @@ use outrigger_llvm::{Builder, Module, Opcode, Predicate, Value};
 
 use crate::analysis::calls::{callees, first_refusal, is_address_taken, is_recursive};
 use crate::analysis::flow::postorder;
-use crate::markers::Marker;
+use crate::ir::edit;
+use crate::ir::markers::Marker;
 use crate::passes::{inline, item};
-use crate::pipeline::Stop;
-use crate::{Refusal, edit};
+use crate::report::{Refusal, Stop};
 
 pub fn open(module: &Module, workspace: &Path) -> Result<(), Stop> {
     if Marker::ClosedLoop.calls(module).is_empty() {

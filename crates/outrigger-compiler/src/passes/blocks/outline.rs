@@ -1,4 +1,4 @@
-//! Makes each open thread loop a [`ThreadLoop`](crate::markers::ThreadLoop), whose body is a function.
+//! Makes each open thread loop a [`ThreadLoop`](crate::ir::markers::ThreadLoop), whose body is a function.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,10 +6,10 @@ use outrigger_abi::kernel::Parameter;
 use outrigger_llvm::{Block, Builder, Kind, Module, Opcode, Value};
 
 use crate::analysis::flow::{Dominators, postorder};
-use crate::markers::Marker;
-use crate::names::Known;
-use crate::pipeline::Stop;
-use crate::{Error, Refusal, edit, names};
+use crate::ir::edit;
+use crate::ir::markers::Marker;
+use crate::ir::names::{self, Known};
+use crate::report::{Error, Refusal, Stop};
 
 /// Leaves each body as `void (arguments.., statics.., i64 x, i64 y, i64 z)`, which `unwind` treats like a variant.
 pub fn outline(module: &Module, variants: usize, parameters: &[Parameter]) -> Result<(), Stop> {

@@ -7,7 +7,7 @@ use outrigger_llvm::{Builder, Module, Opcode, Type, Value};
 
 use crate::analysis::address;
 use crate::analysis::constant::Constant;
-use crate::names;
+use crate::ir::names;
 
 /// The size of an `fmt::Argument`: the address of a value, and the function that formats it.
 const ARGUMENT: u64 = 16;

@@ -12,8 +12,9 @@ use outrigger_llvm::{Builder, Kind, Linkage, Module, Opcode, Type, Value};
 use self::message::Message;
 use crate::analysis::calls::{callees, is_recursive};
 use crate::analysis::constant::Constant;
-use crate::names::{self, Exit, Known, Wording};
-use crate::{Error, edit};
+use crate::ir::edit;
+use crate::ir::names::{self, Exit, Known, Wording};
+use crate::report::Error;
 
 pub fn lower(module: &Module) -> Result<Faults, Error> {
     inline_forwarders(module)?;
@@ -167,7 +168,7 @@ fn inline_forwarders(module: &Module) -> Result<(), Error> {
         let functions: Vec<_> = functions
             .filter(can_inline)
             .filter(|function| {
-                !function.has_attribute(outrigger_llvm::Place::Function, "alwaysinline")
+                !function.has_attribute(outrigger_llvm::On::Function, "alwaysinline")
             })
             .collect();
         if functions.is_empty() {

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use outrigger_llvm::{Block, Builder, Opcode, Value};
 
-use crate::{edit, names};
+use crate::ir::{edit, names};
 
 /// How many merges may lie behind one another.
 const DEEPEST: usize = 8;

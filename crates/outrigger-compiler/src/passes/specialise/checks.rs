@@ -7,7 +7,7 @@ use outrigger_llvm::{Block, Module, Opcode, Value};
 use super::formulas::Translator;
 use super::{Assumption, Assumptions};
 use crate::analysis::flow::postorder;
-use crate::names;
+use crate::ir::names;
 
 pub fn provable<'c>(
     module: &Module<'c>,

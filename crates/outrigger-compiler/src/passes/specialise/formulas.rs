@@ -8,8 +8,8 @@ use outrigger_llvm::{Kind, Opcode, Predicate, Value};
 use super::Assumption;
 use super::guesses::Trust;
 use crate::analysis::flow::Dominators;
-use crate::markers::Marker;
-use crate::names;
+use crate::ir::markers::Marker;
+use crate::ir::names;
 
 /// A longer chain of operations counts as unknown, which bounds both the recursion here and the work of each launch.
 const MOST_DEPTH: usize = 48;

@@ -8,7 +8,7 @@ use outrigger_llvm::{Block, Opcode, Value};
 
 use super::counters::Edges;
 use super::formulas::{Translated, Translator, operator_of, width};
-use crate::names;
+use crate::ir::names;
 
 /// What the formula of a loop's variable may rest on.
 #[derive(Clone, Copy, PartialEq, Eq)]

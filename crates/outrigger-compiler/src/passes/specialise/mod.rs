@@ -23,7 +23,8 @@ use outrigger_llvm::{Builder, Module, Opcode, Predicate, Value};
 
 pub use self::formulas::Translator;
 pub use self::guesses::Trust;
-use crate::{Error, edit, names};
+use crate::ir::{edit, names};
+use crate::report::Error;
 
 /// Something that a variant takes for granted of an instruction.
 #[derive(Clone, Copy)]

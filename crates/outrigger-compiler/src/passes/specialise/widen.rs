@@ -7,7 +7,7 @@ use outrigger_llvm::{Builder, Opcode, Value};
 
 use super::formulas::{Translator, width};
 use super::{Assumption, Assumptions};
-use crate::names;
+use crate::ir::names;
 
 /// How many operations may lie between an index and its extension.
 const MOST_DEPTH: usize = 8;

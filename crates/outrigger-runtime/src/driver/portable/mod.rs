@@ -5,7 +5,6 @@
 //! gets a pipeline that is specialised on that plan.
 
 mod groups;
-mod llvmpipe;
 mod memory;
 pub mod opencl;
 mod pipelines;
@@ -112,7 +111,7 @@ struct Capacity {
     binds_twice: bool,
     /// Whether it runs a group as a loop on one processor.
     is_processor: bool,
-    /// Whether its kernels need [`llvmpipe::protect`].
+    /// Whether its kernels need [`outrigger_ir::llvmpipe::protect`].
     is_llvmpipe: bool,
 }
 

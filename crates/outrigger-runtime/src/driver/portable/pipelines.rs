@@ -7,7 +7,8 @@ use outrigger_ir::{self as ir, Argument, Half, Kernel, Layout, Memory, Type};
 use outrigger_shader::Group;
 
 use super::memory::Allocation;
-use super::{Api, Capacity, llvmpipe};
+use super::run::CUT_SHORT;
+use super::{Api, Capacity};
 use crate::driver::Dispatch;
 use crate::{Error, ErrorKind, program};
 
@@ -62,7 +63,8 @@ impl<A: Api> Pipelines<A> {
         })?;
         let prepare = |mut kernel: Kernel| {
             if capacity.is_llvmpipe {
-                llvmpipe::protect(&mut kernel, dispatch.arguments.len() as u32);
+                let record = dispatch.arguments.len() as u32;
+                outrigger_ir::llvmpipe::protect(&mut kernel, record, CUT_SHORT as u64);
             }
             let usage = kernel.usage();
             Variant {

@@ -22,7 +22,7 @@ pub struct Room {
 
 /// What a binding shows part of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum Backing {
     Allocation(u32),
     Arena(usize),
     Table,
@@ -32,7 +32,7 @@ pub enum Source {
 pub struct Plan {
     pub layout: Layout,
     /// Each buffer of the layout.
-    pub views: Vec<(Source, Range<u64>)>,
+    pub views: Vec<(Backing, Range<u64>)>,
     /// The size of each arena.
     pub arenas: Vec<u64>,
     /// The arena and the offset of each allocation that is gathered.
@@ -90,7 +90,7 @@ impl Plan {
     fn bind(mut self, regions: &[Vec<(u32, u64)>], room: Room) -> Self {
         let (page, mut homes) = (1u64 << room.page_bits, HashMap::new());
         let table = regions.iter().any(|region| region.len() > 1).then_some(0);
-        self.views.extend(table.map(|_| (Source::Table, 0..0)));
+        self.views.extend(table.map(|_| (Backing::Table, 0..0)));
         let mut arena_buffers = HashMap::new();
         for region in regions {
             let (mut buffers, mut paged, mut shift) = (Vec::new(), false, None);
@@ -103,7 +103,7 @@ impl Plan {
                             Some(&(arena, offset)) => {
                                 let buffer = *arena_buffers.entry(arena).or_insert_with(|| {
                                     self.views
-                                        .push((Source::Arena(arena), 0..self.arenas[arena]));
+                                        .push((Backing::Arena(arena), 0..self.arenas[arena]));
                                     next
                                 });
                                 (buffer..buffer + 1, Some(offset))
@@ -111,7 +111,7 @@ impl Plan {
                             None => {
                                 self.views.extend((0..bytes.div_ceil(page)).map(|index| {
                                     (
-                                        Source::Allocation(number),
+                                        Backing::Allocation(number),
                                         index * page..bytes.min((index + 1) * page),
                                     )
                                 }));
@@ -185,7 +185,7 @@ mod tests {
                 small
             ]
         );
-        assert_eq!(plan.views[3], (Source::Allocation(5), 2048..2064));
+        assert_eq!(plan.views[3], (Backing::Allocation(5), 2048..2064));
         assert!(plan.gathered.is_empty() && plan.table.is_empty());
     }
 

@@ -7,7 +7,7 @@ use outrigger_ir::address;
 
 use super::memory::{Allocation, Allocations};
 use super::pipelines::Variant;
-use super::plan::{Plan, Room, Source, plan};
+use super::plan::{Backing, Plan, Room, plan};
 use super::{Api, Capacity};
 use crate::Error;
 
@@ -119,9 +119,9 @@ impl<B> Bound<'_, B> {
     /// What each of the kernel's buffers shows.
     pub fn views(&self) -> Vec<(&B, Range<u64>)> {
         let buffer = |source| match source {
-            Source::Allocation(number) => &self.reach.allocations[&number].buffer,
-            Source::Arena(arena) => &self.arenas[arena],
-            Source::Table => {
+            Backing::Allocation(number) => &self.reach.allocations[&number].buffer,
+            Backing::Arena(arena) => &self.arenas[arena],
+            Backing::Table => {
                 &self
                     .table
                     .as_ref()

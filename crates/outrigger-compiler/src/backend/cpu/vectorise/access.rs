@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use outrigger_llvm::{Opcode, Place, Value};
+use outrigger_llvm::{On, Opcode, Value};
 
 use super::private::{accessed_type, is_plain_access};
 use super::{Plan, calls};
@@ -223,7 +223,7 @@ fn may_overlap<'c>(first: Value<'c>, second: Value<'c>) -> bool {
                         .iter()
                         .position(|&parameter| parameter == origin);
                     position.is_some_and(|position| {
-                        function.has_attribute(Place::Parameter(position), "noalias")
+                        function.has_attribute(On::Parameter(position), "noalias")
                     })
                 })
     };

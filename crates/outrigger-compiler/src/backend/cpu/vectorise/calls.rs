@@ -8,7 +8,7 @@ use super::private::{Private, is_plain_access};
 use crate::analysis::address;
 use crate::analysis::calls::{callees, is_indirect};
 use crate::analysis::flow::postorder;
-use crate::names::{self, Known};
+use crate::ir::names::{self, Known};
 
 /// The types that name the vector form of an intrinsic.
 #[derive(Clone, Copy)]

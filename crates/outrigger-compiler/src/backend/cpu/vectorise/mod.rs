@@ -41,7 +41,7 @@ use self::private::Private;
 use self::route::Route;
 use self::shape::Shape;
 use super::isa::Isa;
-use crate::Error;
+use crate::report::Error;
 
 /// Why a function runs one item at a time. It follows "because".
 pub type Obstacle = String;

@@ -1,11 +1,12 @@
 //! Makes the copy of a function that becomes its gang.
 
-use outrigger_llvm::{Builder, Module, Opcode, Place, Type, TypeKind, Value};
+use outrigger_llvm::{Builder, Module, On, Opcode, Type, TypeKind, Value};
 
 use super::private;
 use crate::analysis::address;
 use crate::analysis::flow::Dominators;
-use crate::{Error, edit, names};
+use crate::ir::{edit, names};
+use crate::report::Error;
 
 /// The most pieces that a block copy is taken apart into. A longer one runs lane by lane.
 const MOST_PIECES: u64 = 64;
@@ -27,7 +28,7 @@ pub fn copy<'c>(module: &Module<'c>, item: Value<'c>) -> Result<Value<'c>, Error
     function.describe_as(item);
     let builder = Builder::at_end(function.add_block(""));
     let call = builder.call(item, &function.parameters()[..count]);
-    call.add_flag(Place::Function, "alwaysinline");
+    call.add_flag(On::Function, "alwaysinline");
     builder.ret(Some(call));
     module.run_passes("always-inline", None)?;
 

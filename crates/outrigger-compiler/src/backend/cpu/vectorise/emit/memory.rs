@@ -1,6 +1,6 @@
 //! Loads, stores and locals. An idle lane's address is never touched.
 
-use outrigger_llvm::{Builder, Opcode, Place, Type, TypeKind, Value};
+use outrigger_llvm::{Builder, On, Opcode, Type, TypeKind, Value};
 
 use super::super::access::{Access, Run};
 use super::super::private::{accessed_type, padded_size};
@@ -164,10 +164,7 @@ impl<'c> Emitter<'_, 'c> {
             function,
             &stored.map_or([place, mask, ty.poison()], |stored| [stored, place, mask]),
         );
-        call.add_attribute(
-            Place::Parameter(which),
-            module.context().attribute("align", 1),
-        );
+        call.add_attribute(On::Parameter(which), module.context().attribute("align", 1));
         call
     }
 

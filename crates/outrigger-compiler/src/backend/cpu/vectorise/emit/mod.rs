@@ -17,7 +17,8 @@ use outrigger_llvm::{Block, Builder, Opcode, Predicate, Type, Value};
 use self::lanes::Part;
 use super::graph::Kind;
 use super::{Plan, Size, calls};
-use crate::{Error, edit};
+use crate::ir::edit;
+use crate::report::Error;
 
 /// The active lanes of each part, or `None` if all are.
 type Mask<'c> = Option<Vec<Value<'c>>>;

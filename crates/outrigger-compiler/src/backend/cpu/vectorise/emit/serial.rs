@@ -3,7 +3,7 @@
 use outrigger_llvm::{Opcode, Predicate, Value};
 
 use super::Emitter;
-use crate::edit;
+use crate::ir::edit;
 
 impl<'c> Emitter<'_, 'c> {
     pub(super) fn serialise(&mut self, instruction: Value<'c>) -> Vec<Value<'c>> {

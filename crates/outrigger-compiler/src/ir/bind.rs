@@ -2,7 +2,7 @@
 
 use outrigger_llvm::{Builder, Linkage, Opcode, Type, TypeKind, Value};
 
-use crate::edit;
+use crate::ir::edit;
 
 /// Has every call of `declaration` call `definition`.
 pub fn bind<'c>(declaration: Value<'c>, definition: Value<'c>) {

@@ -1,26 +1,18 @@
 //! The way of one loop from its extracted module to its images.
 
-use std::path::Path;
-
-use outrigger_abi::blocks::Blocks;
-use outrigger_abi::bounds::{Formulas, Guard};
-use outrigger_abi::fault::Faults;
-use outrigger_abi::kernel::Parameter;
 use outrigger_abi::manifest::{Kernel, Target};
 use outrigger_llvm::{Context, Module};
 use serde::{Deserialize, Serialize};
-use strum::IntoEnumIterator;
 
+use super::describe::describe;
 use crate::analysis::calls::has_unbounded_stack;
 use crate::backend::{self, Code, Portable};
-use crate::dump::Trace;
-use crate::extract::{Layouts, Source};
-use crate::names::Known;
-use crate::passes::{
-    Pass, addresses, blocks, extremes, fast_math, features, inline, intrinsics, key, overwrites,
-    panics, parameters, portability, specialise, stack, unwind, verify,
-};
-use crate::{Error, Options, Place, Refusal};
+use crate::extract::Extracted;
+use crate::ir::names::Known;
+use crate::options::Options;
+use crate::passes::pipeline::{Findings, Subject, run_passes, up_to};
+use crate::passes::{Pass, key, stack, unwind, verify};
+use crate::report::{Error, Position, Refusal, Stop, Trace};
 
 /// A loop after the pipeline.
 #[derive(Serialize, Deserialize)]
@@ -36,35 +28,7 @@ pub struct Compiled {
     pub code: Vec<(Target, Result<Vec<Code>, Refusal>)>,
 }
 
-/// Why a pass stops.
-pub enum Stop {
-    Refused(Refusal),
-    Failed(Error),
-}
-
-/// A module on its way through the passes.
-pub struct Subject<'a, 'c> {
-    pub module: &'a Module<'c>,
-    pub layouts: &'a Layouts,
-    pub fast_math: bool,
-    pub workspace: &'a Path,
-}
-
-/// What the passes have found out so far.
-#[derive(Default)]
-pub struct Findings {
-    pub faults: Faults,
-    pub parameters: Vec<Parameter>,
-    pub blocks: Option<Blocks>,
-    pub formulas: Formulas,
-    pub variants: Vec<Guard>,
-    /// Why it can run only on the host's own addresses, if so.
-    needs_host: Option<Refusal>,
-    /// The module before `unwind`, if it may recurse. Only a GPU's copy gets checks of its stack.
-    recursive: Option<Vec<u8>>,
-}
-
-pub fn lower(source: &Source, site: &Place, options: &Options) -> Result<Lowered, Error> {
+pub fn lower(source: &Extracted, site: &Position, options: &Options) -> Result<Lowered, Error> {
     let context = Context::new();
     let module = context.read_bitcode(&source.bitcode)?;
     let mut trace = Trace::new(options.dump.as_deref(), &source.name)?;
@@ -80,79 +44,15 @@ pub fn lower(source: &Source, site: &Place, options: &Options) -> Result<Lowered
         generate(&subject, findings, source, options, &mut trace)
     };
     let result = Stop::sort(compile())?;
-    trace.describe(source, site, &result)?;
+    describe(&trace, source, site, &result)?;
     Ok(Lowered { key, result })
-}
-
-pub fn up_to(last: Pass) -> impl Iterator<Item = Pass> {
-    Pass::iter().filter(move |&pass| pass <= last)
-}
-
-pub fn run_passes(
-    passes: impl IntoIterator<Item = Pass>,
-    subject: &Subject,
-    trace: &mut Trace,
-) -> Result<Findings, Stop> {
-    let &Subject {
-        module,
-        layouts,
-        workspace,
-        ..
-    } = subject;
-    let mut found = Findings::default();
-    for pass in passes {
-        match pass {
-            Pass::Extract => {}
-            Pass::Intrinsics => intrinsics::resolve(module),
-            Pass::FastMath if subject.fast_math => fast_math::allow(module),
-            Pass::Extremes if !subject.fast_math => extremes::settle_ties(module),
-            Pass::Inline => inline::flatten(module)?,
-            Pass::Open => blocks::open::open(module, workspace)?,
-            Pass::Features => features::answer_absent(module)?,
-            Pass::Panics => found.faults = panics::lower(module)?,
-            Pass::Portability => {
-                portability::check(module, layouts, workspace)?;
-                continue;
-            }
-            Pass::Addresses => {
-                found.needs_host = addresses::unify(module, layouts, workspace).err()
-            }
-            Pass::Parameters => found.parameters = parameters::promote(module, layouts)?,
-            Pass::Overwrites => overwrites::find(module, layouts, &mut found.parameters),
-            Pass::Arrays => {
-                found.blocks = blocks::arrays::plan(
-                    module,
-                    &mut found.parameters,
-                    &mut found.faults,
-                    workspace,
-                )?
-            }
-            Pass::Specialise => {
-                (found.formulas, found.variants) =
-                    specialise::make_variants(module, &found.parameters)?
-            }
-            Pass::Outline if found.blocks.is_some() => {
-                blocks::outline::outline(module, found.variants.len(), &found.parameters)?
-            }
-            Pass::Unwind => {
-                found.recursive = has_unbounded_stack(module).then(|| module.to_bitcode());
-                unwind::lower(module, found.variants.len(), &found.parameters)?
-            }
-            Pass::FastMath | Pass::Extremes | Pass::Outline | Pass::Blocks | Pass::Generate => {
-                continue;
-            }
-        }
-        trace.after(&pass.to_string(), module)?;
-        verify::after(pass, module, &found.parameters)?;
-    }
-    Ok(found)
 }
 
 /// Runs the back ends on what all the passes have left.
 pub fn generate(
     subject: &Subject,
     found: Findings,
-    source: &Source,
+    source: &Extracted,
     options: &Options,
     trace: &mut Trace,
 ) -> Result<Compiled, Stop> {
@@ -233,34 +133,5 @@ impl Lowered {
             Ok(compiled) => compiled.code.first()?.1.as_ref().err(),
             Err(refusal) => Some(refusal),
         }
-    }
-}
-
-impl Stop {
-    /// Keeps a refusal as a result, and passes a failure on.
-    pub fn sort<T>(result: Result<T, Stop>) -> Result<Result<T, Refusal>, Error> {
-        match result {
-            Ok(value) => Ok(Ok(value)),
-            Err(Stop::Refused(refusal)) => Ok(Err(refusal)),
-            Err(Stop::Failed(error)) => Err(error),
-        }
-    }
-}
-
-impl From<Refusal> for Stop {
-    fn from(refusal: Refusal) -> Self {
-        Stop::Refused(refusal)
-    }
-}
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        Stop::Failed(error)
-    }
-}
-
-impl From<outrigger_llvm::Error> for Stop {
-    fn from(error: outrigger_llvm::Error) -> Self {
-        Stop::Failed(error.into())
     }
 }

@@ -8,9 +8,9 @@ use outrigger_abi::{PROGRAM_SYMBOL, VERSION};
 use outrigger_bundle::offload::{self, Entry, ImageKind, Producer};
 use outrigger_llvm::{Linkage, Machine, Module, Output, Value};
 
-use crate::backend::Code;
-use crate::pipeline::{Compiled, Lowered};
-use crate::{Error, Place};
+use super::lower::{Compiled, Lowered};
+use crate::backend::{Code, fat_binary};
+use crate::report::{Error, Position};
 
 #[derive(Default)]
 pub struct Linked {
@@ -31,7 +31,7 @@ struct Writer {
 pub fn link<'a>(
     model: &Module,
     targets: &[Target],
-    loops: impl Iterator<Item = (&'a Place, Lowered)>,
+    loops: impl Iterator<Item = (&'a Position, Lowered)>,
 ) -> Result<Linked, Error> {
     let (mut writer, mut sites) = (Writer::default(), HashMap::new());
     let mut manifest = Manifest {
@@ -126,7 +126,7 @@ impl Writer {
             direct,
         }: Code,
     ) -> Image {
-        let range = append(&mut self.container, target, [&triple, &arch], &bytes);
+        let range = fat_binary::append(&mut self.container, target, [&triple, &arch], &bytes);
         if target == Target::Cpu {
             self.symbols.extend(symbols.iter().flatten().cloned());
             self.linked.objects.push(bytes);
@@ -139,31 +139,6 @@ impl Writer {
             direct,
         }
     }
-}
-
-/// Adds an image to a fat binary, and gives its place there.
-pub fn append(
-    container: &mut Vec<u8>,
-    target: Target,
-    [triple, arch]: [&str; 2],
-    image: &[u8],
-) -> std::ops::Range<usize> {
-    let (image_kind, producer) = match target {
-        Target::Cpu => (ImageKind::Object, Producer::None),
-        Target::Cuda => (ImageKind::Ptx, Producer::Cuda),
-        Target::Hip => (ImageKind::Object, Producer::Hip),
-        Target::Wgpu | Target::OpenCl => (ImageKind::None, Producer::None),
-    };
-    let strings = &[("triple", triple), ("arch", arch)];
-    offload::append(
-        container,
-        &Entry {
-            image_kind,
-            producer,
-            strings,
-            image,
-        },
-    )
 }
 
 /// Defines the [`Program`](outrigger_abi::Program). Its section is loaded with the rest, so `strip` keeps it.

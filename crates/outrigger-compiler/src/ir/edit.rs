@@ -1,10 +1,10 @@
 //! Changes to LLVM IR that several passes make.
 
 use outrigger_llvm::{
-    Builder, Kind, Linkage, Module, Opcode, Place, Predicate, Type, TypeKind, Value,
+    Builder, Kind, Linkage, Module, On, Opcode, Predicate, Type, TypeKind, Value,
 };
 
-use crate::Error;
+use crate::report::Error;
 
 /// Whether an instruction has a result.
 pub fn is_value(instruction: Value) -> bool {
@@ -13,12 +13,12 @@ pub fn is_value(instruction: Value) -> bool {
 
 /// Copies the attributes of the result and the first parameters between functions or calls.
 pub fn copy_value_attributes<'c>(from: Value<'c>, to: Value<'c>, parameters: usize) {
-    for place in (0..parameters).map(Place::Parameter).chain([Place::Result]) {
+    for place in (0..parameters).map(On::Parameter).chain([On::Result]) {
         copy_attributes((from, place), (to, place));
     }
 }
 
-pub fn copy_attributes<'c>(from: (Value<'c>, Place), to: (Value<'c>, Place)) {
+pub fn copy_attributes<'c>(from: (Value<'c>, On), to: (Value<'c>, On)) {
     from.0
         .attributes(from.1)
         .into_iter()
@@ -28,9 +28,9 @@ pub fn copy_attributes<'c>(from: (Value<'c>, Place), to: (Value<'c>, Place)) {
 /// A function without a body, which LLVM will not turn into calls of the host's C library.
 pub fn new_function<'c>(module: &Module<'c>, name: &str, signature: Type<'c>) -> Value<'c> {
     let function = module.add_function(name, signature);
-    function.add_flag(Place::Function, "nounwind");
+    function.add_flag(On::Function, "nounwind");
     function.add_attribute(
-        Place::Function,
+        On::Function,
         module.context().text_attribute("no-builtins", ""),
     );
     function
@@ -39,13 +39,13 @@ pub fn new_function<'c>(module: &Module<'c>, name: &str, signature: Type<'c>) ->
 /// Lets a panic leave a [new function](new_function). LLVM would otherwise drop the stores that only the panic's
 /// aftermath can see.
 pub fn let_unwind(function: Value) {
-    function.remove_attribute(Place::Function, "nounwind");
+    function.remove_attribute(On::Function, "nounwind");
 }
 
 /// Whether a function or a call may unwind, as far as its attributes tell.
 pub fn may_unwind(value: Value) -> bool {
     let mut declared = [Some(value), value.called_function()].into_iter().flatten();
-    !declared.any(|one| one.has_attribute(Place::Function, "nounwind"))
+    !declared.any(|one| one.has_attribute(On::Function, "nounwind"))
 }
 
 /// Has a call or an invoke without a result call another function.
@@ -69,9 +69,9 @@ pub fn declare<'c>(
 ) -> Value<'c> {
     module.global(name).unwrap_or_else(|| {
         let function = module.add_function(name, signature);
-        function.add_flag(Place::Function, "nounwind");
+        function.add_flag(On::Function, "nounwind");
         for &(name, number) in attributes {
-            function.add_attribute(Place::Function, module.context().attribute(name, number));
+            function.add_attribute(On::Function, module.context().attribute(name, number));
         }
         function
     })
@@ -99,10 +99,7 @@ pub fn change_signature<'c>(
         .filter_map(|(index, old)| Some((index, (*old)?)))
     {
         before[old].replace_uses(after[index]);
-        copy_attributes(
-            (function, Place::Parameter(old)),
-            (new, Place::Parameter(index)),
-        );
+        copy_attributes((function, On::Parameter(old)), (new, On::Parameter(index)));
     }
     function.replace(new);
     new.set_name(&name);
@@ -112,8 +109,8 @@ pub fn change_signature<'c>(
 /// Has a function inlined everywhere by the next [`inline_marked`], and then removed.
 pub fn mark_inline(function: Value) {
     function.set_linkage(Linkage::Internal);
-    function.remove_attribute(Place::Function, "noinline");
-    function.add_flag(Place::Function, "alwaysinline");
+    function.remove_attribute(On::Function, "noinline");
+    function.add_flag(On::Function, "alwaysinline");
 }
 
 /// Inlines what is marked, and folds what that makes obvious.

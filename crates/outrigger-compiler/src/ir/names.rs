@@ -3,7 +3,7 @@
 use outrigger_abi::fault::ALLOCATION_FAILED;
 use outrigger_llvm::{Module, Value};
 
-use crate::markers::Marker;
+use crate::ir::markers::Marker;
 
 /// The function that runs one item, until `specialise` makes its variants.
 pub const ITEM: &str = "outrigger.item";
@@ -45,6 +45,11 @@ pub const LIBRARY: [&str; 5] = [
     "outrigger.dealloc",
     "outrigger.write",
 ];
+
+/// Whether a function is one that only that library can define.
+pub fn needs_library(function: Value) -> bool {
+    function.is_declaration() && matches!(Known::of(function), Some(Known::Heap | Known::Write))
+}
 
 /// The name of one variant of the item function.
 pub fn variant(index: usize) -> String {

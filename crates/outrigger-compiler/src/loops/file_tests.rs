@@ -14,20 +14,22 @@ use outrigger_llvm::{Context, Module, Opcode, Value};
 use rayon::prelude::*;
 use strum::IntoEnumIterator;
 
+use super::lower;
 use crate::backend::Code;
-use crate::dump::Trace;
-use crate::extract::{Layouts, Source};
+use crate::extract::{Extracted, Layouts};
+use crate::ir::names;
+use crate::options::Options;
+use crate::passes::pipeline::{self, Findings, Subject};
 use crate::passes::{Pass, verify};
-use crate::pipeline::{self, Findings, Stop, Subject};
-use crate::{Error, Options, names};
+use crate::report::{Error, Stop, Trace};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/files");
-const PRELUDE: &str = include_str!("../tests/prelude.ll");
+const PRELUDE: &str = include_str!("../../tests/prelude.ll");
 const RESULT: &str = "\n; gives:\n";
 
 #[test]
 fn each_file_gives_what_it_says() {
-    crate::testing::load_llvm();
+    crate::llvm_faults::testing::load_llvm();
     let differences = files().into_par_iter().filter_map(|(path, text)| {
         let input = text.split(RESULT).next().unwrap();
         let lines = run(&File(input)).unwrap_or_else(|stop| match stop {
@@ -228,7 +230,7 @@ fn generate(
     found: Findings,
     trace: &mut Trace,
 ) -> Result<Vec<Code>, Stop> {
-    let source = Source {
+    let source = Extracted {
         name: "kernel".into(),
         bitcode: Vec::new(),
         library: None,
@@ -241,7 +243,7 @@ fn generate(
         targets: vec![target],
         ..Options::default()
     };
-    let mut compiled = pipeline::generate(subject, found, &source, &options, trace)?;
+    let mut compiled = lower::generate(subject, found, &source, &options, trace)?;
     Ok(compiled.code.remove(0).1?)
 }
 

@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 
-use outrigger_ir::{
+use crate::{
     Access, Argument, Block, Builder, Half, Index, Kernel, Memory, Op, Operator, Region, Statement,
     Type, Value, Variable, walk,
 };
 
-use super::run::CUT_SHORT;
-
-/// `record` is the parameter that points at the fault record.
-pub fn protect(kernel: &mut Kernel, record: u32) {
+/// `record` is the parameter that points at the fault record. A kernel whose loops were cut short sets the word
+/// that lies `flag` bytes behind that.
+pub fn protect(kernel: &mut Kernel, record: u32, flag: u64) {
     remove_fences(&mut kernel.body);
     let b = &mut Builder::extending(kernel);
     let zero = hide_zero(&mut kernel.body, b);
@@ -19,7 +18,7 @@ pub fn protect(kernel: &mut Kernel, record: u32) {
     if kernel.has(|statement| matches!(statement, Statement::Loop(_))) {
         let reads = count_reads(&kernel.body);
         add_exits(&mut kernel.body, b, zero, &reads);
-        watch_rounds(kernel, b, zero, record);
+        watch_rounds(kernel, b, zero, record, flag);
     }
 }
 
@@ -120,7 +119,7 @@ fn count_reads(block: &Block) -> Reads {
 /// The driver ends a thread's loops after 65,535 rounds in all. From then on every loop runs only once, so one more
 /// short loop tells whether that has happened. What a loop leaves behind when it is ended so is undefined, and only the
 /// full count shows that it was not.
-fn watch_rounds(kernel: &mut Kernel, b: &mut Builder, zero: Value, record: u32) {
+fn watch_rounds(kernel: &mut Kernel, b: &mut Builder, zero: Value, record: u32, flag: u64) {
     let word = Type::U32;
     // Mesa may peel a round off, so two would not do.
     let (last, rounds) = (b.with(Operator::Add, zero, 3), b.variable(word));
@@ -138,7 +137,7 @@ fn watch_rounds(kernel: &mut Kernel, b: &mut Builder, zero: Value, record: u32) 
     let access = Access {
         memory,
         bytes: 4,
-        offset: word.constant(CUT_SHORT as u64),
+        offset: word.constant(flag),
         allocation: word.constant(0),
     };
     let report = vec![Statement::Store(access, word.constant(1))];

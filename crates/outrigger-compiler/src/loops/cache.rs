@@ -8,8 +8,9 @@ use std::time::{Duration, SystemTime};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::pipeline::Lowered;
-use crate::{Error, Options};
+use super::lower::Lowered;
+use crate::options::Options;
+use crate::report::Error;
 
 /// An entry that no build has used for this long is removed.
 const KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// A place in a source file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Place {
+pub struct Position {
     /// Relative to the workspace, if it lies inside it and is not a dependency's.
     pub file: PathBuf,
     /// Counted from 1.
@@ -17,7 +17,7 @@ pub struct Place {
     pub column: u32,
 }
 
-impl Place {
+impl Position {
     pub(crate) fn of(frame: &Frame, workspace: &Path) -> Self {
         // Cargo leaves one of these in each package that it has vendored or unpacked. People copy theirs to `vendor`.
         let is_fetched = |folder: &Path| {
@@ -32,7 +32,7 @@ impl Place {
                 .filter(|folder| folder.parent().is_some());
             !folders.any(is_fetched)
         });
-        Place {
+        Position {
             file: own.unwrap_or(&frame.file).into(),
             line: frame.line,
             column: frame.column,
@@ -45,7 +45,7 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}:{}:{}", self.file.display(), self.line, self.column)
     }
@@ -57,7 +57,7 @@ pub struct Step {
     /// Its path.
     pub function: String,
     /// Where it makes the next call, or does the thing itself.
-    pub place: Place,
+    pub place: Position,
 }
 
 /// What a loop does that a device cannot.

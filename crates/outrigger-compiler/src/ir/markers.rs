@@ -1,8 +1,8 @@
 //! The calls that stand for a block's threads, arrays and barriers on their way through the compiler.
 
-use outrigger_llvm::{Builder, Module, Place, Value, memory};
+use outrigger_llvm::{Builder, Module, On, Value, memory};
 
-use crate::edit;
+use crate::ir::edit;
 
 /// A function without a body, which a later pass or a back end replaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,7 +151,7 @@ impl Marker {
         };
         let function = edit::declare(module, self.name(), signature, attributes);
         match self {
-            Marker::NextThread => function.add_flag(Place::Result, "noundef"),
+            Marker::NextThread => function.add_flag(On::Result, "noundef"),
             Marker::Rethrow => edit::let_unwind(function),
             _ => {}
         }

@@ -1,0 +1,106 @@
+//! Compiles the loops of a program.
+//!
+//! They are found and extracted on one thread, since they share the program's bitcode. Each then goes through the passes
+//! and the back ends on its own, or comes from the cache.
+
+mod cache;
+mod container;
+mod describe;
+#[cfg(test)]
+mod file_tests;
+mod lower;
+
+use outrigger_llvm::Context;
+use rayon::prelude::*;
+
+use self::cache::Cache;
+use self::lower::Lowered;
+use crate::export::{self, Exported};
+use crate::extract::{self, Catalogue, Extracted, Support};
+use crate::llvm_faults;
+use crate::options::Options;
+use crate::program::{Program, Replacement};
+use crate::report::{Error, Position, Refusal, guarded};
+
+/// What to change in a link.
+pub struct Output {
+    /// Native objects to add.
+    pub objects: Vec<Vec<u8>>,
+    /// Modules to link in place of the program's own.
+    pub replacements: Vec<Replacement>,
+    /// The user's loops that no device can run, each with its site. The link should fail if there are any.
+    pub refused: Vec<(Position, Refusal)>,
+    /// The exported functions, if they were asked for.
+    pub exports: Vec<Exported>,
+    /// How many loops there are.
+    pub loops: usize,
+    /// How many of them were not in the cache.
+    pub compiled: usize,
+}
+
+/// Compiles the loops of a program. The inputs are the link's objects and archives, and LLVM must be loaded.
+pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
+    llvm_faults::switch_off();
+    let context = Context::new();
+    let program = Program::open(&context, inputs)?;
+    let found = guarded("the program".into(), || {
+        program.find_loops(&options.workspace)
+    })?;
+    let support = if found.is_empty() {
+        Support::default()
+    } else {
+        Support::find(&program)?
+    };
+    let (mut sources, mut types) = (Vec::new(), Catalogue::new(&program));
+    for one in &found {
+        let extract = || extract::extract(&program, &support, &mut types, one, options);
+        sources.push(guarded(format!("the loop at {}", one.site), extract)?);
+    }
+
+    let (cache, sites) = (
+        Cache::open(options)?,
+        found.iter().map(|one| &one.site).collect::<Vec<_>>(),
+    );
+    let lower = |(source, site): (&Extracted, &&Position)| {
+        let lower = || lower::lower(source, site, options);
+        guarded(
+            format!("the kernel `{}` of the loop at {site}", source.name),
+            || cache.get_or(&source.name, lower),
+        )
+    };
+    let lowered: Vec<Lowered> = sources
+        .par_iter()
+        .zip(&sites)
+        .with_max_len(1)
+        .map(lower)
+        .collect::<Result<_, _>>()?;
+
+    let mut refused = Vec::new();
+    for ((source, lowered), &site) in sources.iter().zip(&lowered).zip(&sites) {
+        if let Some(refusal) = lowered
+            .refusal()
+            .filter(|_| source.has_own_code || site.is_own())
+        {
+            refused.push((site.clone(), refusal.clone()));
+        }
+    }
+    let loops = lowered.len();
+    let linked = container::link(
+        program.example_module()?,
+        &options.targets,
+        sites.into_iter().zip(lowered),
+    )?;
+    let replacements = program.expose(&linked.statics, options)?;
+    Ok(Output {
+        objects: linked.objects,
+        replacements,
+        refused,
+        exports: if options.exports {
+            export::compile(&program, options)?
+        } else {
+            Vec::new()
+        },
+        loops,
+        compiled: cache.misses(),
+    })
+}

@@ -1,0 +1,9 @@
+//! What the compiler says: refusals of the user's code, its own failures, and the dumps of its passes.
+
+mod error;
+mod refusal;
+mod trace;
+
+pub use self::error::{Error, Stop, guarded};
+pub use self::refusal::{Position, Refusal, Step};
+pub use self::trace::Trace;
