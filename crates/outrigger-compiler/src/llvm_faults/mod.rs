@@ -35,6 +35,9 @@ const OPTIONS: &[&str] = &[
     "-opt-bisect-verbose=false",
     // With its usual 500 facts, this pass can take hours on an unrolled loop, such as that of a `BTreeMap`'s `nth(30)`.
     "-constraint-elimination-max-rows=32",
+    // The loop vectoriser takes the one address of a conditional store from a first lane that has not computed it. This
+    // makes each store that it would have to branch around too costly.
+    "-vectorize-num-stores-pred=0",
     // It leads to a 64-bit multiply-add that forgets to mask its 24-bit factors (198729).
     "-amdgpu-codegenprepare-mul24=0",
     // It extends the sign of a 16-bit shift to 32 bits, and picks wrong bytes of bytes (198491, 218512).
