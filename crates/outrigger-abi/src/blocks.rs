@@ -61,15 +61,22 @@ pub struct Measures {
     pub offsets: Vec<u64>,
     /// Where the last one ends, or `u64::MAX` if that is further.
     pub bytes: u64,
+    /// The greatest value of each formula.
+    pub greatest: Vec<u64>,
 }
 
 impl Blocks {
     /// The measures of a launch whose index space is not empty.
     pub fn measure(&self, arguments: &[u64], whole: &Tile) -> Measures {
         let values = self.formulas.evaluate(arguments, whole);
+        let greatest = Vec::from_iter(
+            values
+                .iter()
+                .map(|value| value.bounds(Sign::Unsigned).1 as u64),
+        );
         let count = |extents: &Extents| {
             extents
-                .map(|id| values[id.index()].bounds(Sign::Unsigned).1 as u64)
+                .map(|id| greatest[id.index()])
                 .into_iter()
                 .fold(1, u64::saturating_mul)
         };
@@ -82,13 +89,8 @@ impl Blocks {
             threads,
             offsets,
             bytes,
+            greatest,
         }
-    }
-
-    /// The greatest value of one formula in such a launch.
-    pub fn greatest(&self, id: FormulaId, arguments: &[u64], whole: &Tile) -> u64 {
-        let values = self.formulas.evaluate(arguments, whole);
-        values[id.index()].bounds(Sign::Unsigned).1 as u64
     }
 
     /// Extents that are the same in every launch.
@@ -187,7 +189,8 @@ mod tests {
             Measures {
                 threads: 160,
                 offsets: vec![16, 16, 1216, 16],
-                bytes: 2416
+                bytes: 2416,
+                greatest: vec![1, 300],
             }
         );
         assert_eq!(measure(u64::MAX).bytes, u64::MAX);

@@ -84,8 +84,8 @@ pub enum PartKind {
         #[serde(default)]
         is_shared: bool,
     },
-    /// A value of the type of this name, in which anything may lie. It can be used in place, but not copied.
-    Unknown { name: String },
+    /// A value in which anything may lie. It can be used in place, but not copied. The text gives the cause and a way out.
+    Unknown { what: String },
 }
 
 /// Which items a pointer gives access to.

@@ -1,15 +1,18 @@
 //! Reads every fat-binary container, and writes Outrigger's. Internal.
 //!
 //! `Binary::open` lists a file's device images without expanding them, and each `Piece` gives its bytes on demand.
-//! Without the `read` feature only [`offload`] and [`fatbin`] remain, in pure Rust.
+//! Without the `read` feature only [`offload`], [`fatbin`] and [`cuda`] remain, in pure Rust.
 
 // The light build uses only part of the shared plumbing.
 #![cfg_attr(not(feature = "read"), allow(dead_code))]
 
 mod bytes;
 mod compression;
+pub mod cuda;
+mod elf;
 mod error;
 pub mod fatbin;
+mod names;
 pub mod offload;
 #[cfg(feature = "read")]
 mod read;

@@ -9,9 +9,9 @@ use std::sync::{Once, OnceLock};
 
 use outrigger_abi::kernel::Tile;
 
-use crate::device::{self, Adapter, Rank};
+use crate::driver::{Adapter, Rank};
 use crate::transfer::Turn;
-use crate::{Device, Error, Limits, log, program, schedule};
+use crate::{Device, Error, Limits, device, log, program, schedule};
 
 thread_local! {
     static IN_LOOP: Cell<bool> = const { Cell::new(false) };

@@ -1,30 +1,31 @@
 //! Outrigger's drivers, transfers and launches. Internal to Outrigger.
+//!
+//! `driver` and `rpc` are public for the loader alone.
 
-mod blocks;
 mod device;
-mod driver;
+#[doc(hidden)]
+pub mod driver;
 mod error;
 pub mod foreign;
 pub mod host;
 mod launch;
-#[cfg(feature = "loader")]
-pub mod loader;
 mod log;
-mod memory;
-mod pool;
 mod process;
 mod program;
 pub mod registry;
-mod rpc;
+#[doc(hidden)]
+pub mod rpc;
 mod schedule;
 pub mod size;
 mod stack;
 mod transfer;
 
-pub use device::{Device, Limits};
+pub use device::Device;
+pub use device::memory::Memory;
+pub use driver::Limits;
 pub use error::{Error, ErrorKind};
-pub use launch::{Launch, launch};
-pub use memory::Memory;
+pub use launch::launch;
+pub use program::Launch;
 pub use transfer::Kept;
 
 /// Locks a mutex whose data no panic can leave half changed.

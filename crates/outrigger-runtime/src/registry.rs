@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use outrigger_abi::manifest::Target;
 
-use crate::device::{Adapter, Rank};
 use crate::driver::portable::{opencl, wgpu};
+use crate::driver::{Adapter, Rank};
 use crate::driver::{cpu, cuda};
 use crate::{Device, Error, ErrorKind, host, program};
 

@@ -23,7 +23,7 @@ pub fn parse(text: &str) -> Result<usize, String> {
 }
 
 /// The size in an environment variable, if it is set.
-pub(crate) fn from_environment(name: &str) -> Result<Option<usize>, Error> {
+pub fn from_environment(name: &str) -> Result<Option<usize>, Error> {
     let text = std::env::var_os(name).filter(|text| !text.is_empty());
     let read = |text: std::ffi::OsString| {
         parse(&text.to_string_lossy())

@@ -1,8 +1,12 @@
 //! What Outrigger's own tests share. Internal.
 
+mod layers;
+
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
+
+pub use layers::assert_layers;
 
 /// Finds an outside tool on `PATH`, or [skips](skip) the test and returns `None`.
 pub fn tool(name: &str) -> Option<PathBuf> {
@@ -24,6 +28,12 @@ pub fn output(command: &mut Command) -> Vec<u8> {
         output.status
     );
     output.stdout
+}
+
+/// The folder of the toolchain that runs the tests.
+pub fn sysroot() -> PathBuf {
+    let printed = output(Command::new("rustc").arg("--print=sysroot"));
+    String::from_utf8(printed).unwrap().trim_end().into()
 }
 
 /// Says that the current test is skipped, and why.

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use clap::{Arg, Parser, value_parser};
-use outrigger_runtime::loader::{self, Ending, Options};
+use outrigger_loader::{self as loader, Ending, Options};
 use outrigger_runtime::size;
 
 /// The names that LLVM's loader goes by.

@@ -34,9 +34,8 @@ fn role_of(package: &str, description: &str, repository: &str) -> Option<Role> {
     match package {
         "outrigger-abi" => ours(Role::Contract),
         "outrigger-device" => ours(Role::Device),
-        "outrigger-runtime" | "outrigger-sim" | "outrigger-ir" | "outrigger-shader" => {
-            ours(Role::HostOnly)
-        }
+        "outrigger-runtime" | "outrigger-bundle" | "outrigger-sim" | "outrigger-ir"
+        | "outrigger-shader" => ours(Role::HostOnly),
         "wgpu" | "wgpu-core" | "wgpu-hal" | "wgpu-types" | "naga" => graphics("gfx-rs/wgpu"),
         "ash" => graphics("ash-rs/ash"),
         "glow" => graphics("grovesNL/glow"),
@@ -57,6 +56,7 @@ mod tests {
             ("outrigger-abi", Role::Contract),
             ("outrigger-device", Role::Device),
             ("outrigger-runtime", Role::HostOnly),
+            ("outrigger-bundle", Role::HostOnly),
             ("outrigger-sim", Role::HostOnly),
             ("outrigger-ir", Role::HostOnly),
             ("outrigger-shader", Role::HostOnly),

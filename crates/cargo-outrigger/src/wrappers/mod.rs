@@ -3,6 +3,7 @@
 //! The name that it is called by gives the role, and one environment variable holds the [`Settings`]. The rustc
 //! wrapper has each crate of the program leave its bitcode, and the linker wrapper compiles the loops in it.
 
+mod argument_files;
 mod crash;
 mod crates;
 mod diagnostic;

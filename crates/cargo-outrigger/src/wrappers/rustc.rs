@@ -5,13 +5,16 @@ use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use anyhow::Context;
+use tempfile::NamedTempFile;
 
 use super::crates::{self, Role};
 use super::diagnostic::{self, Diagnostic};
-use super::{LINKER, SETTINGS, Settings, linker, optimiser, release, replace_process};
+use super::{
+    LINKER, SETTINGS, Settings, argument_files, linker, optimiser, release, replace_process,
+};
 
 /// The first argument is rustc, or a workspace wrapper followed by rustc.
 pub fn wrap_rustc(settings: &Settings, arguments: &[OsString]) -> anyhow::Result<ExitCode> {
@@ -22,13 +25,16 @@ pub fn wrap_rustc(settings: &Settings, arguments: &[OsString]) -> anyhow::Result
         .map(OsString::from)
         .chain(arguments.iter().cloned());
     let mut command = Command::new(words.next().context("no rustc to run")?);
-    let mut call = Call(words.collect());
+    let mut given = Vec::from_iter(words);
+    let mut call = Call(argument_files::expand(given.clone()));
     // Cargo reads this from its question about the target, and only then builds the runtime's dependency on wgpu.
     if call.is_for_program(settings) && settings.needs_wgpu() {
-        call.0.push("--cfg=outrigger_wgpu".into());
+        for words in [&mut given, &mut call.0] {
+            words.push("--cfg=outrigger_wgpu".into());
+        }
     }
     if call.value("--target").is_none() || call.is_question() {
-        return replace_process(command.args(call.0));
+        return replace_process(command.args(given));
     }
     if let Some(objection) = call.objection(settings) {
         call.report(&[objection], settings);
@@ -36,24 +42,23 @@ pub fn wrap_rustc(settings: &Settings, arguments: &[OsString]) -> anyhow::Result
     }
     // A build script may build something of its own for another machine.
     if !call.is_for_program(settings) {
-        return replace_process(command.args(call.0));
+        return replace_process(command.args(given));
     }
-    call.adapt(settings, &mut command);
+    let _file = call.adapt(settings, &mut command)?;
     call.run(settings, command)
 }
 
 /// Doctests are compiled by rustdoc, which passes its `-C` flags on.
 pub fn wrap_rustdoc(settings: &Settings, arguments: &[OsString]) -> anyhow::Result<ExitCode> {
-    let (mut command, call) = (
-        Command::new(&settings.toolchain.rustdoc),
-        Call(arguments.into()),
-    );
-    if call.is_for_program(settings) {
-        call.adapt(settings, &mut command);
-    } else {
-        command.args(arguments);
+    let mut command = Command::new(&settings.toolchain.rustdoc);
+    let call = Call(argument_files::expand(arguments.to_vec()));
+    if !call.is_for_program(settings) {
+        return replace_process(command.args(arguments));
     }
-    replace_process(&mut command)
+    let _file = call.adapt(settings, &mut command)?;
+    Ok(super::exit_code(
+        command.status().context("cannot run rustdoc")?,
+    ))
 }
 
 /// The arguments of one run of rustc.
@@ -110,8 +115,13 @@ impl Call {
         ))
     }
 
-    fn adapt(&self, settings: &Settings, command: &mut Command) {
-        let mut words = self.0.iter();
+    /// Gives a command the arguments, as they must be for device code. The result must outlast the command.
+    fn adapt(
+        &self,
+        settings: &Settings,
+        command: &mut Command,
+    ) -> io::Result<Option<NamedTempFile>> {
+        let (mut words, mut kept) = (self.0.iter(), Vec::new());
         let mut unwinds = true;
         while let Some(word) = words.next() {
             let mut flag = word.clone();
@@ -125,18 +135,19 @@ impl Call {
                 .unwrap_or_default();
             let (name, value) = option.split_once('=').unwrap_or((option, ""));
             match name.replace('_', "-").as_str() {
-                "linker" => command.env(linker::DRIVER, value),
+                "linker" => _ = command.env(linker::DRIVER, value),
                 // rustc's own LTO would merge closures and vectorise them before the compiler sees them.
-                "lto" | "linker-plugin-lto" | "embed-bitcode" | "debuginfo" => continue,
+                "lto" | "linker-plugin-lto" | "embed-bitcode" | "debuginfo" => {}
                 // A loop's calls into a shared `std` could not be followed.
-                "prefer-dynamic" => continue,
+                "prefer-dynamic" => {}
                 "panic" => {
                     unwinds = value == "unwind";
-                    command.arg(flag)
+                    kept.push(flag)
                 }
-                _ => command.arg(flag),
-            };
+                _ => kept.push(flag),
+            }
         }
+        let file = argument_files::pass(command, &kept, &settings.folder)?;
         command.arg(format!("-Cllvm-args={}", optimiser::ALWAYS));
         if !unwinds {
             command.arg(format!("-Cllvm-args={}", optimiser::WITHOUT_UNWINDING));
@@ -168,11 +179,12 @@ impl Call {
         command
             .args(["-Csymbol-mangling-version=v0", "--cfg=outrigger_offload"])
             .arg(linker);
+        Ok(file)
     }
 
     /// Runs rustc, and shows the linker wrapper's diagnostics in place of rustc's report of a failed link.
     fn run(&self, settings: &Settings, mut command: Command) -> anyhow::Result<ExitCode> {
-        let mailbox = tempfile::NamedTempFile::new_in(&settings.folder)?;
+        let mailbox = NamedTempFile::new_in(&settings.folder)?;
         let mut rustc = command
             .env(diagnostic::MAILBOX, mailbox.path())
             .stderr(Stdio::piped())
@@ -187,7 +199,7 @@ impl Call {
                 .flatten()
             {
                 Some(diagnostics) => self.report(&diagnostics, settings),
-                None => std::io::stderr().write_all(&[&line[..], b"\n"].concat())?,
+                None => io::stderr().write_all(&[&line[..], b"\n"].concat())?,
             }
         }
         let status = rustc.wait()?;

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use outrigger_abi::signature::{Class, Declared, Slot, check};
-use outrigger_runtime::foreign::signatures;
+use outrigger_bundle::cuda::signatures;
 use outrigger_testkit::tool;
 
 use crate::support::{build_in_workspace, outrigger, succeeds, workspace};
@@ -25,15 +25,8 @@ static BUILT: LazyLock<Option<Built>> = LazyLock::new(|| {
     if folder.exists() {
         fs::remove_dir_all(&folder).unwrap();
     }
-    let example = build_in_workspace(&[
-        "-p",
-        "conformance",
-        "--example",
-        "abi",
-        "--export",
-        folder.to_str().unwrap(),
-    ])
-    .remove(0);
+    let example =
+        build_in_workspace(&["--example", "abi", "--export", folder.to_str().unwrap()]).remove(0);
     nvcc(&folder, &client("twins.cu"), "-ptx -arch=sm_90");
     nvcc(&folder, Path::new("twins.ptx"), "-cubin -arch=sm_90");
     nvcc(

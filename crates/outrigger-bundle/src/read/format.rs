@@ -3,8 +3,9 @@
 use memchr::memmem;
 
 use super::containers::{bundle, text_bundle};
-use super::elf;
-use super::images::{llvm, ptx, spirv, structured};
+use super::images::{llvm, spirv, structured};
+use crate::cuda::ptx;
+use crate::elf;
 use crate::{fatbin, offload};
 
 /// How much of a text file is searched for the lines that identify it.

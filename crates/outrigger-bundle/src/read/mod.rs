@@ -7,10 +7,8 @@ mod bitstream;
 mod card;
 mod containers;
 mod demangle;
-mod elf;
 mod format;
 mod images;
-mod names;
 mod piece;
 mod walk;
 

@@ -9,8 +9,9 @@ use outrigger_llvm::Linkage;
 use crate::extract::{Catalogue, Field, Importer, Layouts, Support, Tag, Type};
 use crate::ir::names;
 use crate::options::Options;
-use crate::passes::Pass;
+use crate::passes::panics::Messages;
 use crate::passes::pipeline::{self, Subject};
+use crate::passes::{Pass, self_test};
 use crate::program::{FoundExport, Program};
 use crate::report::{Error, Position, Refusal, Stop, Trace, guarded};
 
@@ -36,6 +37,9 @@ pub fn compile(program: &Program, options: &Options) -> Result<Vec<Exported>, Er
         return Ok(Vec::new());
     }
     let (support, mut all) = (Support::find(program)?, Vec::<Exported>::new());
+    let messages = guarded("the program".into(), || {
+        self_test::messages(program, &support)
+    })?;
     for one in &found {
         let files = match all.iter().find(|other| other.name == one.name) {
             Some(other) => Err(Refusal::new(
@@ -43,7 +47,7 @@ pub fn compile(program: &Program, options: &Options) -> Result<Vec<Exported>, Er
                 "rename one of them",
             )),
             None => guarded(format!("the kernel `{}`", one.name), || {
-                Stop::sort(lower(program, &support, one, options))
+                Stop::sort(lower(program, &support, one, messages, options))
             })?,
         };
         all.push(Exported {
@@ -59,9 +63,10 @@ fn lower<'c>(
     program: &Program<'c>,
     support: &Support<'c>,
     found: &FoundExport<'c>,
+    messages: Messages,
     options: &Options,
 ) -> Result<(String, String), Stop> {
-    let mut types = Catalogue::new(program);
+    let mut types = Catalogue::new(program)?;
     types.add(found.arguments)?;
     let parameters = parameters(found, types.get(found.arguments))?;
     let module = program.context().module("kernel");
@@ -90,6 +95,7 @@ fn lower<'c>(
         module: &module,
         layouts: &layouts,
         fast_math: false,
+        messages,
         workspace: &options.workspace,
     };
     let findings = pipeline::run_passes(pipeline::up_to(Pass::Portability), &subject, &mut trace)?;

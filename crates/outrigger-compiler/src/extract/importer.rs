@@ -420,6 +420,11 @@ impl<'a, 'c> Importer<'a, 'c> {
         original: Value<'c>,
         local: &HashMap<Value<'c>, Value<'c>>,
     ) -> Result<Value<'c>, Error> {
+        if self.is_whole()
+            && names::intrinsic(original).is_some_and(|name| name == "threadlocal.address.p0")
+        {
+            return self.operand(original.operand(0), local);
+        }
         let is_kept = self.keeps(original);
         let mut copy_all = |values: Vec<_>| {
             values

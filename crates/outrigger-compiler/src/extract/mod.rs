@@ -13,7 +13,7 @@ pub use self::captures::{Capture, Layouts};
 use self::captures::{Planner, Static};
 pub use self::importer::Importer;
 pub use self::support::Support;
-pub use self::types::{CELL, Catalogue, Field, Tag, Type};
+pub use self::types::{Catalogue, Field, Tag, Type};
 use crate::ir::names;
 use crate::options::Options;
 use crate::program::{Found, Program};

@@ -1,7 +1,7 @@
 //! Changes to LLVM IR that several passes make.
 
 use outrigger_llvm::{
-    Builder, Kind, Linkage, Module, On, Opcode, Predicate, Type, TypeKind, Value,
+    Block, Builder, Kind, Linkage, Module, On, Opcode, Predicate, Type, TypeKind, Value,
 };
 
 use crate::report::Error;
@@ -58,6 +58,31 @@ pub fn replace_call<'c>(old: Value<'c>, function: Value<'c>, arguments: &[Value<
         builder.call(function, arguments);
     }
     old.erase();
+}
+
+/// Ends the builder's block with a branch that seldom goes to `exit`.
+pub fn branch_out<'c>(
+    builder: &Builder<'c>,
+    condition: Value<'c>,
+    exit: Block<'c>,
+    rest: Block<'c>,
+) {
+    builder
+        .branch_if(condition, exit, rest)
+        .set_weights(1, 2000);
+}
+
+/// [Branches out](branch_out) just before an instruction, on a condition that is worked out there.
+pub fn leave_if<'c>(
+    before: Value<'c>,
+    exit: Block<'c>,
+    condition: impl FnOnce(&Builder<'c>) -> Value<'c>,
+) {
+    let rest = before.block();
+    let jump = rest.split_before(before).terminator();
+    let builder = Builder::before(jump);
+    branch_out(&builder, condition(&builder), exit, rest);
+    jump.erase();
 }
 
 /// The declaration of that name, which is added if it is not there.

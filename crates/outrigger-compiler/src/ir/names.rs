@@ -7,6 +7,8 @@ use crate::ir::markers::Marker;
 
 /// The function that runs one item, until `specialise` makes its variants.
 pub const ITEM: &str = "outrigger.item";
+/// `void (i32 argc, ptr argv, ptr envp)`: a whole program, which does not return.
+pub const PROGRAM: &str = "outrigger.run";
 /// The function that gives the loop's key.
 pub const KEY: &str = "outrigger.key";
 /// `void (i32 code, i64 value..., i32 exit)`, which unwinds. It stands for a panic until `unwind` lowers it. `exit` is
@@ -26,10 +28,11 @@ pub const STACK_ROOM: &str = "outrigger_gpu_stack_room";
 pub const APPROXIMABLE: &str = "outrigger.math.";
 
 /// The statics that a descriptor of a loop and of an export point at, the tables of substitutes, and the
-/// specimens of `std`'s types.
+/// specimens of `std`'s types and panics.
 pub const LOOP_MARK: &str = "outrigger_abi::OUTRIGGER_LOOP_MARK";
 pub const EXPORT_MARK: &str = "outrigger_abi::export::OUTRIGGER_EXPORT_MARK";
 pub const SPECIMENS: &str = "outrigger_abi::specimens::OUTRIGGER_SPECIMENS";
+pub const PANICS: &str = "outrigger_abi::specimens::OUTRIGGER_PANICS";
 pub const SUPPORT_TABLE: &str = "outrigger_device::substitutes::OUTRIGGER_SUPPORT";
 pub const SYSTEM_TABLE: &str = "outrigger_device::system::OUTRIGGER_SYSTEM";
 pub const STD_TABLE: &str = "outrigger::substitutes::OUTRIGGER_STD";
@@ -136,6 +139,9 @@ pub enum Exit {
     AtOnce = 2,
 }
 
+/// What a panic says whose message cannot be read.
+pub const UNREAD: &str = "this version of Outrigger cannot read the messages of this version of Rust; update Outrigger, or see the message on the `host` device";
+
 /// What a function that panics says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wording {
@@ -199,6 +205,8 @@ impl Known {
             "std::panic::resume_unwind" | "std::panicking::resume_unwind" => {
                 Known::Panic(Wording::Fixed("a resumed panic"), Exit::Unwinding)
             }
+            // Every panic comes here in the end, if `core` has given the functions above other names.
+            "__rustc::rust_begin_unwind" => Known::Panic(Wording::Fixed(UNREAD), Exit::AtOnce),
             "alloc::alloc::handle_alloc_error" => {
                 Known::Panic(Wording::Fixed(ALLOCATION_FAILED), Exit::AtOnce)
             }
@@ -217,6 +225,8 @@ impl Known {
                 )
             }
             "core::panicking::panic_null_pointer_dereference"
+            | "core::panicking::panic_null_reference_constructed"
+            | "core::panicking::panic_invalid_enum_construction"
             | "core::panicking::panic_misaligned_pointer_dereference" => Known::Nothing,
             _ if path.ends_with("::precondition_check")
                 && Origin::of(&symbol).is_some_and(|one| ["core", "alloc"].contains(&one.name)) =>

@@ -3,7 +3,7 @@
 //! A `freeze` will not do, since code generators move and drop it. An exclusive or with a zero that comes from empty
 //! assembly stays. It costs one instruction at most, and what is the same for all threads is still known to be.
 
-use outrigger_llvm::{Builder, Module, On, Opcode, TypeKind, Value};
+use outrigger_llvm::{Builder, Module, On, Opcode, TypeKind, Value, memory};
 
 use super::Target;
 
@@ -24,8 +24,11 @@ pub fn zero<'c>(module: &Module<'c>, builder: &Builder<'c>) -> Value<'c> {
         _ => "r",
     };
     let zero = builder.through_register(module.context().integer(32).zero(), class);
-    // A `memory` of 0 is `memory(none)`.
-    for flag in ["memory", "nounwind", "willreturn"] {
+    zero.add_attribute(
+        On::Function,
+        module.context().attribute("memory", memory::NONE),
+    );
+    for flag in ["nounwind", "willreturn"] {
         zero.add_flag(On::Function, flag);
     }
     zero

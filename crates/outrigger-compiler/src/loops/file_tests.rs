@@ -6,6 +6,7 @@ use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use outrigger_abi::blocks::Measures;
 use outrigger_abi::captures::{Extent, Part, PartKind, Shape, ShapeId};
 use outrigger_abi::fault::Piece;
 use outrigger_abi::kernel::{Parameter, Tile};
@@ -19,6 +20,7 @@ use crate::backend::Code;
 use crate::extract::{Extracted, Layouts};
 use crate::ir::names;
 use crate::options::Options;
+use crate::passes::panics::Messages;
 use crate::passes::pipeline::{self, Findings, Subject};
 use crate::passes::{Pass, verify};
 use crate::report::{Error, Stop, Trace};
@@ -128,6 +130,10 @@ fn run(file: &File) -> Result<String, Stop> {
         module: &module,
         layouts: &layouts,
         fast_math: !file.orders("fast-math").is_empty(),
+        messages: match file.orders("unread").is_empty() {
+            true => Messages::Read,
+            false => Messages::Unread,
+        },
         workspace: Path::new(""),
     };
     let mut trace = Trace::new(Some(dump.path()), "")?;
@@ -258,7 +264,15 @@ fn describe_launch(text: &mut String, found: &Findings, order: &[&str]) {
     let arguments: Vec<_> = found.parameters.iter().map(argument).collect();
     let tile = Tile::of_size([numbers[0], 1, 1]);
     let outcome = match &found.blocks {
-        Some(blocks) => format!("{:?}", blocks.measure(&arguments, &tile)),
+        Some(blocks) => {
+            let Measures {
+                threads,
+                offsets,
+                bytes,
+                ..
+            } = blocks.measure(&arguments, &tile);
+            format!("{threads} threads, arrays at {offsets:?}, {bytes} bytes")
+        }
         None => format!(
             "variant {}",
             found

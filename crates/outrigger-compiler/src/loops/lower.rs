@@ -10,6 +10,7 @@ use crate::backend::{self, Code, Portable};
 use crate::extract::Extracted;
 use crate::ir::names::Known;
 use crate::options::Options;
+use crate::passes::panics::Messages;
 use crate::passes::pipeline::{Findings, Subject, run_passes, up_to};
 use crate::passes::{Pass, key, stack, unwind, verify};
 use crate::report::{Error, Position, Refusal, Stop, Trace};
@@ -28,7 +29,12 @@ pub struct Compiled {
     pub code: Vec<(Target, Result<Vec<Code>, Refusal>)>,
 }
 
-pub fn lower(source: &Extracted, site: &Position, options: &Options) -> Result<Lowered, Error> {
+pub fn lower(
+    source: &Extracted,
+    site: &Position,
+    messages: Messages,
+    options: &Options,
+) -> Result<Lowered, Error> {
     let context = Context::new();
     let module = context.read_bitcode(&source.bitcode)?;
     let mut trace = Trace::new(options.dump.as_deref(), &source.name)?;
@@ -38,6 +44,7 @@ pub fn lower(source: &Extracted, site: &Position, options: &Options) -> Result<L
             module: &module,
             layouts: source.layouts.as_ref().map_err(Refusal::clone)?,
             fast_math: source.fast_math,
+            messages,
             workspace: &options.workspace,
         };
         let findings = run_passes(up_to(Pass::Unwind), &subject, &mut trace)?;

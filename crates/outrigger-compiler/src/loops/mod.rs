@@ -19,6 +19,8 @@ use crate::export::{self, Exported};
 use crate::extract::{self, Catalogue, Extracted, Support};
 use crate::llvm_faults;
 use crate::options::Options;
+use crate::passes::panics::Messages;
+use crate::passes::self_test;
 use crate::program::{Program, Replacement};
 use crate::report::{Error, Position, Refusal, guarded};
 
@@ -46,15 +48,17 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
     let found = guarded("the program".into(), || {
         program.find_loops(&options.workspace)
     })?;
-    let support = if found.is_empty() {
-        Support::default()
-    } else {
-        Support::find(&program)?
-    };
-    let (mut sources, mut types) = (Vec::new(), Catalogue::new(&program));
-    for one in &found {
-        let extract = || extract::extract(&program, &support, &mut types, one, options);
-        sources.push(guarded(format!("the loop at {}", one.site), extract)?);
+    let (mut sources, mut messages) = (Vec::new(), Messages::Read);
+    if !found.is_empty() {
+        let support = Support::find(&program)?;
+        let mut types = Catalogue::new(&program)?;
+        messages = guarded("the program".into(), || {
+            self_test::messages(&program, &support)
+        })?;
+        for one in &found {
+            let extract = || extract::extract(&program, &support, &mut types, one, options);
+            sources.push(guarded(format!("the loop at {}", one.site), extract)?);
+        }
     }
 
     let (cache, sites) = (
@@ -62,7 +66,7 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
         found.iter().map(|one| &one.site).collect::<Vec<_>>(),
     );
     let lower = |(source, site): (&Extracted, &&Position)| {
-        let lower = || lower::lower(source, site, options);
+        let lower = || lower::lower(source, site, messages, options);
         guarded(
             format!("the kernel `{}` of the loop at {site}", source.name),
             || cache.get_or(&source.name, lower),

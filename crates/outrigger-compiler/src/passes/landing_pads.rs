@@ -29,11 +29,8 @@ pub fn lower<'c>(
     may_unwind: impl Fn(Value<'c>) -> bool,
 ) {
     let InFlight { address, ty } = in_flight;
-    let test = |builder: &Builder<'c>, unwinding: Block<'c>, normal| {
-        let is_raised = builder.compare(Predicate::Ne, builder.load(ty, address), ty.zero());
-        builder
-            .branch_if(is_raised, unwinding, normal)
-            .set_weights(1, 2000);
+    let is_raised = |builder: &Builder<'c>| {
+        builder.compare(Predicate::Ne, builder.load(ty, address), ty.zero())
     };
     for instruction in function.instructions() {
         let block = instruction.block();
@@ -43,16 +40,16 @@ pub fn lower<'c>(
                 let callee = instruction.callee().expect("it is a call");
                 let call = builder.call_as(instruction.called_type(), callee, &arguments);
                 edit::copy_value_attributes(instruction, call, arguments.len());
-                test(&builder, block.successors()[1], block.successors()[0]);
+                let [normal, pad] = [0, 1].map(|index| block.successors()[index]);
+                edit::branch_out(&builder, is_raised(&builder), pad, normal);
                 instruction.replace(call);
             }
             Some(Opcode::Call) if may_unwind(instruction) => {
-                let head = block.split_before(instruction.next().expect("a call ends no block"));
-                let jump = head.terminator();
-                let builder = Builder::before(jump);
-                builder.set_location(instruction.location().or(function.start_location()));
-                test(&builder, exit, block);
-                jump.erase();
+                let next = instruction.next().expect("a call ends no block");
+                edit::leave_if(next, exit, |builder| {
+                    builder.set_location(instruction.location().or(function.start_location()));
+                    is_raised(builder)
+                });
             }
             Some(Opcode::LandingPad) => {
                 let builder = Builder::before(instruction);

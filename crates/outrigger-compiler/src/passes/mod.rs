@@ -14,6 +14,7 @@ pub mod panics;
 pub mod parameters;
 pub mod pipeline;
 pub mod portability;
+pub mod self_test;
 pub mod specialise;
 pub mod stack;
 pub mod unwind;

@@ -1,4 +1,5 @@
-//! The passes in their order. A loop goes through all of them, and an exported function through the first.
+//! The passes in their order. A loop goes through all of them. An exported function leaves after `portability`, and a
+//! whole program after `extremes`.
 
 use std::path::Path;
 
@@ -11,6 +12,7 @@ use strum::IntoEnumIterator;
 
 use crate::analysis::calls::has_unbounded_stack;
 use crate::extract::Layouts;
+use crate::passes::panics::Messages;
 use crate::passes::{
     Pass, addresses, blocks, extremes, fast_math, features, inline, intrinsics, overwrites, panics,
     parameters, portability, specialise, unwind, verify,
@@ -22,6 +24,7 @@ pub struct Subject<'a, 'c> {
     pub module: &'a Module<'c>,
     pub layouts: &'a Layouts,
     pub fast_math: bool,
+    pub messages: Messages,
     pub workspace: &'a Path,
 }
 
@@ -64,7 +67,7 @@ pub fn run_passes(
             Pass::Inline => inline::flatten(module)?,
             Pass::Open => blocks::open::open(module, workspace)?,
             Pass::Features => features::answer_absent(module)?,
-            Pass::Panics => found.faults = panics::lower(module)?,
+            Pass::Panics => found.faults = panics::lower(module, subject.messages)?,
             Pass::Portability => {
                 portability::check(module, layouts, workspace)?;
                 continue;

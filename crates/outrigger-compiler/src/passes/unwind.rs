@@ -208,7 +208,7 @@ fn open_variant<'c>(
             let exit = builder.select(faulted, code.constant(Exit::Unwinding as u64), code.zero());
             builder.store(exit, builder.offset(context, IN_FLIGHT));
         } else {
-            leave_if(faulted, call, leave);
+            edit::leave_if(call, leave, |_| faulted);
         }
         call.erase();
     }
@@ -242,13 +242,10 @@ fn lower_landing_pads<'c>(
             function.add_block("past"),
         );
         Builder::at_end(past).resume(pad);
-        let builder = Builder::before(next);
         let at_once = ty.constant(Exit::AtOnce as u64);
-        leave_if(
-            builder.compare(Predicate::Eq, builder.field(pad, 1), at_once),
-            next,
-            past,
-        );
+        edit::leave_if(next, past, |builder| {
+            builder.compare(Predicate::Eq, builder.field(pad, 1), at_once)
+        });
     }
     let builder = match context.is(Opcode::Alloca) {
         true => Builder::after(context),
@@ -306,13 +303,4 @@ fn thread_context<'c>(
         }
         call.erase();
     }
-}
-
-/// Branches to `exit`, just before an instruction, if a condition holds.
-fn leave_if<'c>(condition: Value<'c>, before: Value<'c>, exit: Block<'c>) {
-    let rest = before.block();
-    let jump = rest.split_before(before).terminator();
-    let branch = Builder::before(jump).branch_if(condition, exit, rest);
-    branch.set_weights(1, 2000);
-    jump.erase();
 }

@@ -2,7 +2,7 @@
 //!
 //! 1. A marker is called only between the pass that brings it and the pass that replaces it.
 //! 2. Until `unwind`, no function that may meet a panic claims that it does not unwind. LLVM would drop the stores
-//!    that only the panic's aftermath can see.
+//!    that only the panic's aftermath can see. A whole program ends where the host would, and keeps rustc's claims.
 //! 3. From `parameters` on, the item function or each variant takes the kernel's parameters and then the indices.
 //! 4. From `unwind` on, the module is [portable](crate::backend::Portable): nothing unwinds or traps, each variable
 //!    is a constant that it defines, and it calls nothing of the host's but the heap and `write`. A GPU's copy
@@ -27,6 +27,7 @@ pub fn after(pass: Pass, module: &Module, parameters: &[Parameter]) -> Result<()
             signatures(pass, module, parameters)?;
         }
         match pass < Pass::Unwind {
+            true if module.global(names::PROGRAM).is_some() => Ok(()),
             true => unwinding(module),
             false => portable(module),
         }

@@ -1,17 +1,16 @@
-//! Replaces what only the host's processor has: its assembly, its instructions, its C ABI, and thread-local storage.
+//! Replaces what only the host's processor has: its assembly, its instructions and its C ABI.
 
 use outrigger_llvm::{Builder, Module, On, Value};
 
 use super::{ABORT, COPY, SYSTEM_CALL, named};
 use crate::ir::{bind, edit, names};
-use crate::passes::{features, intrinsics};
+use crate::passes::features;
 
 /// Where Linux takes a system call's number and arguments. The result comes back in the first.
 const SYSTEM_CALL_REGISTERS: [&str; 7] = ["{ax}", "{di}", "{si}", "{dx}", "{r10}", "{r8}", "{r9}"];
 
 pub fn replace(module: &Module) {
     features::fold_detection(module);
-    intrinsics::resolve(module);
     super::definitions(module).for_each(|function| copy_parameters(module, function));
     let give_up = |call, what: String| {
         let help = "build without `-C target-cpu` and `-C target-feature`, or turn off the crate's assembly";
@@ -40,7 +39,6 @@ pub fn replace(module: &Module) {
             call.remove_attribute(On::Parameter(index), "byval");
         }
         match names::intrinsic(call).as_deref() {
-            Some("threadlocal.address.p0") => call.replace(call.operand(0)),
             Some("trap" | "debugtrap") => {
                 Builder::before(call).call(named(module, ABORT), &[]);
                 call.erase();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use outrigger_llvm::{Builder, Kind, Linkage, Module, Value};
 
-use super::{HELPERS, RUN, exceptions};
+use super::{HELPERS, exceptions};
 use crate::backend::library;
 use crate::extract::{Importer, Support};
 use crate::ir::names::{self, Known};
@@ -78,7 +78,7 @@ pub fn link<'c>(program: &Program<'c>) -> Result<Module<'c>, Stop> {
             parameters[0],
         ));
     });
-    let run = edit::new_function(&module, RUN, types.void().function(&parameters));
+    let run = edit::new_function(&module, names::PROGRAM, types.void().function(&parameters));
     let builder = Builder::at_end(run.add_block(""));
     builder.call(start, &[run.parameters(), vec![whole]].concat());
     builder.unreachable();

@@ -13,13 +13,14 @@ mod targets;
 
 use outrigger_llvm::{Builder, Context, Linkage, Module, Value};
 
+use crate::extract::Layouts;
 use crate::options::Options;
-use crate::passes::extremes;
+use crate::passes::Pass;
+use crate::passes::panics::Messages;
+use crate::passes::pipeline::{Subject, run_passes, up_to};
 use crate::program::Program;
 use crate::report::{Error, Refusal, Stop, Trace, guarded};
 
-/// `void (i32 argc, ptr argv, ptr envp)`, which does not return.
-const RUN: &str = "outrigger.run";
 /// The device crate's functions that passes add calls of.
 const GIVE_UP: &str = "outrigger.give_up";
 const SYSTEM_CALL: &str = "outrigger.syscall";
@@ -53,8 +54,15 @@ fn lower(program: &Program, options: &Options) -> Result<Vec<u8>, Stop> {
         }};
     }
 
+    let subject = Subject {
+        module,
+        layouts: &Layouts::default(),
+        fast_math: false,
+        messages: Messages::Read,
+        workspace: &options.workspace,
+    };
+    run_passes(up_to(Pass::Extremes), &subject, &mut trace)?;
     pass!("host-code", host_code::replace(module));
-    pass!("extremes", extremes::settle_ties(module));
     pass!("optimise", optimise(module)?);
     statics::check(module)?;
     pass!("exceptions", exceptions::lower(module));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use outrigger_llvm::{Builder, Kind, Module, Value};
 
-use super::{RUN, named};
+use super::named;
 use crate::analysis::flow::postorder;
 use crate::ir::names;
 use crate::report::Refusal;
@@ -35,7 +35,10 @@ pub fn break_cycles<'c>(module: &Module<'c>) {
             .map(Some)
             .collect()
     };
-    let (builder, mut defined) = (Builder::at_start(named(module, RUN)), HashSet::new());
+    let (builder, mut defined) = (
+        Builder::at_start(named(module, names::PROGRAM)),
+        HashSet::new(),
+    );
     for variable in postorder(None, next).into_iter().flatten() {
         if let Some(contents) = variable.initialiser()
             && !variables_in(variable)

@@ -5,9 +5,9 @@ use outrigger_device::system::{VERSION, VERSION_SYMBOL};
 use outrigger_llvm::{Builder, Context, Convention, Machine, Module};
 use rayon::prelude::*;
 
-use super::{RUN, named};
+use super::named;
 use crate::backend::{cuda, fat_binary, hip, library};
-use crate::ir::edit;
+use crate::ir::{edit, names};
 use crate::llvm_faults;
 use crate::options::Options;
 use crate::report::{Error, guarded};
@@ -68,7 +68,7 @@ fn for_hip(module: Module, chip: &str, options: &Options) -> Result<Vec<u8>, Err
 
 /// Defines what the loader looks for. The program ends with an `exit`, so it leaves the status alone.
 fn add_start(module: &Module, convention: Convention) {
-    let (types, run) = (module.context(), named(module, RUN));
+    let (types, run) = (module.context(), named(module, names::PROGRAM));
     let parameters = [run.contents_type().parameters(), vec![types.pointer()]].concat();
     let start = edit::new_function(module, START, types.void().function(&parameters));
     start.set_calling_convention(convention);

@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 use outrigger_abi::kernel::CpuKernel;
 use outrigger_abi::manifest::{Gang, Image, Target};
 
+use super::scratch::Scratch;
 use super::{DeviceMemory, Dispatch, Driver};
-use crate::blocks::Scratch;
-use crate::device::{Adapter, Rank};
+use crate::driver::{Adapter, Rank};
 use crate::schedule::Grain;
 use crate::{Error, ErrorKind, Limits, program, schedule};
 

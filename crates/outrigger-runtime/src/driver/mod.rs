@@ -1,17 +1,21 @@
 //! What a device must do, and one module for each way to do it.
 
-pub mod cpu;
+mod adapter;
+pub(crate) mod cpu;
 pub mod cuda;
-pub mod portable;
+pub(crate) mod portable;
+mod scratch;
 
 use outrigger_abi::fault::Record;
 use outrigger_abi::kernel::Tile;
 use outrigger_abi::manifest::{Image, Kernel};
 
+pub use self::adapter::Limits;
+pub(crate) use self::adapter::{Adapter, Rank};
 use crate::Error;
 
 /// An open device.
-pub trait Driver: Send + Sync {
+pub(crate) trait Driver: Send + Sync {
     /// Its own memory, or `None` if its kernels use the host's.
     fn memory(&self) -> Option<&dyn DeviceMemory>;
 
@@ -54,7 +58,7 @@ pub trait DeviceMemory: Send + Sync {
 }
 
 /// One launch, ready to run.
-pub struct Dispatch<'a> {
+pub(crate) struct Dispatch<'a> {
     pub kernel: &'static Kernel,
     /// The kernel's images for this driver's target.
     pub images: &'static [Image],

@@ -4,7 +4,7 @@
 //! A kernel can fault in the middle of an exchange, so every wait also looks at a stop flag.
 
 mod port;
-pub mod printing;
+pub(crate) mod printing;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 use outrigger_device::rpc::{Client, Header, Slot};
 
 pub use self::port::Port;
-#[cfg(feature = "loader")]
 pub use self::port::bytes_of;
 
 /// Why a server stops before its kernel has ended.
@@ -23,9 +22,7 @@ pub enum Halt {
     Abandoned,
     /// What the client asked for cannot be done. The text follows "the program".
     Refused(String),
-    #[cfg(feature = "loader")]
     Exit(i32),
-    #[cfg(feature = "loader")]
     Abort,
 }
 
@@ -71,7 +68,6 @@ impl Ports {
     }
 
     /// Puts [filler](port::FILLER) in every slot, before any client runs.
-    #[cfg(feature = "loader")]
     pub fn fill_slots(&self) {
         // SAFETY: the memory has that many slots.
         unsafe {

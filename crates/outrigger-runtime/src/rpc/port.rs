@@ -1,8 +1,5 @@
 //! One exchange on one port. Lists of values have one entry for each lane that takes part.
 
-// Only LLVM's C library talks to each lane, and gets answers.
-#![cfg_attr(not(feature = "loader"), allow(dead_code))]
-
 use std::ffi::{CStr, CString};
 use std::sync::atomic::AtomicBool;
 

@@ -1,4 +1,4 @@
-//! Puts a value, with all that it reaches, in its device's [store](super::store).
+//! Puts a value, with all that it reaches, in its device's [store](crate::device::store).
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -9,8 +9,8 @@ use outrigger_abi::captures::Plan;
 use super::atomics::Snapshot;
 use super::objects::{Object, Objects};
 use super::regions::Regions;
-use super::store::{Allocations, Piece, Store};
 use super::walk::{Reach, Span, Walk};
+use crate::device::store::{Allocations, Piece, Store};
 use crate::driver::DeviceMemory;
 use crate::{Device, Error, ErrorKind, Launch, lock, program};
 
@@ -291,7 +291,7 @@ mod tests {
 
         let last = reach(&values[99], Some(&store));
         assert_eq!((last.spans.len(), last.spans[0].kept.is_some()), (1, true));
-        let mut used = Vec::from_iter(store.used_by(&last).iter().flat_map(|one| one.addresses()));
+        let mut used = Vec::from_iter(last.used_in(&store).iter().flat_map(|one| one.addresses()));
         used.sort_unstable();
         used.dedup();
         assert_eq!(used.len(), 2);

@@ -4,9 +4,8 @@ mod atomics;
 mod kept;
 mod objects;
 mod regions;
-mod routes;
 mod seen;
-mod store;
+mod stored;
 mod turns;
 mod walk;
 
@@ -20,14 +19,11 @@ use outrigger_abi::manifest::Kernel;
 use self::atomics::Snapshot;
 pub use self::kept::Kept;
 use self::regions::Regions;
-use self::routes::Route;
-pub use self::routes::Routes;
-use self::store::Allocations;
-pub use self::store::Store;
 pub use self::turns::Turn;
 use self::walk::{Reach, Role, Span, Walk};
+use crate::device::store::{Allocations, Store};
 use crate::driver::DeviceMemory;
-use crate::program::{self, Compiled};
+use crate::program::{self, Compiled, Route};
 use crate::{Device, Error};
 
 /// A kernel's arguments, and the host memory that they reach.
@@ -76,11 +72,11 @@ impl Captures {
         }
         let store = device.store.read().unwrap_or_else(PoisonError::into_inner);
         let mut this = walk(&routes.copying, Some(&*store))?;
-        if store.clashes_with(&this.reach) {
+        if this.reach.clashes_with(&store) {
             this = walk(&routes.copying, None)?;
-            store.serve(&mut this.reach);
+            this.reach.take_from(&store);
         }
-        this.kept = store.used_by(&this.reach);
+        this.kept = this.reach.used_in(&store);
         Ok(this)
     }
 

@@ -6,8 +6,8 @@ use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use super::atomics::Snapshot;
 use super::walk::{Reach, Role};
 use crate::Error;
+use crate::device::pool::{Lease, Pool};
 use crate::driver::DeviceMemory;
-use crate::pool::{Lease, Pool};
 
 /// Smaller inputs travel together in one copy. Larger ones go straight from the user's memory.
 const SMALL: usize = 1 << 15;

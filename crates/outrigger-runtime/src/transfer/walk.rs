@@ -8,8 +8,9 @@ use outrigger_abi::captures::{
 
 use super::atomics::Cells;
 use super::seen::Seen;
-use super::store::Store;
-use crate::{Device, Error, ErrorKind, memory};
+use crate::device::memory;
+use crate::device::store::Store;
+use crate::{Device, Error, ErrorKind};
 
 const WORD: usize = size_of::<usize>();
 
@@ -134,7 +135,7 @@ impl<'a> Walk<'a> {
                 width,
             }),
             PartKind::Counts => {}
-            PartKind::Unknown { ref name } => self.unknown(name)?,
+            PartKind::Unknown { ref what } => self.unknown(what)?,
             PartKind::Array { item } => {
                 self.look_within(at, item, (part.size / self.plan[item].size) as usize)
             }
@@ -178,15 +179,14 @@ impl<'a> Walk<'a> {
     }
 
     /// Lets a value be used in place, unless it could hold a buffer that the host cannot read.
-    fn unknown(&self, name: &str) -> Result<(), Error> {
+    fn unknown(&self, what: &str) -> Result<(), Error> {
         if self.device.memory()?.is_none() && !memory::is_any_on_a_device() {
             return Ok(());
         }
-        let message = format!(
-            "it reaches a `{name}`, whose fields rustc's debug info leaves out, as it does for a generic type inside \
-             another instance of itself; put the inner one in a struct without generic parameters"
-        );
-        Err(Error::new(ErrorKind::Unsupported, message))
+        Err(Error::new(
+            ErrorKind::Unsupported,
+            format!("it reaches {what}"),
+        ))
     }
 
     /// Follows the pointer at `slot`. Gives the span that it points into, or `None` if it needs no translation.
@@ -258,8 +258,8 @@ impl<'a> Walk<'a> {
                 let owner = field(std::mem::offset_of!(Place, device) as Relative);
                 self.device.check_owner(owner)?;
                 for part in &self.plan[item].parts {
-                    if let PartKind::Unknown { name } = &part.kind {
-                        self.unknown(name)?;
+                    if let PartKind::Unknown { what } = &part.kind {
+                        self.unknown(what)?;
                     }
                 }
                 let span = (owner == Place::BORROWED).then(|| self.items(address, item, length));

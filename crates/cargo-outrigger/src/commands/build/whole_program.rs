@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Context, bail, ensure};
 use outrigger_device::system::SOURCES;
-use outrigger_runtime::loader;
+use outrigger_loader as loader;
 use serde::Deserialize;
 
 use super::CargoArguments;

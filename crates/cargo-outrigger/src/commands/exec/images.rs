@@ -6,9 +6,8 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use outrigger_abi::signature::Declared;
-use outrigger_bundle::{Binary, Buffer, Search};
-use outrigger_runtime::foreign;
-use outrigger_runtime::loader::Image;
+use outrigger_bundle::{Binary, Buffer, Search, cuda};
+use outrigger_loader::Image;
 
 /// Far above any real image, so that an endless stream is refused.
 const MOST_BYTES: u64 = 1 << 30;
@@ -73,7 +72,7 @@ fn cuda_kernels(image: &[u8]) -> anyhow::Result<HashMap<String, Vec<u64>>> {
         Declared::Typed { slot, .. } => slot.size,
         Declared::Placed { size, .. } => *size,
     };
-    let signatures = foreign::signatures(image)
+    let signatures = cuda::signatures(image)
         .map_err(|why| anyhow!(why))?
         .into_iter();
     Ok(signatures

@@ -1,6 +1,6 @@
 //! Versions of LLVM other than the toolchain's.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use outrigger_testkit::skip;
@@ -11,8 +11,7 @@ use crate::support::{executables, succeeds};
 /// The toolchain's LLVM, passed off as version 99. `changes` is C that may replace more of its functions, with
 /// `REAL(name)` as the original of one.
 fn future(project: &Project, changes: &str) -> PathBuf {
-    let sysroot = succeeds(Command::new("rustc").arg("--print=sysroot"));
-    let real = outrigger_llvm::toolchain_library(Path::new(sysroot.trim())).unwrap();
+    let real = outrigger_llvm::toolchain_library(&outrigger_testkit::sysroot()).unwrap();
     let source = format!(
         "#include <dlfcn.h>
         #define REAL(name) ((typeof(&name))dlsym(dlopen({real:?}, RTLD_NOW), #name))

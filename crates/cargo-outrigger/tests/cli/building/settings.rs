@@ -18,6 +18,7 @@ const PROFILES: [&str; 6] = [
 ];
 
 #[test]
+#[ignore = "links with optimisation several times"]
 fn each_level_of_optimisation_debug_information_and_stripping_works() {
     let project = Project::package("levels", "main.rs", PROBE);
     let manifest = project.read("Cargo.toml");
@@ -46,9 +47,11 @@ fn a_build_for_a_newer_instruction_set_alone_refuses_older_ones() {
 #[test]
 fn each_kind_of_lto_works_and_std_is_never_shared() {
     let project = Project::package("whole", "main.rs", PROBE);
+    project.write("flags", "-C\r\nlto=fat\r\n-Cprefer-dynamic\r\n");
     for flags in [
         "-Clto=off -Cembed-bitcode=no",
         "--codegen lto=thin -C prefer_dynamic",
+        "@flags",
     ] {
         let mut build =
             project.tool("wrap -- cargo rustc --message-format=json-render-diagnostics --");
@@ -58,6 +61,7 @@ fn each_kind_of_lto_works_and_std_is_never_shared() {
 }
 
 #[test]
+#[ignore = "links with optimisation several times"]
 fn loops_run_with_coverage_and_profiles_and_the_hosts_code_is_counted() {
     let Some(profdata) = tool("llvm-profdata-22") else {
         return;

@@ -3,8 +3,8 @@
 use super::sequence;
 use crate::bytes::Fields;
 use crate::compression::Codec;
+use crate::elf::Elf;
 use crate::error::{Error, Result};
-use crate::read::elf::Elf;
 use crate::read::walk::{Label, Role, Span, Walker, short_name};
 
 /// Starts a binary bundle, and the names of the sections of one in object form.

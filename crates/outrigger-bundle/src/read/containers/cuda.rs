@@ -4,7 +4,7 @@ use crate::compression::Codec;
 use crate::error::Result;
 use crate::fatbin::{self, EntryKind};
 use crate::read::Kernels;
-use crate::read::images::{cubin, ptx};
+use crate::read::images::nvidia;
 use crate::read::walk::{Span, Walker};
 
 /// Reading one header makes the operating system map about this much around it.
@@ -33,8 +33,8 @@ pub(super) fn visit(walker: &mut Walker, span: &Span) -> Result<usize> {
         };
         let Some(piece) = piece else { continue };
         let (piece, kind, kernels) = match entry.kind {
-            EntryKind::Ptx => (piece.unpadded(), "ptx", Kernels::Later(ptx::read)),
-            EntryKind::Cubin => (piece, "cubin", Kernels::Later(cubin::read)),
+            EntryKind::Ptx => (piece.unpadded(), "ptx", Kernels::Later(nvidia::read_ptx)),
+            EntryKind::Cubin => (piece, "cubin", Kernels::Later(nvidia::read_cubin)),
             EntryKind::LtoIr => (piece, "nvvm-lto-ir", Kernels::Read(None)),
             EntryKind::Other(_) => (piece, "unknown", Kernels::Read(None)),
         };

@@ -62,8 +62,8 @@ pub(super) fn device_section(name: &[u8]) -> Option<Label> {
 fn unreadable(data: &[u8], error: object::Error) -> Error {
     // This reader names the table or section that is missing, and its offset.
     let precise = data
-        .starts_with(crate::read::elf::MAGIC)
-        .then(|| crate::read::elf::Elf::parse(data).err());
+        .starts_with(crate::elf::MAGIC)
+        .then(|| crate::elf::Elf::parse(data).err());
     precise.flatten().unwrap_or_else(|| {
         Error::new(
             0,

@@ -2,8 +2,8 @@
 
 use crate::bytes::Fields;
 use crate::error::Result;
+use crate::names::Names;
 use crate::offload::{HEADER_SIZE, MANIFEST_KIND};
-use crate::read::names::Names;
 use crate::read::walk::{Label, Role, Span, Walker, short_name};
 
 pub(super) fn visit(walker: &mut Walker, span: &Span) -> Result<usize> {

@@ -3,11 +3,13 @@
 use memchr::memmem;
 
 use super::{bundle, sequence};
+use crate::cuda::ptx;
+use crate::elf;
 use crate::error::Error;
+use crate::read::bitstream;
 use crate::read::format::Format;
-use crate::read::images::{llvm, ptx, spirv};
+use crate::read::images::{llvm, spirv};
 use crate::read::walk::{Label, Role, Span, Walker};
-use crate::read::{bitstream, elf};
 use crate::{fatbin, offload};
 
 /// How something starts, and a closer look that tells it from chance and from a program that only mentions it.

@@ -4,9 +4,9 @@ use serde::Deserialize;
 
 use super::Contents;
 use crate::bytes::text;
+use crate::elf::Elf;
 use crate::error::{Error, Result};
 use crate::read::Kernel;
-use crate::read::elf::Elf;
 
 const METADATA_NOTE: u32 = 32;
 /// The type of a kernel's symbol before version 3 of the code object.

@@ -4,8 +4,8 @@ use object::{Architecture, Object, ObjectSymbol, SymbolKind};
 
 use super::Contents;
 use crate::error::{Error, Result};
+use crate::names::Names;
 use crate::read::Kernel;
-use crate::read::names::Names;
 
 /// How clang's names for OpenMP target regions start.
 pub(super) const OPENMP_ENTRY: &str = "__omp_offloading_";

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::{Contents, cpu};
 use crate::bytes::{Fields, text, unpadded_len};
+use crate::elf::Elf;
 use crate::error::Result;
 use crate::read::Kernel;
-use crate::read::elf::Elf;
 
 const DEVICE_BINARY: u32 = 0xff00_0005;
 const PRODUCT_NOTE: u32 = 1;

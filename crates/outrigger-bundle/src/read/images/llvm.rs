@@ -6,10 +6,10 @@ use std::ops::Range;
 use super::{Contents, cpu};
 use crate::bytes::{Fields, text};
 use crate::error::{Error, Result};
+use crate::names::Names;
 use crate::read::Kernel;
 use crate::read::bitstream::{self, Bits, Record};
 use crate::read::format::Format;
-use crate::read::names::Names;
 
 pub(in crate::read) const MAGIC: &[u8] = b"BC\xc0\xde";
 pub(in crate::read) const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";

@@ -2,12 +2,11 @@
 
 mod amd;
 pub(super) mod cpu;
-pub(super) mod cubin;
 mod directx;
 mod intel;
 pub(super) mod llvm;
 mod llvm_text;
-pub(super) mod ptx;
+pub(super) mod nvidia;
 pub(super) mod spirv;
 pub(super) mod structured;
 
@@ -46,8 +45,8 @@ impl Contents {
 
 pub(super) fn read(format: Format, data: &[u8]) -> Result<Contents> {
     match format {
-        Format::Cubin => cubin::read(data),
-        Format::Ptx => ptx::read(data),
+        Format::Cubin => nvidia::read_cubin(data),
+        Format::Ptx => nvidia::read_ptx(data),
         Format::Hsaco => amd::read_code_object(data),
         Format::AmdAssembly => amd::read_assembly(data),
         Format::Zebin => intel::read_zebin(data),

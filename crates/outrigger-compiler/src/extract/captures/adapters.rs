@@ -1,12 +1,12 @@
 //! Types whose raw pointers or cells the compiler understands.
 //!
-//! A path only proposes an adapter, since any crate may have any name. The adapter applies if it finds its raw pointers
+//! A name only proposes an adapter, since any crate may have any name. The adapter applies if it finds its raw pointers
 //! and its counts in the fields that it expects. Otherwise the type is an ordinary struct.
 
 use outrigger_abi::captures::{Extent, List, Part, PartKind, Tree};
 
 use super::{Planned, Planner, shared, unknown, whole};
-use crate::extract::{CELL, Field, Tag, Type};
+use crate::extract::{Field, Tag, Type};
 
 /// `None` where the fields are not the ones expected.
 type Adapted = Option<Planned<Vec<Part>>>;
@@ -19,6 +19,7 @@ impl<'t> Planner<'t> {
             return Ok(None);
         }
         let path = ty.path();
+        let in_std = ty.name_in_std().unwrap_or_default();
         let adapter: Adapter = match path.as_str() {
             "outrigger::outputs::sealed::Target" => {
                 |planner, ty| output(planner, ty, "place", Extent::Output)
@@ -30,7 +31,7 @@ impl<'t> Planner<'t> {
                 |planner, ty| view(planner, ty, "place")
             }
             "outrigger::buffer::Buffer" => |planner, ty| view(planner, ty, "whole.place"),
-            "alloc::vec::Vec" => |planner, ty| slice(planner, ty, "buf.inner.ptr"),
+            _ if in_std == "Vec" => |planner, ty| slice(planner, ty, "buf.inner.ptr"),
             "ndarray::data_repr::OwnedRepr" => |planner, ty| slice(planner, ty, "ptr"),
             "core::slice::iter::Iter" | "core::slice::iter::IterMut" => {
                 |planner, ty| between(planner, ty, &["ptr", "end_or_len"])
@@ -38,31 +39,29 @@ impl<'t> Planner<'t> {
             "alloc::vec::into_iter::IntoIter" => {
                 |planner, ty| between(planner, ty, &["ptr", "end", "buf"])
             }
-            "alloc::collections::vec_deque::VecDeque" => ring,
-            "alloc::collections::btree::node::NodeRef" => tree,
+            _ if in_std == "VecDeque" => ring,
+            _ if in_std == "NodeRef" => tree,
             "hashbrown::raw::RawTable" | "hashbrown::raw::inner::RawTable" => table,
-            "alloc::sync::Arc" => |planner, ty| Some(arc(planner, ty)?.map(shared)),
-            "alloc::sync::ArcInner" if self.counted.contains(&ty) => arc_contents,
+            _ if in_std == "Arc" => |planner, ty| Some(arc(planner, ty)?.map(shared)),
+            _ if in_std == "ArcInner" && self.counted.contains(&ty) => arc_contents,
             "smallvec::SmallVec" => small_vector,
             "ndarray::ArrayBase" => strided,
-            "core::ptr::non_null::NonNull"
-                if item(ty)
+            _ if in_std == "NonNull"
+                && item(ty)
                     .is_some_and(|node| node.path() == "alloc::collections::linked_list::Node") =>
             {
                 |planner, ty| Some(Ok(planner.pointer(0, item(ty)?, Extent::One)))
             }
-            _ if path.starts_with("core::sync::atomic::Atomic") && is_number_in_cell(ty) => {
-                |_, ty| {
-                    Some(Ok(whole(
-                        ty,
-                        PartKind::Atomics {
-                            width: ty.size() as u8,
-                        },
-                    )))
-                }
-            }
-            _ if (path == CELL || path.starts_with("std::sync::"))
-                && ty.find(&|one| one.path() == CELL).is_some() =>
+            _ if in_std.starts_with("Atomic") && is_number_in_cell(ty) => |_, ty| {
+                Some(Ok(whole(
+                    ty,
+                    PartKind::Atomics {
+                        width: ty.size() as u8,
+                    },
+                )))
+            },
+            _ if (ty.is_cell() || path.starts_with("std::sync::"))
+                && ty.find(&Type::is_cell).is_some() =>
             {
                 let help = "share integer atomics, write each item's own output, or combine values with `reduce`";
                 return Err(self.refuse(
@@ -75,18 +74,20 @@ impl<'t> Planner<'t> {
             }
             _ => return Ok(None),
         };
-        let refuse = |planner: &Self| {
-            let cause = format!(
-                "a `{}` whose layout this version of Outrigger does not know",
+        if let Some(parts) = adapter(self, ty) {
+            return parts.map(Some);
+        }
+        // It is a namesake, or from a release that has changed it. A failed attempt must leave no shape without its parts.
+        let mut attempt = self.clone();
+        let Ok(parts) = attempt.members(ty) else {
+            let what = format!(
+                "a `{}`, whose layout this version of Outrigger does not know; update Outrigger, or capture its contents as a slice",
                 ty.name()
             );
-            planner.refuse(&cause, "capture its contents as a slice")
+            return Ok(Some(whole(ty, PartKind::Unknown { what })));
         };
-        let parts = adapter(self, ty).unwrap_or_else(|| {
-            let refusal = refuse(self);
-            self.members(ty).map_err(|_| refusal)
-        });
-        parts.map(Some)
+        *self = attempt;
+        Ok(Some(parts))
     }
 }
 
@@ -95,7 +96,7 @@ fn item(ty: Type) -> Option<Type> {
 }
 
 fn is_number_in_cell(ty: Type) -> bool {
-    matches!(&ty.fields()[..], [only] if only.ty.path() == CELL)
+    matches!(&ty.fields()[..], [only] if only.ty.is_cell())
         && [1, 2, 4, 8].contains(&ty.size())
         && ty.find_pointer().is_none()
 }
@@ -194,7 +195,7 @@ fn ring<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
 }
 
 fn table<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
-    let control = raw(ty, "table.ctrl")?;
+    let control = raw(ty, "table.ctrl").filter(|_| ty.has_known_tables())?;
     let bucket_mask = count(ty, "table.bucket_mask")?.relative_to(&control);
     Some(Ok(planner.pointer(
         control.offset,
@@ -234,7 +235,7 @@ fn tree<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
 fn arc<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     let holder = raw(ty, "ptr").filter(|holder| holder.offset == 0)?;
     let (pointer, contents) = (holder.get("pointer")?.ty, item(holder.ty)?);
-    if contents.tag() != Tag::Unknown && contents.path() != "alloc::sync::ArcInner" {
+    if contents.tag() != Tag::Unknown && contents.name_in_std() != Some("ArcInner") {
         return None;
     }
     if pointer.size() == 8 {

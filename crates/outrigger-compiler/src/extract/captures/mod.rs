@@ -12,7 +12,7 @@ use serde::Serialize;
 
 pub use self::describe::{Capture, bodies};
 pub use self::statics::Static;
-use super::{CELL, Field, Tag, Type};
+use super::{Field, Tag, Type};
 use crate::report::Refusal;
 
 /// What the types of a loop's captures and statics say.
@@ -26,7 +26,7 @@ pub struct Layouts {
     pub captures: Vec<Capture>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Planner<'t> {
     plan: Plan,
     data_bytes: BTreeMap<ShapeId, Vec<Range<u64>>>,
@@ -325,15 +325,19 @@ impl<'t> Planner<'t> {
 
 /// The part for a type that cannot be copied, because nothing is known of `cause`.
 fn unknown(ty: Type, cause: Type) -> Vec<Part> {
-    let name = cause.name().into();
-    whole(ty, PartKind::Unknown { name })
+    let what = format!(
+        "a `{}`, whose fields rustc's debug info leaves out, as it does for a generic type inside another instance of itself; \
+         put the inner one in a struct without generic parameters",
+        cause.name()
+    );
+    whole(ty, PartKind::Unknown { what })
 }
 
 /// The item of an unsized struct that is only numbers in a row, such as `Path`.
 fn wrapped_number(ty: Type) -> Option<Type> {
     let number = match (ty.tag(), &ty.fields()[..]) {
         (Tag::Basic, _) => return Some(ty),
-        (Tag::Struct, [only]) if ty.path() != CELL => wrapped_number(only.ty)?,
+        (Tag::Struct, [only]) if !ty.is_cell() => wrapped_number(only.ty)?,
         _ => return None,
     };
     (ty.align() == number.align()).then_some(number)

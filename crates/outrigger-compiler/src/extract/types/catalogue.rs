@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use outrigger_llvm::{self as llvm, DebugType};
 
+use super::layout::NicheRule;
 use super::name::Name;
-use super::{Description, Evidence, Id, Member, Tag, Type};
+use super::{Description, Evidence, Habits, Id, Member, Tag, Type};
 use crate::program::Program;
 use crate::report::Error;
 
@@ -28,14 +29,27 @@ pub struct Catalogue<'a, 'c> {
     pub(super) named: HashMap<String, Id>,
     /// The modules that have been read, by their numbers.
     searched: HashSet<usize>,
-    /// [`outrigger_abi::specimens`], once they are needed.
-    pub(super) specimens: Option<Id>,
+    pub(super) habits: Habits,
     /// The types that the current round has tried to complete.
     tried: HashSet<Id>,
 }
 
 impl<'a, 'c> Catalogue<'a, 'c> {
-    pub fn new(program: &'a Program<'c>) -> Self {
+    pub fn new(program: &'a Program<'c>) -> Result<Self, Error> {
+        let specimens = program.search(crate::ir::names::SPECIMENS)?;
+        let specimens = specimens.and_then(|variable| variable.debug_type());
+        let mut this = Self::empty(program);
+        let holder = this.import(specimens.ok_or(Error::Version)?);
+        this.learn_habits(
+            *this.nodes[holder]
+                .parameters
+                .first()
+                .ok_or(Error::Version)?,
+        );
+        Ok(this)
+    }
+
+    fn empty(program: &'a Program<'c>) -> Self {
         Catalogue {
             program,
             nodes: Vec::new(),
@@ -46,7 +60,7 @@ impl<'a, 'c> Catalogue<'a, 'c> {
             instances: HashMap::new(),
             named: HashMap::new(),
             searched: HashSet::new(),
-            specimens: None,
+            habits: Habits::default(),
             tried: HashSet::new(),
         }
     }
@@ -81,8 +95,11 @@ impl<'a, 'c> Catalogue<'a, 'c> {
     }
 
     pub(super) fn at(&self, id: Id) -> Type<'_> {
-        let nodes = &self.nodes;
-        Type { nodes, id }
+        Type {
+            nodes: &self.nodes,
+            habits: self.habits,
+            id,
+        }
     }
 
     pub(super) fn push(&mut self, node: Description) -> Id {
@@ -99,7 +116,6 @@ impl<'a, 'c> Catalogue<'a, 'c> {
         let Some(name) = Name::parse(&spelling) else {
             return Ok(());
         };
-        self.read_specimens()?;
         if let Some(array) = self.array(&name)? {
             self.nodes[id] = array;
             return Ok(());
@@ -128,14 +144,29 @@ impl<'a, 'c> Catalogue<'a, 'c> {
         Ok(())
     }
 
-    fn read_specimens(&mut self) -> Result<(), Error> {
-        if self.specimens.is_none() {
-            let variable = self.program.search(crate::ir::names::SPECIMENS)?;
-            let ty = variable.and_then(|variable| variable.debug_type());
-            let id = self.import(ty.ok_or(Error::Version)?);
-            self.specimens = self.nodes[id].parameters.first().copied();
-        }
-        Ok(())
+    fn learn_habits(&mut self, specimens: Id) {
+        let fits = |&rule: &NicheRule| {
+            let habits = Habits {
+                niches: Some(rule),
+                ..self.habits
+            };
+            let fields = Type {
+                habits,
+                ..self.at(specimens)
+            }
+            .fields()
+            .into_iter();
+            let mut enums = fields.filter(|field| field.ty.tag() == Tag::Enum);
+            enums.all(|field| field.ty.layout().is_some())
+        };
+        // An iterator over a table has a bit for each byte of one probe.
+        let mask = self.at(specimens).find(&|ty| ty.name() == "BitMask");
+        self.habits = Habits {
+            niches: [NicheRule::Side, NicheRule::Magnitude]
+                .into_iter()
+                .find(fits),
+            has_known_tables: mask.is_some_and(|mask| mask.size() == 2),
+        };
     }
 
     /// Reads the modules that hold a text, until enough is known.
@@ -184,6 +215,12 @@ impl<'a, 'c> Catalogue<'a, 'c> {
     /// The entry of a type, whose description is left to be read.
     fn entry(&mut self, ty: DebugType<'c>, pending: &mut Vec<(Id, DebugType<'c>)>) -> Id {
         if let Some(&id) = self.imported.get(&ty) {
+            return id;
+        }
+        // Some releases describe an unsized tail as its item, and others as an array without a length.
+        if let Some(item) = ty.base().filter(|_| ty.length() == Some(u64::MAX)) {
+            let id = self.entry(item, pending);
+            self.imported.insert(ty, id);
             return id;
         }
         let identifier = ty.identifier();
@@ -274,5 +311,33 @@ impl Description {
     fn neighbours(&self) -> impl Iterator<Item = Id> {
         let members = self.members.iter().map(|member| member.ty);
         (members.chain(self.base)).chain(self.parameters.iter().copied())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_array_without_a_length_is_read_as_its_item() {
+        crate::llvm_faults::testing::load_llvm();
+        let context = llvm::Context::new();
+        let text = r#"
+            @value = global i8 0, !dbg !1
+            !llvm.module.flags = !{!0}
+            !0 = !{i32 2, !"Debug Info Version", i32 3}
+            !1 = !DIGlobalVariableExpression(var: !2, expr: !DIExpression())
+            !2 = distinct !DIGlobalVariable(name: "value", type: !3, isLocal: false, isDefinition: true)
+            !3 = !DICompositeType(tag: DW_TAG_structure_type, name: "Tailed", size: 8, align: 8, elements: !{!4}, identifier: "tailed")
+            !4 = !DIDerivedType(tag: DW_TAG_member, name: "tail", scope: !3, baseType: !5, align: 8, offset: 8)
+            !5 = !DICompositeType(tag: DW_TAG_array_type, baseType: !6, align: 8, elements: !{!DISubrange(count: -1, lowerBound: 0)})
+            !6 = !DICompositeType(tag: DW_TAG_array_type, baseType: !7, size: 24, align: 8, elements: !{!DISubrange(count: 3, lowerBound: 0)})
+            !7 = !DIBasicType(name: "u8", size: 8, encoding: DW_ATE_unsigned)"#;
+        let module = context.read_text(text).unwrap();
+        let ty = module.global("value").unwrap().debug_type().unwrap();
+        let program = Program::open(&context, &[]).unwrap();
+        let mut types = Catalogue::empty(&program);
+        types.add(ty).unwrap();
+        assert_eq!(types.get(ty).fields()[0].ty.spelling(), "[u8; 3]");
     }
 }

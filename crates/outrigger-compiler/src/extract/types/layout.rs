@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::{CELL, Evidence, Tag, Type};
+use super::{Evidence, Tag, Type};
 
 /// All of a type that the layout of another depends on.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +46,15 @@ pub struct Arrangement {
     pub values: Vec<Option<u128>>,
 }
 
+/// Which of a niche's values an enum takes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NicheRule {
+    /// Those on the side that is nearer to 0.
+    Side,
+    /// As that, but a single value is the one that is smaller as a signed number (rust-lang/rust 155473).
+    Magnitude,
+}
+
 /// Which end of a struct its niche is moved to.
 #[derive(Clone, Copy, PartialEq)]
 enum Bias {
@@ -67,7 +76,8 @@ impl<'t> Type<'t> {
             (Tag::Unknown | Tag::Function, _) | (Tag::Basic, "!") => return None,
             (Tag::Basic, "bool") => valid(1, 0, 1),
             (Tag::Basic, "char") => valid(4, 0, char::MAX.into()),
-            (Tag::Basic | Tag::Union, _) | (_, CELL) => None,
+            (Tag::Basic | Tag::Union, _) => None,
+            _ if self.is_cell() => None,
             (Tag::Enumeration, _) => valid(
                 size,
                 *values.iter().min()? as u128,
@@ -77,7 +87,7 @@ impl<'t> Type<'t> {
             (Tag::Array, _) => self.base()?.layout()?.niche,
             _ if self.name().starts_with('*') => None,
             _ if self.tag() == Tag::Pointer || self.is_wide_pointer() => non_zero(size.min(8)),
-            (_, "core::ptr::non_null::NonNull") => non_zero(8),
+            _ if self.name_in_std() == Some("NonNull") => non_zero(8),
             _ => match path.strip_prefix("core::num::niche_types::") {
                 Some("UsizeNoHighBit") => valid(size, 0, isize::MAX as u128),
                 Some("Nanoseconds") => valid(size, 0, 999_999_999),
@@ -163,13 +173,14 @@ impl<'t> Type<'t> {
             _ => {
                 let tagged = with_tag(variants, repr, (0..variants.len() as u128).collect())?;
                 let cost = |one: &Arrangement| (one.layout.size, Reverse(one.layout.room()));
-                let smaller = in_niche(variants).filter(|other| cost(other) < cost(&tagged));
+                let smaller = in_niche(variants, self.habits.niches.unwrap_or(NicheRule::Side))
+                    .filter(|other| cost(other) < cost(&tagged));
                 smaller.unwrap_or(tagged)
             }
         };
-        match self.path().as_str() {
-            CELL => made.layout.niche = None,
-            "core::ptr::non_null::NonNull" => made.layout.niche = Niche::new(0, 8, 1, u128::MAX),
+        match self.name_in_std() {
+            Some("UnsafeCell") => made.layout.niche = None,
+            Some("NonNull") => made.layout.niche = Niche::new(0, 8, 1, u128::MAX),
             _ => {}
         }
         Some(made)
@@ -203,13 +214,20 @@ impl Niche {
         self.first.wrapping_sub(self.last).wrapping_sub(1) & self.mask()
     }
 
-    /// Takes so many values, on the side that is nearer to 0. Gives the first of them, and what is left.
-    fn take(self, count: u128) -> Option<(u128, Option<Niche>)> {
+    /// Takes so many values. Gives the first of them, and what is left.
+    fn take(self, count: u128, rule: NicheRule) -> Option<(u128, Option<Niche>)> {
         let (below, above) = (
             self.first.wrapping_sub(count),
             self.last.wrapping_add(count),
         );
+        let magnitude = |value: u128| (value & self.mask()).min(value.wrapping_neg() & self.mask());
         let goes_down = match self.first <= self.mask() - self.last {
+            _ if rule == NicheRule::Magnitude
+                && count == 1
+                && (self.first, self.last) != (0, 1) =>
+            {
+                magnitude(below) <= magnitude(above)
+            }
             _ if self.first > self.last => false,
             true => count <= self.first,
             false => (1..=self.first).contains(&(above & self.mask())),
@@ -334,13 +352,13 @@ fn with_tag(variants: &[Vec<Layout>], repr: Repr, values: Vec<u128>) -> Option<A
 }
 
 /// An enum whose discriminant lies in the niche of its largest variant.
-fn in_niche(variants: &[Vec<Layout>]) -> Option<Arrangement> {
+fn in_niche(variants: &[Vec<Layout>], rule: NicheRule) -> Option<Arrangement> {
     let records = variants.iter().map(|fields| record(fields, Repr::Rust));
     let (layouts, mut offsets): (Vec<_>, Vec<_>) = records.unzip();
     let largest = (0..layouts.len()).max_by_key(|&index| layouts[index].size)?;
     let others = Vec::from_iter((0..layouts.len()).filter(|&index| index != largest));
     let (niche, first) = (layouts[largest].niche?, *others.first()?);
-    let (start, left) = niche.take((others.last()? - first + 1) as u128)?;
+    let (start, left) = niche.take((others.last()? - first + 1) as u128, rule)?;
     let (layout, mut values) = (around(&layouts, left), vec![None; layouts.len()]);
     for index in others {
         values[index] = Some(start.wrapping_add((index - first) as u128) & niche.mask());

@@ -14,16 +14,25 @@ use std::ops::Range;
 use outrigger_abi::captures::Relative;
 
 pub use self::catalogue::Catalogue;
-use self::layout::Layout;
+use self::layout::{Layout, NicheRule};
 
 const BOX: &str = "alloc::boxed::Box<";
-pub const CELL: &str = "core::cell::UnsafeCell";
 
 /// A type in a [`Catalogue`].
 #[derive(Clone, Copy)]
 pub struct Type<'t> {
     nodes: &'t [Description],
+    habits: Habits,
     id: Id,
+}
+
+/// What differs between releases of Rust, as the [specimens](outrigger_abi::specimens) show it.
+#[derive(Clone, Copy, Default)]
+struct Habits {
+    /// `None` if neither rule gives what rustc has made of them.
+    niches: Option<NicheRule>,
+    /// Whether one probe of a hash table reads 16 control bytes.
+    has_known_tables: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -117,6 +126,22 @@ impl<'t> Type<'t> {
     /// Its path, without generic arguments.
     pub fn path(self) -> String {
         self.qualify(self.name().split('<').next().unwrap_or_default())
+    }
+
+    /// Its name without generic arguments, if it is in one of the toolchain's crates. Releases move types between
+    /// modules, and between those crates.
+    pub fn name_in_std(self) -> Option<&'t str> {
+        let is_std = ["core", "alloc", "std"].contains(&self.namespaces().first()?.as_str());
+        self.name().split('<').next().filter(|_| is_std)
+    }
+
+    pub fn is_cell(self) -> bool {
+        self.name_in_std() == Some("UnsafeCell")
+    }
+
+    /// Whether this program's hash tables have as many control bytes as a launch copies.
+    pub fn has_known_tables(self) -> bool {
+        self.habits.has_known_tables
     }
 
     pub fn size(self) -> u64 {

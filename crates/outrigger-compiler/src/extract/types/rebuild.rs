@@ -11,7 +11,7 @@
 
 use super::layout::{Arrangement, Layout, Repr};
 use super::name::{ARRAY, Name, POINTERS, SLICE};
-use super::{CELL, Catalogue, Description, Evidence, Id, Member, Tag, Type};
+use super::{Catalogue, Description, Evidence, Id, Member, Tag, Type};
 use crate::report::Error;
 
 const MOST_DEFINITIONS: usize = 4096;
@@ -119,19 +119,12 @@ impl Catalogue<'_, '_> {
             };
             let fits = siblings.iter().all(|&id| allows(self.at(id), repr));
             self.nodes[id].source = stub.source;
-            if fits && uses_niche(&made) && !self.models_niches() {
+            if fits && uses_niche(&made) && self.habits.niches.is_none() {
                 return None;
             }
             found.extend(fits.then_some(made));
         }
         Some(found)
-    }
-
-    /// Whether this rustc picks the values in a niche as the model does.
-    fn models_niches(&self) -> bool {
-        let specimens = self.specimens.iter().flat_map(|&id| self.at(id).fields());
-        let mut enums = specimens.filter(|field| field.ty.tag() == Tag::Enum);
-        enums.all(|field| field.ty.layout().is_some())
     }
 
     /// What all candidates say, unless they differ in what a copy has to know.
@@ -212,7 +205,7 @@ impl Catalogue<'_, '_> {
     }
 
     fn is_plain(&self, id: Id) -> bool {
-        let test = |ty: Type| matches!(ty.tag(), Tag::Pointer | Tag::Unknown) || ty.path() == CELL;
+        let test = |ty: Type| matches!(ty.tag(), Tag::Pointer | Tag::Unknown) || ty.is_cell();
         self.at(id).find(&test).is_none()
     }
 
@@ -319,7 +312,8 @@ fn may_be_unsized(name: &Name) -> bool {
     let is_unsized = [SLICE, "str", "Path", "OsStr", "CStr"]
         .contains(&head.rsplit("::").next().unwrap_or(head))
         || head.trim_start_matches('(').starts_with("dyn ");
-    let is_pointer = pointee(name).is_some() || head == "alloc::sync::Arc";
+    let is_pointer =
+        pointee(name).is_some() || (head.starts_with("alloc::") && head.ends_with("::Arc"));
     is_unsized || (!is_pointer && name.arguments.iter().any(may_be_unsized))
 }
 

@@ -16,7 +16,15 @@ use crate::ir::edit;
 use crate::ir::names::{self, Exit, Known, Wording};
 use crate::report::Error;
 
-pub fn lower(module: &Module) -> Result<Faults, Error> {
+/// Whether the arguments of `std`'s functions that panic mean what we take them for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Messages {
+    Read,
+    /// A panic then has its item, and its place as far as debug info tells.
+    Unread,
+}
+
+pub fn lower(module: &Module, messages: Messages) -> Result<Faults, Error> {
     inline_forwarders(module)?;
     for call in Known::Terminate.calls(module) {
         edit::replace_call(call, declare(module, names::TERMINATE, &[]), &[]);
@@ -26,7 +34,11 @@ pub fn lower(module: &Module) -> Result<Faults, Error> {
     for (call, wording, exit) in panics(module) {
         let mut arguments = ways::describe_each(call, &mut |at, arguments| {
             let mut message = Message::new(module, at);
+            let location = location_of(arguments).filter(|_| messages == Messages::Read);
             match (wording, arguments) {
+                (Wording::Formatted | Wording::Literal, _) if messages == Messages::Unread => {
+                    message.text(names::UNREAD)
+                }
                 (Wording::Formatted, &[template, arguments, _, ..]) => {
                     message.formatted(template, arguments)
                 }
@@ -35,14 +47,7 @@ pub fn lower(module: &Module) -> Result<Faults, Error> {
                 _ => message.unknown(),
             }
             let (pieces, values) = message.finish();
-            describe(
-                module,
-                at,
-                location_of(arguments),
-                pieces,
-                values,
-                &mut faults,
-            )
+            describe(module, at, location, pieces, values, &mut faults)
         });
         arguments.push(leaving(module, exit));
         edit::replace_call(call, fault(module), &arguments);
@@ -68,16 +73,16 @@ pub fn require<'c>(
     let pieces = vec![Piece::Text(text.into())];
     let mut arguments = describe(module, before, None, pieces, Vec::new(), faults);
     arguments.push(leaving(module, Exit::AtOnce));
-    let rest = before.block();
-    edit::let_unwind(rest.function());
-    let failed = rest.function().add_block("failed");
+    let function = before.block().function();
+    edit::let_unwind(function);
+    let failed = function.add_block("failed");
     let builder = Builder::at_end(failed);
-    builder.set_location(before.location().or(rest.function().start_location()));
+    builder.set_location(before.location().or(function.start_location()));
     builder.call(fault(module), &arguments);
     builder.unreachable();
-    let jump = rest.split_before(before).terminator();
-    Builder::before(jump).branch_if(holds, rest, failed);
-    jump.erase();
+    edit::leave_if(before, failed, |builder| {
+        builder.binary(Opcode::Xor, holds, holds.ty().constant(1))
+    });
 }
 
 /// The code and the values of a fault at an instruction.

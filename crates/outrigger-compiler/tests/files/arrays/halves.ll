@@ -18,5 +18,5 @@ end:
 }
 
 ; gives:
-; 6 with 0 6 0 100: Measures { threads: 32, offsets: [0], bytes: 400 }
+; 6 with 0 6 0 100: 32 threads, arrays at [0], 400 bytes
 ; arrays.ll: 1 @outrigger.fault

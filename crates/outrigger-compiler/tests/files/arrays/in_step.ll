@@ -20,5 +20,5 @@ end:
 }
 
 ; gives:
-; 6 with 0 6 0 100: Measures { threads: 32, offsets: [0], bytes: 1208 }
+; 6 with 0 6 0 100: 32 threads, arrays at [0], 1208 bytes
 ; arrays.ll: 1 @outrigger.fault

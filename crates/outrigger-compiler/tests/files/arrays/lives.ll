@@ -12,4 +12,4 @@ define void @outrigger.item(ptr %job, i64 %x, i64 %y, i64 %z) {
 }
 
 ; gives:
-; 10 with 0 10 0 100: Measures { threads: 32, offsets: [0, 32, 32], bytes: 432 }
+; 10 with 0 10 0 100: 32 threads, arrays at [0, 32, 32], 432 bytes

@@ -34,7 +34,6 @@ pub(super) use call;
 macro_rules! api {
     ($($name:ident($($parameter:ty),*);)*) => {
         #[allow(non_snake_case, clippy::type_complexity)]
-        #[cfg_attr(not(feature = "loader"), allow(dead_code))]
         pub struct Api {
             pub vendor: Vendor,
             /// What the driver can add to the status of the call that has just failed.
@@ -179,7 +178,6 @@ pub enum Attribute {
     MaxGridZ = 7,
     WarpSize = 10,
     /// In kHz. On AMD's GPUs, that of the clock whose rate is fixed.
-    #[cfg(feature = "loader")]
     ClockRate = 13,
     Multiprocessors = 16,
     CapabilityMajor = 75,

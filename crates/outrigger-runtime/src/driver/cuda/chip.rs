@@ -64,7 +64,6 @@ impl Chip {
     }
 
     /// What it can run, in words.
-    #[cfg(feature = "loader")]
     pub fn accepted(&self) -> String {
         match self {
             Chip::Nvidia(_) => format!("a cubin for {self}, or PTX for that or older"),

@@ -53,7 +53,6 @@ pub fn attribute(attribute: Attribute) -> c_int {
         Attribute::CapabilityMajor => 23,
         Attribute::CapabilityMinor => 61,
         Attribute::MaxSharedMemory => 74,
-        #[cfg(feature = "loader")]
         Attribute::ClockRate => 10_017,
     }
 }

@@ -7,7 +7,6 @@ mod geometry;
 mod hip;
 mod kernels;
 mod loaded;
-#[cfg(feature = "loader")]
 mod programs;
 mod record;
 mod services;
@@ -22,14 +21,14 @@ use self::api::{Api, Vendor, call};
 pub use self::chip::Chip;
 pub use self::context::Context;
 use self::kernels::Cuda;
-pub use self::loaded::{Loaded, Shape};
-#[cfg(feature = "loader")]
+pub(crate) use self::loaded::Loaded;
+pub use self::loaded::Shape;
 pub use self::{api::Handle, geometry::Geometry, services::Heap};
 use super::Driver;
-use crate::device::{Adapter, Rank};
+use crate::driver::{Adapter, Rank};
 use crate::{Error, Limits, program};
 
-pub fn list_cards() -> Result<Vec<Adapter>, String> {
+pub(crate) fn list_cards() -> Result<Vec<Adapter>, String> {
     let name = if cfg!(windows) {
         "nvcuda.dll"
     } else {
@@ -41,7 +40,7 @@ pub fn list_cards() -> Result<Vec<Adapter>, String> {
     list(unsafe { Api::find(Vendor::Nvidia, symbol, Vec::new) }?)
 }
 
-pub fn list_amd_cards() -> Result<Vec<Adapter>, String> {
+pub(crate) fn list_amd_cards() -> Result<Vec<Adapter>, String> {
     list(hip::open()?)
 }
 
@@ -60,14 +59,14 @@ fn open_library(
 }
 
 #[cfg(feature = "sim")]
-pub fn list_simulator() -> Result<Vec<Adapter>, String> {
+pub(crate) fn list_simulator() -> Result<Vec<Adapter>, String> {
     use outrigger_sim::driver;
     // SAFETY: the simulator implements the driver API, and is linked in.
     list(unsafe { Api::find(Vendor::Simulator, driver::symbol, driver::take_reports) }?)
 }
 
 #[cfg(not(feature = "sim"))]
-pub fn list_simulator() -> Result<Vec<Adapter>, String> {
+pub(crate) fn list_simulator() -> Result<Vec<Adapter>, String> {
     Err("this program was built without the `sim` feature of the `outrigger` crate".into())
 }
 

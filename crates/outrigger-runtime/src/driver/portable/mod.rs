@@ -24,7 +24,7 @@ use outrigger_shader::Group;
 use self::memory::Allocations;
 use self::pipelines::Pipelines;
 use super::{DeviceMemory, Dispatch, Driver};
-use crate::device::{Adapter, Rank};
+use crate::driver::{Adapter, Rank};
 use crate::{Error, Limits, lock};
 
 #[cfg(not(any(outrigger_wgpu, feature = "wgpu")))]

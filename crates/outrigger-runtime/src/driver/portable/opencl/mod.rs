@@ -13,7 +13,7 @@ use self::compiler::Compiler;
 use self::queue::Queue;
 use super::{Capacity, adapter, best_first};
 use crate::Limits;
-use crate::device::{Adapter, Rank};
+use crate::driver::{Adapter, Rank};
 
 const PLATFORM_NAME: u32 = 0x902;
 const ALL_DEVICES: u64 = 0xffff_ffff;

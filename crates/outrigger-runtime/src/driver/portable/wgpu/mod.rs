@@ -12,7 +12,7 @@ use outrigger_abi::manifest::Target;
 use self::queue::Queue;
 use super::{Capacity, adapter, best_first};
 use crate::Limits;
-use crate::device::{Adapter, Rank};
+use crate::driver::{Adapter, Rank};
 
 /// Each `f64` passes through a `u64` on its way to and from memory.
 const F64: Features = Features::SHADER_F64.union(Features::SHADER_INT64);

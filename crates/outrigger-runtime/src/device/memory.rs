@@ -1,0 +1,137 @@
+//! The memory behind a buffer.
+
+use std::alloc::{self, Layout};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::pool::Lease;
+use crate::{Device, Error, ErrorKind};
+
+/// Uninitialised bytes that a device's loops can use without a copy.
+pub struct Memory {
+    device: &'static Device,
+    address: *mut u8,
+    owner: Owner,
+}
+
+enum Owner {
+    Nobody,
+    Host(Layout),
+    Device(#[expect(dead_code, reason = "it is kept for its `Drop`")] Lease<'static>),
+}
+
+/// How many buffers lie in the memory of a device that has its own.
+static ON_DEVICES: AtomicUsize = AtomicUsize::new(0);
+
+pub fn is_any_on_a_device() -> bool {
+    ON_DEVICES.load(Relaxed) != 0
+}
+
+// SAFETY: it only owns bytes, and the methods that touch them leave races to their callers.
+unsafe impl Send for Memory {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Memory {}
+
+impl Memory {
+    /// Makes room for `length` values of `T`.
+    pub fn new<T>(device: &'static Device, length: usize) -> Result<Self, Error> {
+        Self::with_layout(
+            device,
+            Layout::array::<T>(length).map_err(|_| exhausted(device, length, size_of::<T>()))?,
+        )
+    }
+
+    fn with_layout(device: &'static Device, layout: Layout) -> Result<Self, Error> {
+        const CACHE_LINE: usize = 64;
+        let (address, owner) = if layout.size() == 0 {
+            (
+                std::ptr::without_provenance_mut(layout.align()),
+                Owner::Nobody,
+            )
+        } else if let Some(memory) = device.memory()? {
+            let lease = device.pool.lease(memory, layout.size(), layout.align())?;
+            ON_DEVICES.fetch_add(1, Relaxed);
+            (
+                std::ptr::without_provenance_mut(lease.address as usize),
+                Owner::Device(lease),
+            )
+        } else {
+            let exhausted = || exhausted(device, layout.size(), 1);
+            let layout = layout.align_to(CACHE_LINE).map_err(|_| exhausted())?;
+            // SAFETY: the size is not 0.
+            let address = unsafe { alloc::alloc(layout) };
+            (
+                Some(address)
+                    .filter(|address| !address.is_null())
+                    .ok_or_else(exhausted)?,
+                Owner::Host(layout),
+            )
+        };
+        Ok(Memory {
+            device,
+            address,
+            owner,
+        })
+    }
+
+    /// The device that holds it.
+    pub fn device(&self) -> &'static Device {
+        self.device
+    }
+
+    /// Its first byte, as that device addresses it.
+    pub fn address(&self) -> *mut u8 {
+        self.address
+    }
+
+    /// Copies host bytes to an address within this memory.
+    ///
+    /// # Safety
+    ///
+    /// Both ranges must be valid, and nothing else may use the target meanwhile.
+    pub unsafe fn write(&self, to: *mut u8, from: *const u8, bytes: usize) -> Result<(), Error> {
+        match self.device.memory()? {
+            // SAFETY: the caller vouches for the ranges.
+            Some(memory) if bytes != 0 => unsafe { memory.write(to.addr() as u64, from, bytes) }?,
+            // SAFETY: as above.
+            _ => unsafe { to.copy_from_nonoverlapping(from, bytes) },
+        }
+        Ok(())
+    }
+
+    /// Copies bytes from an address within this memory to the host.
+    ///
+    /// # Safety
+    ///
+    /// Both ranges must be valid, and nothing may write to either meanwhile.
+    pub unsafe fn read(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<(), Error> {
+        match self.device.memory()? {
+            // SAFETY: the caller vouches for the ranges.
+            Some(memory) if bytes != 0 => unsafe { memory.read(from.addr() as u64, to, bytes) }?,
+            // SAFETY: as above.
+            _ => unsafe { to.copy_from_nonoverlapping(from, bytes) },
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        match self.owner {
+            Owner::Nobody => {}
+            // SAFETY: `with_layout` allocated it with this layout.
+            Owner::Host(layout) => unsafe { alloc::dealloc(self.address, layout) },
+            Owner::Device(_) => _ = ON_DEVICES.fetch_sub(1, Relaxed),
+        }
+    }
+}
+
+fn exhausted(device: &Device, count: usize, size: usize) -> Error {
+    let bytes = count as u128 * size as u128;
+    Error::new(
+        ErrorKind::OutOfMemory,
+        format!(
+            "`{}` cannot allocate {bytes} bytes; work on smaller parts",
+            device.name()
+        ),
+    )
+}
