@@ -10,8 +10,11 @@ use rayon::prelude::*;
 use crate::portable::release;
 use crate::support::{build_in_workspace, instruction_sets, outrigger, succeeds};
 
+/// The one AMD chip of the debug build. The release build has all.
+pub const CHIP: &str = "gfx11-generic";
+
 pub static DEBUG: LazyLock<PathBuf> = LazyLock::new(|| {
-    build_in_workspace(&["-p", "conformance", "--devices", "cpu,cuda,hip"]).remove(0)
+    build_in_workspace(&["--devices=cpu,cuda,hip", "--amd-chips", CHIP]).remove(0)
 });
 
 fn suite(program: &Path, device: &str) -> Command {
@@ -57,15 +60,21 @@ fn a_release_build_passes_on_sim() {
 }
 
 #[test]
+fn ptxas_accepts_every_kernel_for_the_oldest_card() {
+    ptxas_accepts(&DEBUG, "-arch=sm_75");
+}
+
+#[test]
 #[ignore = "compiles wgpu"]
-fn ptxas_accepts_every_kernel() {
+fn ptxas_accepts_every_kernel_of_a_release_build_for_a_new_card() {
+    ptxas_accepts(release("conformance"), "-arch=sm_90");
+}
+
+fn ptxas_accepts(program: &Path, arch: &str) {
     let Some(ptxas) = tool("ptxas") else { return };
     let folder = tempfile::tempdir().unwrap();
     let listing: serde_json::Value = serde_json::from_str(&succeeds(
-        outrigger()
-            .arg("extract")
-            .arg(release("conformance"))
-            .arg(folder.path()),
+        outrigger().arg("extract").arg(program).arg(folder.path()),
     ))
     .unwrap();
     let images = listing["images"]
@@ -78,13 +87,11 @@ fn ptxas_accepts_every_kernel() {
         .collect();
     assert!(files.len() > 100);
     files.par_iter().for_each(|file| {
-        for arch in ["-arch=sm_75", "-arch=sm_90"] {
-            succeeds(
-                Command::new(&ptxas)
-                    .args([arch, "-O1", "-o", "/dev/null"])
-                    .arg(file),
-            );
-        }
+        succeeds(
+            Command::new(&ptxas)
+                .args([arch, "-O1", "-o", "/dev/null"])
+                .arg(file),
+        );
     });
 }
 

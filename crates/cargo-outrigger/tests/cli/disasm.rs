@@ -261,7 +261,7 @@ fn instructions_know_their_source_lines() {
             "v_mul_f32",
         ),
         (
-            "--target=nvptx64-nvidia-cuda -march=sm_80 -S",
+            "--target=nvptx64-nvidia-cuda -march=sm_80 --cuda-feature=+ptx70 -S",
             "",
             "mul.rn.f32",
         ),

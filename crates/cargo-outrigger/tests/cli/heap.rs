@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use crate::support::{Ending, build_in_workspace, closed_pipe, finish, succeeds};
 
 static CROWD: LazyLock<PathBuf> =
-    LazyLock::new(|| build_in_workspace(&["-p", "conformance", "--example", "crowd"]).remove(0));
+    LazyLock::new(|| build_in_workspace(&["--example", "crowd"]).remove(0));
 
 fn crowd(task: &str) -> Command {
     let mut command = Command::new(&*CROWD);

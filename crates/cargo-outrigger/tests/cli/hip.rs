@@ -12,8 +12,9 @@ use outrigger_abi::manifest::{Kernel, Manifest, Target};
 use outrigger_bundle::{Binary, Buffer, Search};
 use outrigger_testkit::{skip, tool};
 
-use crate::conformance::DEBUG;
+use crate::conformance::{CHIP, DEBUG};
 use crate::exec::built;
+use crate::portable::release;
 use crate::support::{Ending, Run, finish, outrigger, succeeds, workspace};
 
 const HEADER: &str = "/usr/include/hip/hip_runtime_api.h";
@@ -117,8 +118,18 @@ fn arguments(kernel: &Kernel) -> Vec<(u64, u64)> {
 
 #[test]
 fn llvm_accepts_every_kernel_and_its_arguments_are_ours() {
+    check_kernels(&DEBUG, &[CHIP]);
+}
+
+#[test]
+#[ignore = "compiles wgpu"]
+fn llvm_accepts_every_kernel_for_each_default_chip() {
+    check_kernels(release("conformance"), DEFAULT_CHIPS);
+}
+
+fn check_kernels(program: &Path, chips: &[&str]) {
     let (binary, buffer) = (
-        Binary::open(&DEBUG, Search::Sections).unwrap(),
+        Binary::open(program, Search::Sections).unwrap(),
         &mut Buffer::default(),
     );
     let manifest: Manifest =
@@ -139,7 +150,7 @@ fn llvm_accepts_every_kernel_and_its_arguments_are_ours() {
             Err(why) if why.starts_with("it hashes an address") => continue,
             Err(why) => panic!("{}: {why}", one.site),
         };
-        assert!(images.iter().map(|image| &image.arch).eq(DEFAULT_CHIPS));
+        assert!(images.iter().map(|image| &image.arch).eq(chips));
         for (image, file) in images.iter().zip(&mut files) {
             assert_eq!(file.arch.as_ref(), Some(&image.arch));
             let Some((kernels, symbols)) = judge(file.read(buffer).unwrap()) else {
@@ -238,8 +249,14 @@ fn the_real_runtime_has_our_symbols_and_finds_no_device() {
 }
 
 #[test]
+#[ignore = "compiles wgpu"]
 fn a_loop_gets_the_code_for_its_chip() {
-    let run = |chip| on_stand_in(chip, Command::new(&*DEBUG).arg("extracted_code"));
+    let run = |chip| {
+        on_stand_in(
+            chip,
+            Command::new(release("conformance")).arg("extracted_code"),
+        )
+    };
     for (chip, machine) in [
         ("gfx950:sramecc+:xnack-", 0x5f),
         ("gfx1103", 0x54),

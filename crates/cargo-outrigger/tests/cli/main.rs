@@ -16,6 +16,7 @@ mod inspect;
 mod portable;
 mod portable_examples;
 mod promises;
+mod random;
 mod refusals;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod sim;

@@ -1,22 +1,19 @@
 //! The devices that run structured IR, on their software drivers, and their shaders before the validators.
 //!
-//! These tests compile wgpu, so they run only when asked: `cargo test --test cli -- --ignored portable::`.
+//! These tests compile wgpu, so only `.ci/slow` runs them.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use outrigger_testkit::tool;
-use random_closures::judge::{Device, Verdict};
-use random_generator::Program;
 use rayon::prelude::*;
 
-use crate::support::{build_in_workspace, instruction_sets, outrigger, succeeds};
+use crate::support::{build_in_workspace, outrigger, succeeds};
 
 /// One build for all, since another choice of packages would compile wgpu again.
 static PROGRAMS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
-    let arguments = "--release --devices cpu,sim,vulkan,opencl -p conformance -p random-slice -p shaders --features shaders/naga";
+    let arguments = "--release --devices cpu,sim,hip,vulkan,opencl -p random-slice -p shaders --features shaders/naga";
     build_in_workspace(&Vec::from_iter(arguments.split(' ')))
 });
 
@@ -45,30 +42,6 @@ fn gl_passes() {
 #[ignore = "compiles wgpu"]
 fn opencl_passes() {
     passes("opencl");
-}
-
-#[test]
-#[ignore = "compiles wgpu"]
-fn random_closures_agree_with_an_unoptimised_build() {
-    // These packages have the dependencies of the suite's debug build, and no other device that runs every loop compiles as quickly.
-    let arguments = "--devices cuda -p conformance -p random-slice --bin random-slice";
-    let reference = build_in_workspace(&Vec::from_iter(arguments.split(' '))).remove(0);
-    let (program, patience) = (Program::of_slice(), Duration::from_secs(300));
-    let wanted = Device("host".into()).run(&reference, patience).unwrap();
-
-    let others = ["sim", "vulkan", "gl", "opencl"].map(String::from);
-    let levels = instruction_sets().map(|level| format!("cpu/{level}"));
-    for device in levels.chain(others).map(Device) {
-        let got = device.run(release("random-slice"), patience).unwrap();
-        let verdicts = device.judge(&program, &wanted, &got);
-        for (closure, verdict) in program.closures.iter().zip(&verdicts) {
-            if let Verdict::Fails(finding) = verdict {
-                panic!("seed {} on {device}: {finding}", closure.seed);
-            }
-        }
-        let agreeing = verdicts.iter().filter(|one| matches!(one, Verdict::Agrees));
-        assert!(agreeing.count() > verdicts.len() / 2, "{device}");
-    }
 }
 
 #[test]

@@ -66,9 +66,16 @@ fn the_flow_sheds_vortices_at_the_known_rate() {
 }
 
 #[test]
+#[ignore = "compiles bindgen"]
 fn the_flow_is_the_same_on_1_2_and_4_ranks() {
     let Some(mpirun) = tool("mpirun") else { return };
-    let program = build_in_workspace(&["-p", "fluid-mpi", "--features", "mpi"]).remove(0);
+    let program = build_in_workspace(&[
+        "-p",
+        "fluid-mpi",
+        "--bin=fluid-mpi",
+        "--features=fluid-mpi/mpi",
+    ])
+    .remove(0);
     for (ranks, device) in [("1", "cpu"), ("2", "cpu"), ("4", "cpu"), ("3", "sim")] {
         let mut command = Command::new(&mpirun);
         // Shared memory alone carries the messages. CI runs as root, on fewer cores than ranks.
@@ -141,7 +148,7 @@ fn conjugate_gradients_solve_a_file_alike_on_each_device() {
 #[test]
 #[cfg(target_os = "linux")]
 fn many_launches_leave_memory_and_handles_flat() {
-    let soak = build_in_workspace(&["-p", "conformance", "--example", "soak"]).remove(0);
+    let soak = build_in_workspace(&["--example", "soak"]).remove(0);
     for device in ["host", "cpu", "sim"] {
         line(
             &mut Command::new(&soak),

@@ -39,10 +39,22 @@ pub fn succeeds(command: &mut Command) -> String {
 pub fn build_in_workspace(arguments: &[&str]) -> Vec<PathBuf> {
     executables(
         outrigger()
-            .args(["build", "--locked"])
+            // With that package's features for all, their common dependencies are built once.
+            .args(["build", "--locked", "-p=conformance"])
             .args(arguments)
             .current_dir(workspace()),
     )
+}
+
+/// Builds programs of the workspace with plain cargo, and gives the executables.
+pub fn build_plainly(names: &[&str]) -> Vec<PathBuf> {
+    let mut build = Command::new(env!("CARGO"));
+    // With a test among the targets, all dependencies have the features that they had for this one.
+    build.args(["build", "--locked", "--workspace", "--test=layers"]);
+    build.args(names.iter().map(|name| format!("--bin={name}")));
+    let mut programs = executables(build.current_dir(workspace()));
+    programs.retain(|path| names.iter().any(|name| path.ends_with(name)));
+    programs
 }
 
 /// Runs a build, and gives the executables.

@@ -11,18 +11,13 @@ use std::sync::LazyLock;
 use outrigger_testkit::tool;
 
 use crate::support::{
-    Ending, Run, closed_pipe, executables, finish, finish_with, outrigger, succeeds, workspace,
+    Ending, Run, build_plainly, closed_pipe, finish, finish_with, outrigger, succeeds, workspace,
 };
 
 const TEXT: &str = "The cat saw the dog.\r\nDer Fuß, der FUSS und 12 Äpfel\nthe end 2024-05-17";
 
-static NATIVE: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
-    executables(
-        Command::new(env!("CARGO"))
-            .args(["build", "--locked", "-p", "programs"])
-            .current_dir(workspace()),
-    )
-});
+static NATIVE: LazyLock<Vec<PathBuf>> =
+    LazyLock::new(|| build_plainly(&["calculate", "mirror", "pick", "probe", "search", "words"]));
 
 static IMAGES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     let mut build = outrigger();
