@@ -72,5 +72,16 @@ pub fn check(dev: &Device) -> Outcome {
     tickets.sort_unstable();
     tickets.push(next.into_inner());
     same("tickets", &tickets, &(5..=782).collect::<Vec<_>>())?;
-    Ok(())
+
+    // A GPU updates the whole word around a byte, while other items read the rest of it.
+    #[repr(C, align(4))]
+    struct Switch(AtomicBool, u8);
+    let switches = Vec::from_iter((0..3).map(|step| Switch(AtomicBool::new(false), step)));
+    let steps = dev.map(0..65, |i| {
+        switches[i % 3].0.fetch_xor(true, Relaxed);
+        switches[(i + 1) % 3].1
+    })?;
+    same("steps", &steps[..3], &[1, 2, 0])?;
+    let flags = Vec::from_iter(switches.into_iter().map(|switch| switch.0.into_inner()));
+    same("switches", &flags, &[false, false, true])
 }

@@ -36,6 +36,7 @@ pub fn check(dev: &Device) -> Outcome {
     pointers(dev)?;
     collections(dev)?;
     effects(dev)?;
+    plain_in_any_order(dev)?;
     beyond_recovery(dev)
 }
 
@@ -112,6 +113,16 @@ fn effects(dev: &Device) -> Outcome {
         inner.value.fetch_add(inner.key.1.into(), Relaxed);
     })?;
     same("atomics", &[tally.value.0.value.load(Relaxed)], &[200])
+}
+
+/// Where the flags of the inner instances lie is in doubt, and no copy needs to know.
+fn plain_in_any_order(dev: &Device) -> Outcome {
+    struct Row<A, B>(i32, A, B);
+
+    let rows = Row(1, true, Row(2, false, Row(3, Row(4, false, true), true)));
+    let rows = black_box(&rows);
+    let got = dev.map(0..2, |i| rows.2.2.1.0 + i32::from(rows.2.2.1.2) + i as i32)?;
+    same("nested rows", &got, &[5, 6])
 }
 
 /// No other instance tells what an associated type is. A device may refuse to copy it, but must not guess.

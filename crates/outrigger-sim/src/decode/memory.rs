@@ -230,7 +230,8 @@ impl<'a> Decoder<'a, '_> {
         if !matches!(access.space, Space::Generic | Space::Global | Space::Shared) {
             return self.error("works on global and shared memory only");
         }
-        access.speculative = operation == "cas";
+        access.speculative =
+            operation == "cas" || (ty.bits == 32 && ["and", "or", "xor"].contains(&operation));
         if ty.is_float() && ty.bits == 16 {
             self.required(&["noftz"])?;
         }
@@ -456,7 +457,7 @@ pub fn mark_swap_loops(code: &mut [Instruction]) {
                 .entry(compute.result)
                 .or_default()
                 .extend(compute.sources),
-            Op::Atomic(atomic) if atomic.access.speculative => {
+            Op::Atomic(atomic) if matches!(atomic.update, Update::CompareExchange) => {
                 pending.extend(atomic.elements.iter().map(|(_, [expected, _])| *expected))
             }
             _ => {}

@@ -3,7 +3,7 @@
 use super::grid::Grid;
 use crate::check::history::{Effect, PAGE, Page, Record};
 use crate::check::order::{BlockPublications, Knowledge};
-use crate::program::op::{Op, Scope, WARP};
+use crate::program::op::{Op, Scope, Update, WARP};
 
 /// What the race checker should note, and for which bytes of the access.
 pub type Touch = Option<(Effect, [u8; 2])>;
@@ -47,7 +47,7 @@ impl Witness<'_> {
             }
             // Unoptimised code swaps in a call, so the decoder cannot tell which load was the guess.
             (Op::Load(..), Op::Atomic(swap)) | (Op::Atomic(swap), Op::Load(..))
-                if swap.access.speculative && program.debug =>
+                if matches!(swap.update, Update::CompareExchange) && program.debug =>
             {
                 return true;
             }

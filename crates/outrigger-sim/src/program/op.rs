@@ -237,7 +237,7 @@ pub struct Access {
     pub scope: Scope,
     pub acquire: bool,
     pub release: bool,
-    /// Part of a compare-and-swap loop, which reads a whole word to change some of its bytes.
+    /// A bitwise atomic, or part of a compare-and-swap loop. Compilers have these take a whole word to change some of its bytes.
     pub speculative: bool,
 }
 

@@ -34,7 +34,7 @@ impl Catalogue<'_, '_> {
         else {
             return Ok(());
         };
-        let mut candidates = Vec::new();
+        let mut all_fields = Vec::new();
         for definition in definitions {
             let mut names = definition.iter();
             let counts = self.at(model).variants().into_iter();
@@ -46,21 +46,50 @@ impl Catalogue<'_, '_> {
                     .map(|name| self.complete_named(name));
                 fields.push(variant.collect::<Result<Vec<_>, _>>()?);
             }
-            // A definition that cannot be laid out cannot be ruled out.
-            let Some(more) = self.arrangements(id, &fields, siblings) else {
-                return Ok(());
-            };
-            candidates.extend(more.into_iter().map(|arrangement| Candidate {
+            all_fields.push(fields);
+        }
+        let types = name.arguments.iter().filter(|one| !one.is_constant());
+        let parameters = types.map(|name| self.named(name)).collect();
+        let laid_out = self.candidates(id, &all_fields, siblings);
+        let laid_out = laid_out.and_then(|candidates| self.agree(id, model, &candidates));
+        if let Some(node) = laid_out.or_else(|| self.plain_in_any_layout(id, &all_fields)) {
+            self.nodes[id] = Description { parameters, ..node };
+        }
+        Ok(())
+    }
+
+    /// Gives `None` if a definition cannot be laid out, since it then cannot be ruled out.
+    fn candidates(
+        &mut self,
+        id: Id,
+        definitions: &[Vec<Vec<Id>>],
+        siblings: &[Id],
+    ) -> Option<Vec<Candidate>> {
+        let mut candidates = Vec::new();
+        for fields in definitions {
+            let arrangements = self.arrangements(id, fields, siblings)?.into_iter();
+            candidates.extend(arrangements.map(|arrangement| Candidate {
                 fields: fields.clone(),
                 arrangement,
             }));
         }
-        let types = name.arguments.iter().filter(|one| !one.is_constant());
-        let parameters = types.map(|name| self.named(name)).collect();
-        if let Some(node) = self.agree(id, model, &candidates) {
-            self.nodes[id] = Description { parameters, ..node };
-        }
-        Ok(())
+        Some(candidates)
+    }
+
+    /// A stub has its size, so it needs no layout if all that can lie in it is plain data.
+    fn plain_in_any_layout(&self, id: Id, definitions: &[Vec<Vec<Id>>]) -> Option<Description> {
+        let (stub, mut fields) = (&self.nodes[id], definitions.iter().flatten().flatten());
+        let is_plain = stub.source == Evidence::Described
+            && !definitions.is_empty()
+            && fields.all(|&field| self.is_plain(field));
+        is_plain.then(|| Description {
+            tag: Tag::Struct,
+            source: Evidence::Rebuilt {
+                is_exact: false,
+                layout: None,
+            },
+            ..stub.clone()
+        })
     }
 
     /// The types of all fields of all variants, under each definition that the siblings allow.
