@@ -106,10 +106,12 @@ impl Tile {
 }
 
 /// A kernel of the `cpu` device. Each argument lies in the low bytes of its word. The tile is not empty.
-/// `items` is how many the whole loop has, by which the kernel tells whether its outputs can stay in the cache.
+/// `items` is how many the whole loop has, by which the kernel tells whether its outputs can stay in the cache. A
+/// kernel that has only one code ignores `code`.
 pub type CpuKernel = unsafe extern "C" fn(
     arguments: *const u64,
     record: *const Record,
     tile: *const Tile,
     items: u64,
+    code: crate::manifest::CpuCode,
 );

@@ -37,6 +37,8 @@ pub struct Descriptor {
     pub fast_math: bool,
     /// How many axes its index space has, from 1 to 3.
     pub axes: u8,
+    /// Whether each item is a long piece of work for one of the processor's threads, so that only `cpu` needs code.
+    pub is_piecework: bool,
     /// Runs the item at `x`, `y` and `z` of the job that it is given.
     pub entry: unsafe fn(*const (), usize, usize, usize),
     /// Gives the loop's [key](manifest::Loop::key). Its one type parameter is the job's type.

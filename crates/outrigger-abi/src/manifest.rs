@@ -143,6 +143,20 @@ pub struct Gang {
     /// The most bytes of stack that it needs, unless it recurses.
     #[serde(default)]
     pub stack: u64,
+    /// If it has both codes, the one that is estimated to be faster. They give the same bits.
+    #[serde(default)]
+    pub tried_first: Option<CpuCode>,
+}
+
+/// The ways in which a `cpu` kernel can run its items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[repr(u64)]
+pub enum CpuCode {
+    /// Neighbours in SIMD lanes.
+    Gangs,
+    /// One at a time, each with its own loops vectorised.
+    Items,
 }
 
 impl Gang {

@@ -90,6 +90,11 @@ impl FastMath {
     /// Every liberty that cannot make a value `poison`: all but `nnan` and `ninf`.
     pub const SAFE: Self = FastMath(0x7f & !0b110);
 
+    /// Whether a result that is not `poison` may differ from the exact one.
+    pub fn changes_values(self) -> bool {
+        self.0 & Self::SAFE.0 != 0
+    }
+
     /// Whether it includes all of `other`.
     pub fn allows(self, other: Self) -> bool {
         self.0 & other.0 == other.0

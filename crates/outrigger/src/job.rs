@@ -15,6 +15,8 @@ use crate::{Device, Error, Math};
 pub trait Job: Sync {
     /// How many axes its index space has.
     const AXES: u8 = 1;
+    /// See [`Descriptor::is_piecework`].
+    const IS_PIECEWORK: bool = false;
 
     /// Runs one item.
     ///
@@ -96,6 +98,7 @@ impl<M: Math> Device<M> {
                         version: VERSION,
                         fast_math: M::FAST,
                         axes: J::AXES,
+                        is_piecework: J::IS_PIECEWORK,
                         entry: entry::<J>,
                         key: key::<Keyed<J, M>>,
                     }

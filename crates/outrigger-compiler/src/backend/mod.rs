@@ -33,6 +33,7 @@ pub struct Portable<'a, 'c> {
     pub module: &'a Module<'c>,
     pub kernel: &'a Kernel,
     pub fast_math: bool,
+    pub is_piecework: bool,
     pub workspace: &'a Path,
     pub options: &'a Options,
     /// For [`library::link`].

@@ -29,6 +29,7 @@ pub struct Extracted {
     pub library: Option<Vec<u8>>,
     pub axes: usize,
     pub fast_math: bool,
+    pub is_piecework: bool,
     pub layouts: Result<Layouts, Refusal>,
     /// Whether any of its code is the user's own.
     pub has_own_code: bool,
@@ -90,6 +91,7 @@ pub fn extract<'c>(
             .transpose()?,
         axes: found.axes,
         fast_math: found.fast_math,
+        is_piecework: found.is_piecework,
         layouts: Planner::plan(job, statics),
         has_own_code: module.functions().into_iter().any(own),
     };

@@ -243,6 +243,7 @@ fn generate(
         axes,
         fast_math: subject.fast_math,
         layouts: Ok(Layouts::default()),
+        is_piecework: false,
         has_own_code: true,
     };
     let options = Options {

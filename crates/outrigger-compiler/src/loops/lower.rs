@@ -93,6 +93,11 @@ pub fn generate(
             .filter(|_| is_card(&target))
             .unwrap_or(module);
         let generate = || {
+            if source.is_piecework && target != Target::Cpu {
+                return Err(
+                    Refusal::new("is a primitive's form for the processor", "use `cpu`").into(),
+                );
+            }
             if let Some(refusal) = found.needs_host.as_ref().filter(|_| target != Target::Cpu) {
                 return Err(refusal.clone().into());
             }
@@ -110,6 +115,7 @@ pub fn generate(
                     module,
                     kernel: &kernel,
                     fast_math: source.fast_math,
+                    is_piecework: source.is_piecework,
                     workspace: &options.workspace,
                     options,
                     library: source.library.as_deref(),

@@ -10,6 +10,7 @@ mod describe;
 mod file_tests;
 mod lower;
 
+use outrigger_abi::manifest::Target;
 use outrigger_llvm::Context;
 use rayon::prelude::*;
 
@@ -45,9 +46,10 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
     llvm_faults::switch_off();
     let context = Context::new();
     let program = Program::open(&context, inputs)?;
-    let found = guarded("the program".into(), || {
+    let mut found = guarded("the program".into(), || {
         program.find_loops(&options.workspace)
     })?;
+    found.retain(|one| !one.is_piecework || options.targets.contains(&Target::Cpu));
     let (mut sources, mut messages) = (Vec::new(), Messages::Read);
     if !found.is_empty() {
         let support = Support::find(&program)?;

@@ -18,6 +18,7 @@ pub struct Found<'c> {
     pub key: Value<'c>,
     pub fast_math: bool,
     pub axes: usize,
+    pub is_piecework: bool,
     pub site: Position,
 }
 
@@ -59,6 +60,7 @@ impl<'c> Program<'c> {
             key: function(offset_of!(Descriptor, key))?,
             fast_math: number(offset_of!(Descriptor, fast_math), 1)? != 0,
             axes: number(offset_of!(Descriptor, axes), 1)? as usize,
+            is_piecework: number(offset_of!(Descriptor, is_piecework), 1)? != 0,
             site,
         })
     }

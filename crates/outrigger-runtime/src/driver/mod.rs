@@ -4,7 +4,6 @@ mod adapter;
 pub(crate) mod cpu;
 pub mod cuda;
 pub(crate) mod portable;
-mod scratch;
 
 use outrigger_abi::fault::Record;
 use outrigger_abi::kernel::Tile;

@@ -26,7 +26,10 @@ impl<M: Math> Device<M> {
         // SAFETY: the loop writes each.
         let mut verdicts = unsafe { self.uninitialised(items.len()) }?;
         self.for_each(&mut verdicts, |i, verdict| *verdict = keep(&items[i]))?;
-        self.compact(items, &verdicts)
+        match self.is_processor() {
+            true => self.compact_in_pieces(items, &verdicts),
+            false => self.compact(items, &verdicts),
+        }
     }
 
     #[track_caller]

@@ -1,13 +1,16 @@
-//! Device-wide primitives, written as loops over blocks.
+//! Device-wide primitives, written as loops over blocks. `processor` has their forms for the host's threads.
 
 mod filter;
+mod processor;
 mod scan;
 mod sort;
+
+use std::ops::Range;
 
 use outrigger_abi::captures::Place;
 
 pub use self::sort::SortKey;
-use crate::outputs::Target;
+use crate::outputs::{Target, borrowed};
 use crate::{Buffer, Device, Error, Math, Output, View, ViewMut};
 
 impl<M: Math> Device<M> {
@@ -55,6 +58,20 @@ struct Scatter<T>(Target<T>);
 impl<T> Scatter<T> {
     fn new(items: ViewMut<T>) -> Self {
         Scatter(Target::new(items.place))
+    }
+
+    fn of(items: &mut [T]) -> Self {
+        Scatter(Target::new(borrowed(items.as_mut_ptr(), items.len())))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`put`](Self::put), for each index of the range. The items must be initialised.
+    #[inline]
+    #[expect(clippy::mut_from_ref, reason = "each thread takes a range of its own")]
+    unsafe fn slice(&self, range: Range<usize>) -> &mut [T] {
+        // SAFETY: the caller vouches for the range.
+        unsafe { std::slice::from_raw_parts_mut(self.0.element(range.start), range.len()) }
     }
 
     /// # Safety

@@ -67,10 +67,13 @@ impl<M: Math> Device<M> {
     #[track_caller]
     fn scan_view<T: Copy + Send + Sync>(
         &self,
-        items: ViewMut<T>,
+        mut items: ViewMut<T>,
         identity: Option<T>,
         combine: &(impl Fn(T, T) -> T + Sync),
     ) -> Result<(), Error> {
+        if self.scan_integers(items.view_mut(..), identity, combine)? {
+            return Ok(());
+        }
         let input = items.view(..);
         // SAFETY: the first loop writes each. The last tile's total is not needed, so all tiles that count are whole.
         let mut totals =
@@ -82,6 +85,9 @@ impl<M: Math> Device<M> {
         })?;
         if totals.len() > 1 {
             self.scan_view(totals.view_mut(..), None, combine)?;
+        }
+        if self.is_processor() {
+            return self.scan_tiles(items, totals.view(..), identity, combine);
         }
         self.for_each_tile_1d(items, tile::<T>(), |block, mut items| {
             let count = block.size()[0].min(const { tile::<T>() });

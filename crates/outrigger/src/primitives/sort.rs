@@ -53,7 +53,7 @@ keys! {
 impl<M: Math> Device<M> {
     /// Sorts items by a key, and keeps the order of those with equal keys. `key` is called once for each.
     ///
-    /// It takes one pass for each four bits in which the keys differ, and memory for two copies of the keys and one of
+    /// On a GPU it takes one pass for each four bits in which the keys differ. It needs memory for two copies of the keys and one of
     /// the items.
     ///
     /// ```
@@ -84,6 +84,9 @@ impl<M: Math> Device<M> {
         mut items: ViewMut<T>,
     ) -> Result<(), Error> {
         let (length, mut differing) = (keys.len(), self.differing_bits(keys.view(..))?);
+        if self.is_processor() {
+            return self.sort_in_buckets(keys, items, differing);
+        }
         // SAFETY: a pass writes all of them before the next reads any.
         let (mut spare_keys, mut spare_items) =
             unsafe { (self.uninitialised(length)?, self.uninitialised(length)?) };

@@ -10,16 +10,20 @@ mod optimise;
 mod stack;
 mod stream;
 mod sweep;
+mod tally;
 mod threads;
 mod vectorise;
 
 use std::mem::offset_of;
 
 use outrigger_abi::kernel::{Parameter, Tile};
-use outrigger_abi::manifest::{Gang, Kernel, Target};
-use outrigger_llvm::{Builder, Machine, Module, On, Value, unwind_table};
+use outrigger_abi::manifest::{CpuCode, Gang, Kernel, Target};
+use outrigger_llvm::{
+    Builder, FastMath, Machine, Module, On, Opcode, Predicate, Value, unwind_table,
+};
 
-use self::sweep::{Effort, Sweeper};
+use self::sweep::{Effort, Sweeper, Sweeps};
+use self::tally::Tally;
 use super::{Code, Portable};
 use crate::ir::edit;
 use crate::llvm_faults;
@@ -55,6 +59,8 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         )
     };
     let write_only: Vec<_> = (0..kernel.parameters.len()).filter(is_write_only).collect();
+    let takes_liberties = |one: Value| one.fast_math().is_some_and(FastMath::changes_values);
+    let is_exact = !common.instructions().into_iter().any(takes_liberties);
 
     for (level, isa) in sets.iter().enumerate() {
         let (module, mut symbols, mut gangs) = (common.clone(), Vec::new(), Vec::new());
@@ -69,21 +75,30 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
             }
             let is_last = index + 1 == variants;
             let effort = if is_last { Effort::Full } else { Effort::Small };
+            let is_plain = kernel.blocks_on(Target::Cpu).is_none() && !portable.is_piecework;
+            let (tally, item) = match is_plain.then(|| Tally::introduce(&module, item)).flatten() {
+                Some((tally, item)) => (Some(tally), item),
+                None => (None, item),
+            };
             let sweeper = Sweeper {
                 module: &module,
                 isa,
                 item,
                 axes: kernel.axes,
                 write_only: &write_only,
+                is_exact,
             };
-            let (sweep, gang) = match kernel.blocks_on(Target::Cpu) {
+            let sweeps = match kernel.blocks_on(Target::Cpu) {
                 Some(_) => threads::sweep_blocks(&sweeper, effort)?,
+                None if portable.is_piecework => {
+                    Sweeps::only(sweeper.define_singly(), Gang::single())
+                }
                 None => sweeper.define(effort)?,
             };
             let symbol = format!("{}_{index}_{}", kernel.name, isa.suffix);
-            add_entry(&module, kernel, sweep, &symbol);
+            add_entry(&module, kernel, &sweeps, tally, &symbol);
             symbols.push(Some(symbol));
-            gangs.push(gang);
+            gangs.push(sweeps.gang);
         }
         describe_functions(&module);
         trace.after(&format!("gangs-{}", isa.arch), &module)?;
@@ -114,29 +129,69 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
 }
 
 /// Defines a [`CpuKernel`](outrigger_abi::kernel::CpuKernel).
-fn add_entry<'c>(module: &Module<'c>, kernel: &Kernel, sweep: Value<'c>, symbol: &str) {
+fn add_entry<'c>(
+    module: &Module<'c>,
+    kernel: &Kernel,
+    sweeps: &Sweeps<'c>,
+    tally: Option<Tally<'c>>,
+    symbol: &str,
+) {
     let (types, word) = (module.context(), module.context().integer(64));
-    let entry = edit::new_function(
-        module,
-        symbol,
-        types
-            .void()
-            .function(&[types.pointer(), types.pointer(), types.pointer(), word]),
-    );
+    let parameters = [
+        types.pointer(),
+        types.pointer(),
+        types.pointer(),
+        word,
+        word,
+    ];
+    let entry = edit::new_function(module, symbol, types.void().function(&parameters));
     entry.hide();
-    entry.describe_as(sweep);
-    let (builder, own) = (Builder::at_end(entry.add_block("")), entry.parameters());
+    entry.describe_as(sweeps.main);
+    let [arguments, record, tile, items, code] =
+        [0, 1, 2, 3, 4].map(|index| entry.parameters()[index]);
+    let builder = Builder::at_end(entry.add_block(""));
     let captured = (0..)
-        .zip(&sweep.parameters()[..kernel.parameters.len()])
-        .map(|(index, parameter)| builder.load(parameter.ty(), builder.offset(own[0], 8 * index)))
+        .zip(&sweeps.main.parameters()[..kernel.parameters.len()])
+        .map(|(index, parameter)| {
+            builder.load(parameter.ty(), builder.offset(arguments, 8 * index))
+        })
         .collect::<Vec<_>>();
-    let bounds = [offset_of!(Tile, start), offset_of!(Tile, end)].map(|field| {
-        [0, 1, 2].map(|axis| builder.load(word, builder.offset(own[2], field as u64 + 8 * axis)))
+    let [start, end] = [offset_of!(Tile, start), offset_of!(Tile, end)].map(|field| {
+        [0, 1, 2].map(|axis| builder.load(word, builder.offset(tile, field as u64 + 8 * axis)))
     });
-    builder.call(
-        sweep,
-        &[&captured[..], &[own[1]], bounds.as_flattened(), &[own[3]]].concat(),
-    );
+    let table = tally.as_ref().map(|tally| {
+        let sides = (0..3).map(|axis| builder.binary(Opcode::Sub, end[axis], start[axis]));
+        let count = sides.fold(word.constant(1), |count, side| {
+            builder.binary(Opcode::Mul, count, side)
+        });
+        tally.open(module, &builder, count)
+    });
+    let all = [
+        &captured[..],
+        &[record],
+        table.as_slice(),
+        &start,
+        &end,
+        &[items],
+    ]
+    .concat();
+    if let Some(alone) = sweeps.alone {
+        let [singly, together, done] = [(); 3].map(|()| entry.add_block(""));
+        let is_alone = builder.compare(Predicate::Eq, code, word.constant(CpuCode::Items as u64));
+        builder.branch_if(is_alone, singly, together);
+        for (block, sweep) in [(singly, alone), (together, sweeps.main)] {
+            builder.move_to(block);
+            builder.call(sweep, &all);
+            builder.branch(done);
+        }
+        builder.move_to(done);
+    } else {
+        builder.call(sweeps.main, &all);
+    }
+    if let Some((tally, table)) = tally.zip(table) {
+        tally.close(module, &builder, table);
+        tally.inline();
+    }
     builder.ret(None);
 }
 

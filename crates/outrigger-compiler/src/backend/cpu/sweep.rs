@@ -4,7 +4,7 @@
 //! if their guesses spare gathers, then partial ones for the ends of rows and for failed guesses, then single items,
 //! which alone report a fault that a gang gave up at.
 
-use outrigger_abi::manifest::Gang;
+use outrigger_abi::manifest::{CpuCode, Gang};
 use outrigger_llvm::{Builder, Module, On, Opcode, Predicate, Value};
 
 use super::frame::Frame;
@@ -18,6 +18,9 @@ const STREAMED_BYTES: u64 = 24 << 20;
 /// The largest gang for one register's worth of items, if it is the only one that runs most of them, and if not.
 const MOST_INSTRUCTIONS: u32 = 6000;
 const MOST_SPARE_INSTRUCTIONS: u32 = 1200;
+/// The least estimated gain of a gang, since the estimate is rough, and of one that a launch can try out.
+const WORTHWHILE: f32 = 1.1;
+const WORTH_A_TRIAL: f32 = 0.6;
 /// The most rows of a gang.
 const MOST_ROWS: u32 = 4;
 
@@ -38,6 +41,27 @@ pub struct Sweeper<'a, 'c> {
     pub axes: usize,
     /// The positions of the pointers that are only written through.
     pub write_only: &'a [usize],
+    /// Whether gangs and single items give the same bits, so that a launch may choose between them.
+    pub is_exact: bool,
+}
+
+/// Functions of the type `i1 (arguments.., i64 start x, y, z, i64 end x, y, z, i64 items)`, which stop at a fault and say
+/// whether they met one. `items` is how many the whole loop has.
+pub struct Sweeps<'c> {
+    pub main: Value<'c>,
+    /// One that runs an item at a time, if that may be faster.
+    pub alone: Option<Value<'c>>,
+    pub gang: Gang,
+}
+
+impl<'c> Sweeps<'c> {
+    pub fn only(main: Value<'c>, gang: Gang) -> Self {
+        Sweeps {
+            main,
+            alone: None,
+            gang,
+        }
+    }
 }
 
 /// The sweeps so far.
@@ -57,12 +81,6 @@ impl<'c> Chain<'c> {
     /// Puts the sweep of a plan in front.
     fn prepend(&mut self, sweep: Value<'c>, plan: Plan<'_, 'c>) -> Result<(), Error> {
         self.first.add_flag(On::Function, "noinline");
-        if self.is_scalar() {
-            // It runs few items now, so LLVM should not vectorise it again. `optsize` alone allows that under masks.
-            for flag in ["optsize", "noimplicitfloat"] {
-                self.first.add_flag(On::Function, flag);
-            }
-        }
         let (function, layout) = (plan.function, plan.layout);
         self.first = sweep;
         self.gang = Gang {
@@ -77,11 +95,10 @@ impl<'c> Chain<'c> {
 }
 
 impl<'c> Sweeper<'_, 'c> {
-    /// Defines `i1 (arguments.., i64 start x, y, z, i64 end x, y, z, i64 items)`, which stops at a fault and says
-    /// whether it met one. `items` is how many the whole loop has.
-    pub fn define(&self, effort: Effort) -> Result<(Value<'c>, Gang), Error> {
+    pub fn define(&self, effort: Effort) -> Result<Sweeps<'c>, Error> {
+        let (singly, mut alone) = (self.singly(), None);
         let mut chain = Chain {
-            first: self.singly(),
+            first: singly,
             gang: Gang::single(),
             effort,
         };
@@ -104,11 +121,30 @@ impl<'c> Sweeper<'_, 'c> {
             }
             let rows = if self.axes > 1 { MOST_ROWS } else { 1 };
             if let Some(plan) = self.plan(Size::Whole { rows }, &mut chain)? {
+                let first = if plan.gain >= WORTHWHILE {
+                    CpuCode::Gangs
+                } else {
+                    CpuCode::Items
+                };
+                alone = (self.is_exact && plan.is_gain_in_doubt()).then_some(singly);
                 chain.prepend(self.wholly(&plan, chain.first), plan)?;
+                chain.gang.tried_first = alone.and(Some(first));
+            }
+        }
+        if alone.is_some() {
+            singly.set_name("alone");
+        } else if !chain.is_scalar() {
+            // It runs few items, so LLVM should not vectorise it again. `optsize` alone allows that under masks.
+            for flag in ["optsize", "noimplicitfloat"] {
+                singly.add_flag(On::Function, flag);
             }
         }
         edit::mark_inline(self.item);
-        Ok((chain.first, chain.gang))
+        Ok(Sweeps {
+            main: chain.first,
+            alone,
+            gang: chain.gang,
+        })
     }
 
     /// Plans the next gang. If there can be none and the chain has none, the chain keeps the reason.
@@ -121,6 +157,10 @@ impl<'c> Sweeper<'_, 'c> {
                 MOST_INSTRUCTIONS
             } else {
                 MOST_SPARE_INSTRUCTIONS
+            },
+            least_gain: match size {
+                Size::Whole { .. } if self.is_exact => WORTH_A_TRIAL,
+                _ => WORTHWHILE,
             },
             write_only: if matches!(size, Size::Whole { .. }) {
                 self.write_only

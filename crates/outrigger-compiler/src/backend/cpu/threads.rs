@@ -1,18 +1,15 @@
 //! Runs blocks one at a time, since a core has one set of shared arrays, and their threads in gangs.
 
 use outrigger_abi::manifest::Gang;
-use outrigger_llvm::{Builder, Value};
+use outrigger_llvm::Builder;
 
-use super::sweep::{Effort, Sweeper};
+use super::sweep::{Effort, Sweeper, Sweeps};
 use crate::ir::edit;
 use crate::ir::markers::ThreadLoop;
 use crate::report::Error;
 
 /// Like [`Sweeper::define`], for a variant whose items are blocks.
-pub fn sweep_blocks<'c>(
-    blocks: &Sweeper<'_, 'c>,
-    effort: Effort,
-) -> Result<(Value<'c>, Gang), Error> {
+pub fn sweep_blocks<'c>(blocks: &Sweeper<'_, 'c>, effort: Effort) -> Result<Sweeps<'c>, Error> {
     let mut gang = Gang::single();
     for threads in blocks
         .item
@@ -32,9 +29,9 @@ pub fn sweep_blocks<'c>(
         };
         // A block's rows are a few registers long, so gangs of one register fill them best.
         let sweep = if effort == Effort::Full {
-            let (sweep, own) = sweeper.define(Effort::Small)?;
-            gang.obstacle = gang.obstacle.or(own.obstacle);
-            sweep
+            let sweeps = sweeper.define(Effort::Small)?;
+            gang.obstacle = gang.obstacle.or(sweeps.gang.obstacle);
+            sweeps.main
         } else {
             sweeper.define_singly()
         };
@@ -51,5 +48,5 @@ pub fn sweep_blocks<'c>(
             .replace(Builder::before(threads.call).call(sweep, &arguments));
         edit::mark_inline(sweep);
     }
-    Ok((blocks.define_singly(), gang))
+    Ok(Sweeps::only(blocks.define_singly(), gang))
 }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use outrigger_llvm::{On, Opcode, Value};
 
+use super::pieces::Piece;
 use super::private::{accessed_type, is_plain_access};
-use super::{Plan, calls};
+use super::{Plan, Size, calls};
 use crate::analysis::address;
 
 /// With more elements in a stride, picking lanes out of whole vectors is no faster than a gather.
@@ -17,7 +18,9 @@ pub enum Access<'c> {
     Interleaved,
     /// Whole vectors of neighbouring elements.
     Run(Run<'c>),
-    /// It is made by another member of its run.
+    /// A few neighbouring words at an address of each lane's own.
+    Piece(Piece<'c>),
+    /// It is made by another member of its run or its piece.
     Member,
     /// Each lane has an address of its own.
     Scattered,
@@ -111,6 +114,10 @@ impl<'c> Plan<'_, 'c> {
             for group in closed.into_iter().chain(open) {
                 self.add_run(group, &mut accesses);
             }
+        }
+        // A partial gang runs too few items to be worth the code.
+        if self.request.size != Size::Partial {
+            self.join_pieces(&mut accesses);
         }
         accesses
     }
@@ -209,7 +216,7 @@ impl<'c> Plan<'_, 'c> {
 }
 
 /// Distinct locals and `noalias` parameters cannot.
-fn may_overlap<'c>(first: Value<'c>, second: Value<'c>) -> bool {
+pub fn may_overlap<'c>(first: Value<'c>, second: Value<'c>) -> bool {
     let is_distinct = |origin: Value<'c>| {
         origin.is(Opcode::Alloca)
             || origin

@@ -14,8 +14,9 @@ const ROUNDS: f32 = 8.0;
 const SHARE_OF_LANES: f32 = 0.7;
 /// How much of that is left in each further loop that lanes leave at different times, as in a walk through a tree.
 const SHARE_PER_LOOP: f32 = 0.4;
-/// A gang must take less than this of the time of its items, since the estimate is rough.
-const WORTHWHILE: f32 = 0.9;
+
+/// A gang that gains this much for each lane needs no trial.
+const SURE_GAIN: f32 = 0.45;
 
 /// The cost of one lane of a gather instruction.
 const NATIVE_GATHER: f32 = 2.0;
@@ -32,7 +33,8 @@ enum Way {
 }
 
 impl<'c> Plan<'_, 'c> {
-    pub(super) fn check_gain(&self) -> Result<(), Obstacle> {
+    /// Gives how many times as fast as single items the gang should be.
+    pub(super) fn check_gain(&self) -> Result<f32, Obstacle> {
         let plain: Vec<_> = (0..self.graph.nodes.len())
             .map(|node| self.is_plain_loop(node))
             .collect();
@@ -45,8 +47,12 @@ impl<'c> Plan<'_, 'c> {
             self.rounds(node) * share * scalar_cost(one)
                 / if plain[node] { ROUNDS_AT_ONCE } else { 1.0 }
         };
-        if self.cost_per_item() <= WORTHWHILE * self.graph.instructions().map(alone).sum::<f32>() {
-            return Ok(());
+        let (own, single) = (
+            self.cost_per_item(),
+            self.graph.instructions().map(alone).sum::<f32>(),
+        );
+        if own * self.request.least_gain <= single {
+            return Ok(single / own);
         }
         let spent = |way: Way| {
             self.costs()
@@ -66,6 +72,20 @@ impl<'c> Plan<'_, 'c> {
             _ => "too few items fit in a register",
         }
         .into())
+    }
+
+    /// Whether the estimate rests on what only a run can tell: how memory answers, and how many rounds loops have.
+    pub fn is_gain_in_doubt(&self) -> bool {
+        let is_unsure = |(node, one)| {
+            self.graph.depth(node) != 0
+                || matches!(
+                    self.cost_of_part(node, one).0,
+                    Way::Gather | Way::LaneByLane
+                )
+        };
+        self.gain < 1.25
+            || (self.gain < SURE_GAIN * self.layout.lanes.min(8) as f32
+                && self.graph.instructions().any(is_unsure))
     }
 
     /// How many of the loops around a node the lanes may leave in different rounds.
@@ -105,8 +125,12 @@ impl<'c> Plan<'_, 'c> {
                 .accessed_address()
                 .is_some_and(|address| postorder(address, inputs).into_iter().all(is_step))
         };
-        let is_scattered =
-            |one: &&Value<'c>| matches!(self.accesses.get(one), Some(Access::Scattered));
+        let is_scattered = |one: &&Value<'c>| {
+            matches!(
+                self.accesses.get(one),
+                Some(Access::Scattered | Access::Piece(_))
+            )
+        };
         self.graph.is_header(node)
             && self.graph.nodes[node + 1].kind == Kind::Repeat
             && own.edges.len() == 2
@@ -126,6 +150,9 @@ impl<'c> Plan<'_, 'c> {
         let size =
             |(node, instruction): (usize, Value<'c>)| match self.cost_of_part(node, instruction) {
                 _ if calls::is_serial(instruction) || calls::is_pure(instruction) => 40,
+                (_, cost) if matches!(self.accesses.get(&instruction), Some(Access::Piece(_))) => {
+                    cost as u32
+                }
                 (Way::Gather, cost) if cost <= NATIVE_GATHER * self.layout.lanes as f32 => 6,
                 (Way::Gather | Way::LaneByLane, _) => 3 * self.layout.lanes,
                 (Way::Vector, cost) if instruction.accessed_address().is_some() => cost as u32,
@@ -192,6 +219,13 @@ impl<'c> Plan<'_, 'c> {
         let is_load = instruction.is(Opcode::Load);
         match (self.accesses.get(&instruction), instruction.opcode()) {
             (Some(Access::Interleaved), _) => (Way::Vector, registers),
+            (Some(Access::Piece(piece)), _) => {
+                let per_lane = if self.is_masked(node) { 3.0 } else { 1.5 };
+                (
+                    Way::Gather,
+                    per_lane * lanes + 2.0 * piece.members.len() as f32,
+                )
+            }
             (Some(Access::Member), _) => (Way::Vector, 0.0),
             (Some(Access::Run(run)), _) => (
                 Way::Vector,

@@ -57,7 +57,7 @@ impl<'c> Plan<'_, 'c> {
             ));
         }
         self.layout.lanes = lanes;
-        self.check_gain()?;
+        self.gain = self.check_gain()?;
         let size = self.size_of_part();
         if size > self.request.most_instructions {
             return Err("its vector code would be too large".into());
@@ -66,7 +66,11 @@ impl<'c> Plan<'_, 'c> {
             return Ok(());
         };
 
-        let most = (MOST_INSTRUCTIONS / size).min(room as u32);
+        let most = if self.walks_rows() {
+            1
+        } else {
+            (MOST_INSTRUCTIONS / size).min(room as u32)
+        };
         let fit = |parts: u32| 1 << parts.min(most).max(1).ilog2();
         let (registers, pressure) = (self.request.isa.registers, self.loop_pressure());
         let parts = fit(pressure.map_or(4, |pressure| registers * 7 / 8 / pressure.max(1)));
@@ -185,8 +189,20 @@ impl<'c> Plan<'_, 'c> {
     pub fn scattered_accesses(&self) -> usize {
         self.accesses
             .values()
-            .filter(|access| matches!(access, Access::Scattered))
-            .count()
+            .map(|access| match access {
+                Access::Scattered => 1,
+                Access::Piece(piece) => piece.members.len(),
+                _ => 0,
+            })
+            .sum()
+    }
+
+    /// Whether a loop takes pieces of rows. Each further row is one more stream for the caches to follow.
+    fn walks_rows(&self) -> bool {
+        let is_piece = |one| matches!(self.accesses.get(&one), Some(Access::Piece(_)));
+        self.graph
+            .instructions()
+            .any(|(node, one)| self.graph.depth(node) != 0 && is_piece(one))
     }
 
     fn runs(&self) -> impl Iterator<Item = (usize, Value<'c>)> {

@@ -10,7 +10,8 @@
 //! | `route` | Where a gang goes after each block, given the branches on which its lanes may disagree |
 //! | `shape`, `guess` | Which values are uniform, linear in the lane or varying |
 //! | `private` | Which local arrays lie lane by lane |
-//! | `access` | How each load and store reaches memory |
+//! | `walks` | Which loops go along each item's own row, and are unrolled for that |
+//! | `access`, `pieces` | How each load and store reaches memory |
 //! | `layout`, `cost` | How many items a gang has, and whether that beats one at a time |
 //! | `emit` | The code |
 //!
@@ -25,10 +26,13 @@ mod emit;
 mod graph;
 mod guess;
 mod layout;
+mod pieces;
 mod prepare;
 mod private;
 mod route;
 mod shape;
+mod sum;
+mod walks;
 
 use std::collections::HashMap;
 
@@ -53,6 +57,8 @@ pub struct Request<'a> {
     pub size: Size,
     /// A limit on the code of one register's worth of items, and so on the time to compile it.
     pub most_instructions: u32,
+    /// How many times as fast as single items it must be estimated to be.
+    pub least_gain: f32,
     /// The positions of the pointers that are only written through, which may bypass the cache.
     pub write_only: &'a [usize],
 }
@@ -78,6 +84,8 @@ pub struct Plan<'a, 'c> {
     request: Request<'a>,
     pub function: Value<'c>,
     pub layout: Layout,
+    /// How many times as fast as single items it is estimated to be.
+    pub gain: f32,
     graph: Graph<'c>,
     private: Private<'c>,
     route: Route,
@@ -95,7 +103,13 @@ pub fn plan<'a, 'c>(
     request: Request<'a>,
 ) -> Result<Result<Plan<'a, 'c>, Obstacle>, Error> {
     let function = prepare::copy(module, item)?;
-    let plan = Plan::new(module, function, request);
+    let mut plan = Plan::new(module, function, request);
+    if let (Ok(first), Size::Whole { .. }) = (&plan, request.size)
+        && first.unroll_walks()?
+    {
+        plan = Plan::new(module, function, request);
+    }
+    let plan = plan.and_then(|mut plan| plan.choose_layout().map(|()| plan));
     if plan.is_err() {
         function.erase();
     }
@@ -114,6 +128,7 @@ impl<'a, 'c> Plan<'a, 'c> {
             request,
             function,
             layout: Layout::ONE,
+            gain: 1.0,
             graph: Graph::of(function, &private)?,
             private,
             route: Route::default(),
@@ -123,7 +138,6 @@ impl<'a, 'c> Plan<'a, 'c> {
         calls::check(&plan.graph)?;
         plan.analyse(Layout::ONE);
         plan.check_types()?;
-        plan.choose_layout()?;
         Ok(plan)
     }
 

@@ -2,7 +2,7 @@
 
 use outrigger_llvm::{Builder, Module, On, Opcode, Type, TypeKind, Value};
 
-use super::private;
+use super::{private, walks};
 use crate::analysis::address;
 use crate::analysis::flow::Dominators;
 use crate::ir::{edit, names};
@@ -46,6 +46,7 @@ pub fn copy<'c>(module: &Module<'c>, item: Value<'c>) -> Result<Value<'c>, Error
     for instruction in function.instructions() {
         split_access(module, instruction);
     }
+    walks::count_rounds(module, function);
     module.run_passes_on(function, "early-cse,adce")?;
     if !Dominators::of(function).is_reducible() {
         // It knows only branches: at a switch, LLVM 23 stops and LLVM 22 may do anything.

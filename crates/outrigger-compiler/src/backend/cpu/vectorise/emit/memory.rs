@@ -29,6 +29,8 @@ impl<'c> Emitter<'_, 'c> {
             Access::Member => return,
             Access::Run(run) if access.is(Opcode::Store) => return self.store_run(access, run),
             Access::Run(run) => return self.load_run(access, run),
+            Access::Piece(piece) if access.is(Opcode::Store) => return self.store_piece(piece),
+            Access::Piece(piece) => return self.load_piece(access, piece),
             way => way,
         };
         let pointer = access.accessed_address().expect("an access");
@@ -331,7 +333,7 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     /// The same bits as another vector type.
-    fn reinterpret(&self, vector: Value<'c>, ty: Type<'c>) -> Value<'c> {
+    pub(super) fn reinterpret(&self, vector: Value<'c>, ty: Type<'c>) -> Value<'c> {
         let (builder, words) = (&self.builder, self.widen(self.integer(64)));
         match (vector.ty().item().kind(), ty.item().kind()) {
             _ if vector.ty() == ty => vector,

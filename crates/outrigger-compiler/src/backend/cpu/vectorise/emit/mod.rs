@@ -9,6 +9,7 @@ mod guesses;
 mod lanes;
 mod memory;
 mod serial;
+mod transpose;
 
 use std::collections::HashMap;
 

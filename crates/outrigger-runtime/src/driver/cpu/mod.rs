@@ -1,11 +1,18 @@
 //! The `cpu` device: extracted kernels, linked into the executable, on the host's memory and threads.
 
+mod contest;
+mod scratch;
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex};
 
-use outrigger_abi::kernel::CpuKernel;
-use outrigger_abi::manifest::{Gang, Image, Target};
+use outrigger_abi::kernel::{CpuKernel, Parameter, Tile};
+use outrigger_abi::manifest::{CpuCode, Gang, Image, Target};
 
-use super::scratch::Scratch;
+use self::contest::Standing;
+use self::scratch::Scratch;
 use super::{DeviceMemory, Dispatch, Driver};
 use crate::driver::{Adapter, Rank};
 use crate::schedule::Grain;
@@ -25,6 +32,20 @@ pub fn list() -> Result<Vec<Adapter>, String> {
         };
         architectures.truncate(position.ok_or_else(unknown)? + 1);
     }
+    let forced = match std::env::var("OUTRIGGER_CPU_CODE")
+        .unwrap_or_default()
+        .to_ascii_lowercase()
+        .as_str()
+    {
+        "" => None,
+        "gangs" => Some(CpuCode::Gangs),
+        "items" => Some(CpuCode::Items),
+        other => {
+            return Err(format!(
+                "OUTRIGGER_CPU_CODE is {other:?}, but the codes are gangs and items"
+            ));
+        }
+    };
     let description = format!(
         "extracted kernels, vectorised for {}",
         architectures[architectures.len() - 1]
@@ -32,6 +53,8 @@ pub fn list() -> Result<Vec<Adapter>, String> {
     let open = move || {
         Ok(Box::new(Cpu {
             architectures: architectures.clone(),
+            forced,
+            standings: Mutex::default(),
         }) as Box<dyn Driver>)
     };
     let driver = Some((Target::Cpu, Box::new(open) as _));
@@ -70,8 +93,15 @@ fn architectures() -> Vec<&'static str> {
     vec![std::env::consts::ARCH]
 }
 
+/// A program whose launches have ever new shapes starts afresh after so many.
+const MOST_STANDINGS: usize = 4096;
+
 struct Cpu {
     architectures: Vec<&'static str>,
+    /// The code that runs wherever a kernel has both.
+    forced: Option<CpuCode>,
+    /// By a hash of the kernel and of the rough shape of a launch.
+    standings: Mutex<HashMap<u64, Arc<Standing>>>,
 }
 
 impl Cpu {
@@ -86,6 +116,29 @@ impl Cpu {
             .expect("the oldest image has every variant")
     }
 
+    /// Lengths decide which code is faster, so launches are alike if their words have about the same sizes.
+    ///
+    /// No launch waits for the lock: a thread that held it in the parent of a fork would never let go.
+    fn standing(&self, dispatch: &Dispatch) -> Option<Arc<Standing>> {
+        let mut hasher = DefaultHasher::new();
+        let size = |word: u64| word.min(1 << 32).leading_zeros() as u8 / 2;
+        (
+            std::ptr::from_ref(dispatch.kernel),
+            size(dispatch.whole.count()),
+        )
+            .hash(&mut hasher);
+        for (parameter, &argument) in dispatch.kernel.parameters.iter().zip(dispatch.arguments) {
+            if let Parameter::Scalar { size: 8, .. } = parameter {
+                hasher.write_u8(size(argument));
+            }
+        }
+        let mut standings = self.standings.try_lock().ok()?;
+        if standings.len() == MOST_STANDINGS {
+            standings.clear();
+        }
+        Some(Arc::clone(standings.entry(hasher.finish()).or_default()))
+    }
+
     /// The gang that runs most of a launch's items.
     fn main_gang(&self, dispatch: &Dispatch) -> &'static Gang {
         let largest = dispatch.tiles.iter().max_by_key(|tile| tile.0.count());
@@ -96,7 +149,15 @@ impl Cpu {
 
 impl Driver for Cpu {
     fn remark(&self, dispatch: &Dispatch) -> Option<String> {
-        Some(match self.main_gang(dispatch) {
+        let gang = self.main_gang(dispatch);
+        let leader = |first| {
+            self.forced
+                .or_else(|| Some(self.standing(dispatch)?.leader(first)))
+        };
+        Some(match gang {
+            _ if gang.tried_first.and_then(leader) == Some(CpuCode::Items) => {
+                "one item at a time, which is faster than its gangs".into()
+            }
             Gang {
                 obstacle: Some(obstacle),
                 ..
@@ -146,20 +207,34 @@ impl Driver for Cpu {
             size: gang.size,
             downwards: gang.downwards,
         };
+        let standing = (gang.tried_first.is_some() && self.forced.is_none())
+            .then(|| self.standing(dispatch))
+            .flatten();
+        let contest = standing
+            .as_ref()
+            .zip(gang.tried_first)
+            .map(|(standing, first)| standing.enter(first, whole.count()));
         // Pieces cut across the tiles, so the edges of rows run while those rows are in the cache.
-        schedule::spread_with_stack(whole, grain, stack, &|piece| {
+        let run = |piece: &Tile, code| {
             let scratch = Scratch::new(dispatch);
             let arguments = scratch.as_ref().map_or(arguments, Scratch::arguments);
             for (tile, kernel) in &tiles {
                 if let Some(part) = piece.overlap(tile) {
                     // SAFETY: the caller vouches for the arguments, and the parts are disjoint and lie in their tiles.
-                    unsafe { kernel(arguments.as_ptr(), record, &part, whole.count()) };
+                    unsafe { kernel(arguments.as_ptr(), record, &part, whole.count(), code) };
                 }
                 if record.is_set() {
                     return ControlFlow::Break(());
                 }
             }
             ControlFlow::Continue(())
+        };
+        schedule::spread_with_stack(whole, grain, stack, &|piece| match &contest {
+            Some(contest) => contest.run(piece.count(), |code| run(piece, code)),
+            None => run(
+                piece,
+                self.forced.or(gang.tried_first).unwrap_or(CpuCode::Gangs),
+            ),
         })
     }
 }

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use outrigger_abi::kernel::Parameter;
 use outrigger_abi::manifest::Target;
 
-use super::Dispatch;
+use crate::driver::Dispatch;
 
 /// The arrays of the blocks that one of the host's threads runs, one block after another.
 pub struct Scratch {
