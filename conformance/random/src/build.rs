@@ -184,7 +184,9 @@ impl Bench {
             .devices
             .iter()
             .filter(|device| device.family() == "cpu");
-        let levels: Option<Vec<_>> = processors.map(|cpu| cpu.0.strip_prefix("cpu/")).collect();
+        let levels: Option<Vec<_>> = processors
+            .map(|cpu| cpu.0.split(['/', '+']).nth(1))
+            .collect();
         let levels = levels.filter(|levels| !levels.is_empty());
         flags.extend(levels.map(|levels| format!("--cpu-levels={}", levels.join(","))));
         flags

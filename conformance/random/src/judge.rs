@@ -14,7 +14,8 @@ use random_generator::{Closure, Program};
 /// The devices that have the limits of `docs/portable-devices.md`.
 const PORTABLE: [&str; 5] = ["vulkan", "metal", "dx12", "gl", "opencl"];
 
-/// A device, by its name. That of `cpu` may be followed by `/` and a value for `OUTRIGGER_CPU`.
+/// A device, by its name. That of `cpu` may be followed by `/` and a value for `OUTRIGGER_CPU`, and that by `/` and one
+/// for `OUTRIGGER_CPU_CODE`.
 #[derive(Clone)]
 pub struct Device(pub String);
 
@@ -48,14 +49,13 @@ impl Device {
 
     /// Runs all cases of a program. After a crash, or a case that takes longer than `patience`, it goes on with the next.
     pub fn run(&self, program: &Path, patience: Duration) -> anyhow::Result<Transcript> {
-        let (name, level) = self.0.split_once('/').unwrap_or((&self.0, ""));
         let (mut transcript, mut first) = (Transcript::new(), 0);
         loop {
             let mut command = Command::new(program);
-            command.arg(first.to_string()).env("OUTRIGGER_DEVICE", name);
-            if !level.is_empty() {
-                command.env("OUTRIGGER_CPU", level);
-            }
+            let variables = ["OUTRIGGER_DEVICE", "OUTRIGGER_CPU", "OUTRIGGER_CPU_CODE"];
+            command
+                .arg(first.to_string())
+                .envs(variables.into_iter().zip(self.0.split('/')));
             // PoCL would keep thousands of kernels that never run again.
             command.env("POCL_KERNEL_CACHE", "0");
             let Some(finding) = record(&mut command, patience, &mut transcript)? else {

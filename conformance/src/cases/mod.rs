@@ -54,6 +54,7 @@ mod job_ray_tracer;
 mod job_sparse_matrix;
 mod lanes_control;
 mod lanes_memory;
+mod lanes_rows;
 mod lanes_streams;
 mod launch_shapes;
 mod layout_narrow;
@@ -114,6 +115,7 @@ cases! {
     job_sparse_matrix(F64),
     lanes_control,
     lanes_memory,
+    lanes_rows,
     lanes_streams(Large),
     launch_shapes,
     layout_narrow,

@@ -16,7 +16,36 @@ pub fn check(dev: &Device) -> Outcome {
             .and_then(|()| sorts(dev, seed, length))
             .map_err(named)?;
     }
-    deep_scan(dev)
+    deep_scan(dev)?;
+    long_runs(dev)
+}
+
+/// Long enough for several of the processor's pieces. Other devices show that `host` groups floats as blocks do.
+fn long_runs(dev: &Device) -> Outcome {
+    let (length, host) = (70_001, Device::named("host")?);
+    let values = floats(10, length, 0.0, 1.0);
+    let run = |dev: &Device| {
+        let (mut scanned, add) = (values[..4000].to_vec(), |a, b| a + b);
+        dev.exclusive_scan(&mut scanned, 0.0, add)?;
+        scanned.push(dev.reduce(0..length, 0.0, |i| values[i], add)?);
+        Ok::<_, outrigger::Error>(scanned)
+    };
+    same("grouping", &run(dev)?, &run(&host)?)?;
+    if dev.limits().memory.is_some() {
+        return Ok(());
+    }
+    let mut totals = vec![0];
+    let items = words(11, length);
+    items
+        .iter()
+        .for_each(|item| totals.push(item.wrapping_add(totals[totals.len() - 1])));
+    let (mut inclusive, mut exclusive) = (items.clone(), items);
+    dev.scan(&mut inclusive, u32::wrapping_add)?;
+    dev.exclusive_scan(&mut exclusive, 0, u32::wrapping_add)?;
+    same("integers", &inclusive, &totals[1..])?;
+    same("integers before", &exclusive, &totals[..length])?;
+    filter(dev, 12, length)?;
+    (0..3).try_for_each(|seed| sorts(dev, seed, length))
 }
 
 /// Composes two maps `x -> a x + b`, which is associative and not commutative.
@@ -70,8 +99,11 @@ fn filter(dev: &Device, seed: u64, length: usize) -> Outcome {
 
 fn sorts(dev: &Device, seed: u64, length: usize) -> Outcome {
     // Few bits make many equal keys, and passes that can be left out.
-    let mask =
-        [0x8000_0013, 0x1f, 0, 0xffff_ffff][if length < 100 { 3 } else { seed as usize % 3 }];
+    let mask = [0x8000_0013, 0x1f, 0, 0xffff_ffff][if length < 100 || (length > 6000 && seed == 2) {
+        3
+    } else {
+        seed as usize % 3
+    }];
     let mut want: Vec<_> = words(seed, length)
         .iter()
         .map(|word| word & mask)

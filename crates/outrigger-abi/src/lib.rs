@@ -37,12 +37,24 @@ pub struct Descriptor {
     pub fast_math: bool,
     /// How many axes its index space has, from 1 to 3.
     pub axes: u8,
-    /// Whether each item is a long piece of work for one of the processor's threads, so that only `cpu` needs code.
-    pub is_piecework: bool,
+    /// What it is written for.
+    pub form: Form,
     /// Runs the item at `x`, `y` and `z` of the job that it is given.
     pub entry: unsafe fn(*const (), usize, usize, usize),
     /// Gives the loop's [key](manifest::Loop::key). Its one type parameter is the job's type.
     pub key: fn() -> u64,
+}
+
+/// What a loop is written for. Some primitives have forms that only `cpu` needs code for.
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[repr(u8)]
+pub enum Form {
+    /// Any device.
+    Portable,
+    /// The host's processor.
+    Processor,
+    /// That too, and each item is a long piece of work for one thread, so that gangs are of no use.
+    Pieces,
 }
 
 /// The name under which the linker wrapper defines the [`Program`].

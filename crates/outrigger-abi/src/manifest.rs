@@ -100,6 +100,9 @@ pub struct Kernel {
     pub allocates: bool,
     /// Whether it writes to the standard streams.
     pub prints: bool,
+    /// Whether `cpu` should run the host's own closure, in which crates find the processor's features.
+    #[serde(default)]
+    pub prefers_host: bool,
     /// What its blocks need on each target. A loop without threads has none.
     pub blocks: Vec<(Target, Blocks)>,
     /// Its images for each target, or why that target cannot run it.

@@ -7,7 +7,7 @@ use crate::sys::{self, Ref, llvm};
 use crate::{Context, Kind, Type, Value};
 
 /// An attribute, such as `noalias` or `"target-cpu"="x86-64"`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Attribute<'c> {
     raw: Ref,
     context: PhantomData<&'c Context>,

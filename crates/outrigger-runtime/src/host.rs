@@ -8,13 +8,15 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Once, OnceLock};
 
 use outrigger_abi::kernel::Tile;
+use outrigger_abi::manifest::Target;
 
 use crate::driver::{Adapter, Rank};
 use crate::transfer::Turn;
 use crate::{Device, Error, Limits, device, log, program, schedule};
 
 thread_local! {
-    static IN_LOOP: Cell<bool> = const { Cell::new(false) };
+    /// The number of the device whose loop this thread is in.
+    static IN_LOOP: Cell<Option<usize>> = const { Cell::new(None) };
     static PANIC_LOCATION: Cell<Option<String>> = const { Cell::new(None) };
 }
 static RUNNING_LOOPS: AtomicUsize = AtomicUsize::new(0);
@@ -34,6 +36,7 @@ pub(crate) fn list() -> Result<Vec<Adapter>, String> {
 
 /// Runs a loop. `work` runs the items of a tile, and keeps the number of the current one in its second argument.
 pub fn run(
+    device: &Device,
     site: &Location,
     size: [u64; 3],
     work: &(dyn Fn(&Tile, &mut usize) + Sync),
@@ -46,24 +49,32 @@ pub fn run(
     );
     RUNNING_LOOPS.fetch_add(1, Relaxed);
     schedule::spread(tile, schedule::Grain::ITEM, &|piece| {
-        let (mut item, was_in_loop) = (0, IN_LOOP.replace(true));
+        let (mut item, was_in_loop) = (0, IN_LOOP.replace(Some(device.number())));
         // After a panic, outputs are documented to hold valid but unspecified values.
         let result = panic::catch_unwind(AssertUnwindSafe(|| work(piece, &mut item)));
         IN_LOOP.set(was_in_loop);
         let Err(payload) = result else {
             return ControlFlow::Continue(());
         };
-        let _first_wins = failure.set(describe(&*payload, item));
+        let _first_wins = failure.set(describe(device, &*payload, item));
         ControlFlow::Break(())
     });
     RUNNING_LOOPS.fetch_sub(1, Relaxed);
     log::Entry {
         items: tile.count(),
         run: stopwatch.lap(),
+        remark: (device.number() != Device::HOST && log::is_enabled())
+            .then(|| "as the host's code, for a crate's fast path".into()),
         ..Default::default()
     }
-    .write(site, "host");
+    .write(site, device.name());
     failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// Whether a device leaves a loop to [`run`], because the host's own code is faster.
+pub fn stands_in(device: &Device, key: u64) -> bool {
+    device.target() == Some(Target::Cpu)
+        && program::find(key, Target::Cpu).is_ok_and(|found| found.0.kernel.prefers_host)
 }
 
 /// Waits for the launches that have copied atomics, if the loop has any, and keeps later ones waiting until the result
@@ -79,11 +90,11 @@ pub fn check_buffer_read(owner: usize) {
     // A loop's closure may hand work to rayon itself.
     let helps_a_loop =
         || RUNNING_LOOPS.load(Relaxed) != 0 && rayon::current_thread_index().is_some();
-    match (owner == Device::HOST, IN_LOOP.get()) {
-        (true, true) => {}
-        (true, false) if helps_a_loop() => {}
-        (false, true) => panic::resume_unwind(Box::new(ForeignBuffer)),
-        _ => panic!(
+    match IN_LOOP.get() {
+        Some(device) if device == owner => {}
+        None if owner == Device::HOST && helps_a_loop() => {}
+        Some(_) => panic::resume_unwind(Box::new(ForeignBuffer)),
+        None => panic!(
             "a buffer's items can be read only inside a loop of its device; copy them out with `to_vec`"
         ),
     }
@@ -96,7 +107,7 @@ fn watch_panics() {
     if cfg!(panic = "unwind") && !std::thread::panicking() {
         HOOK.call_once(|| {
             let previous = panic::take_hook();
-            panic::set_hook(Box::new(move |info| match IN_LOOP.get() {
+            panic::set_hook(Box::new(move |info| match IN_LOOP.get().is_some() {
                 true => PANIC_LOCATION.set(info.location().map(Location::to_string)),
                 false => previous(info),
             }));
@@ -104,9 +115,9 @@ fn watch_panics() {
     }
 }
 
-fn describe(payload: &(dyn Any + Send), item: usize) -> Error {
+fn describe(device: &Device, payload: &(dyn Any + Send), item: usize) -> Error {
     if payload.is::<ForeignBuffer>() {
-        return device::foreign_buffer("host");
+        return device::foreign_buffer(device.name());
     }
     let text = payload
         .downcast_ref::<&str>()

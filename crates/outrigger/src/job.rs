@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::panic::Location;
 
 use outrigger_abi::kernel::Tile;
-use outrigger_abi::{Descriptor, OUTRIGGER_LOOP_MARK, VERSION, intrinsic};
+use outrigger_abi::{Descriptor, Form, OUTRIGGER_LOOP_MARK, VERSION, intrinsic};
 use outrigger_runtime::{self as runtime, Launch};
 
 use crate::{Device, Error, Math};
@@ -15,8 +15,8 @@ use crate::{Device, Error, Math};
 pub trait Job: Sync {
     /// How many axes its index space has.
     const AXES: u8 = 1;
-    /// See [`Descriptor::is_piecework`].
-    const IS_PIECEWORK: bool = false;
+    /// Which devices it may be launched on.
+    const FORM: Form = Form::Portable;
 
     /// Runs one item.
     ///
@@ -75,13 +75,20 @@ impl<M: Math> Device<M> {
             return Ok(());
         }
         let launch = self.describe(job, size);
-        if self.inner.number() == runtime::Device::HOST {
+        let is_host = self.inner.number() == runtime::Device::HOST;
+        // An unoptimised closure is slower than any kernel, and one that aborts cannot report a panic.
+        let may_stand_in = cfg!(all(panic = "unwind", not(debug_assertions)));
+        if is_host || (may_stand_in && runtime::host::stands_in(self.inner, launch.key)) {
             // A loop on `host` alone is host code, and may launch others. One of a group is not.
-            let _turn = self.site.map(|_| runtime::host::take_turn(launch.key));
+            let _turn =
+                (self.site.is_some() || !is_host).then(|| runtime::host::take_turn(launch.key));
             // SAFETY: the tiles are disjoint parts of the space.
-            return runtime::host::run(launch.site, launch.size, &|tile, item| unsafe {
-                run_tile(job, tile, item)
-            });
+            return runtime::host::run(
+                self.inner,
+                launch.site,
+                launch.size,
+                &|tile, item| unsafe { run_tile(job, tile, item) },
+            );
         }
         // SAFETY: the key is this job's, and the caller vouches for the space.
         unsafe { runtime::launch(self.inner, &launch) }
@@ -98,7 +105,7 @@ impl<M: Math> Device<M> {
                         version: VERSION,
                         fast_math: M::FAST,
                         axes: J::AXES,
-                        is_piecework: J::IS_PIECEWORK,
+                        form: J::FORM,
                         entry: entry::<J>,
                         key: key::<Keyed<J, M>>,
                     }

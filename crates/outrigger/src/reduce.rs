@@ -6,11 +6,14 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use outrigger_abi::Form;
 use outrigger_abi::captures::Place;
 use outrigger_runtime::Memory;
 
+use crate::block::reduce::fold;
 use crate::block::{self, Grid};
 use crate::job::{Cursor, Job};
+use crate::loops::position;
 use crate::outputs::{Fresh, Target};
 use crate::{Device, Error, Math, View};
 
@@ -45,14 +48,54 @@ impl<M: Math> Device<M> {
         let slabs = Level::<T>::new(self, range.len().div_ceil(slab))?;
         for (index, start) in range.clone().step_by(slab).enumerate() {
             let length = slab.min(range.end - start);
-            let leaves = self.reduce_groups(Leaves { start, map: &map }, length, &combine)?;
-            let value = self.reduce_level(leaves, start, group::<T>(), &combine)?;
+            let (leaves, stride) =
+                self.reduce_leaves(Leaves { start, map: &map }, length, &combine)?;
+            let value = self.reduce_level(leaves, start, stride, &combine)?;
             if slabs.length == 1 {
                 return Ok(value);
             }
             slabs.put(index, value)?;
         }
         self.reduce_level(slabs, range.start, slab, &combine)
+    }
+
+    /// Gives the first level, and how many items each of its values stands for.
+    #[track_caller]
+    fn reduce_leaves<T: Send, F: Fn(usize) -> T + Sync>(
+        &self,
+        leaves: Leaves<F>,
+        length: usize,
+        combine: &(impl Fn(T, T) -> T + Sync),
+    ) -> Result<(Level<T>, usize), Error> {
+        if const { size_of::<T>() > LARGEST_SHARED }
+            || !self.is_processor()
+            || length < FEWEST_SUBTREES * SUBTREE
+        {
+            return Ok((self.reduce_groups(leaves, length, combine)?, group::<T>()));
+        }
+        let (level, whole) = (
+            Level::new(self, length.div_ceil(SUBTREE))?,
+            length / SUBTREE,
+        );
+        let rest = Leaves {
+            start: leaves.start + whole * SUBTREE,
+            ..leaves
+        };
+        let job = Subtrees {
+            results: Fresh(Target::new(level.place())),
+            leaves,
+            combine,
+        };
+        // SAFETY: the space has one index for each whole subtree, and the level has room for its result.
+        unsafe { self.run(&job, [whole, 1, 1]) }?;
+        if whole < level.length {
+            level.put(
+                whole,
+                self.reduce_groups(rest, length % SUBTREE, combine)?
+                    .take_first()?,
+            )?;
+        }
+        Ok((level, SUBTREE))
     }
 
     /// Reduces values that each stand for `stride` items from `start` on.
@@ -158,6 +201,36 @@ impl<T: Send> Source<T> for Partials<'_, T> {
     unsafe fn take(&self, index: usize) -> T {
         // SAFETY: the caller vouches for the index, and the launch before this one wrote the value.
         unsafe { self.values.place.address.cast::<T>().add(index).read() }
+    }
+}
+
+/// On the processor, an item reduces so many leaves in its registers, if there are enough such items to fill the lanes.
+const SUBTREE: usize = 8 * 8;
+const FEWEST_SUBTREES: usize = 1024;
+
+struct Subtrees<'a, T, F, C> {
+    results: Fresh<T>,
+    leaves: Leaves<'a, F>,
+    combine: &'a C,
+}
+
+impl<T: Send, F: Fn(usize) -> T + Sync, C: Fn(T, T) -> T + Sync> Job for Subtrees<'_, T, F, C> {
+    const FORM: Form = Form::Processor;
+
+    #[inline]
+    unsafe fn run(&self, [index, ..]: [usize; 3], cursor: &mut impl Cursor) {
+        // SAFETY: the caller vouches for the index, and so for all its leaves. Each is taken once.
+        unsafe {
+            let leaf = |offset| {
+                let index = position(offset, index, SUBTREE);
+                cursor.begin(Source::<T>::item(&self.leaves, index));
+                self.leaves.take(index)
+            };
+            let eight =
+                |part| fold::<T, 8>(8, 8, |offset| leaf(position(offset, part, 8)), self.combine);
+            let value = fold::<T, 8>(8, 8, eight, self.combine);
+            cursor.own(self.results.0.element(index)).write(value);
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use outrigger_testkit::tool;
 use rayon::prelude::*;
 
 use crate::portable::release;
-use crate::support::{build_in_workspace, instruction_sets, outrigger, succeeds};
+use crate::support::{CPU_CODES, build_in_workspace, instruction_sets, outrigger, succeeds};
 
 /// The one AMD chip of the debug build. The release build has all.
 pub const CHIP: &str = "gfx11-generic";
@@ -25,7 +25,15 @@ fn suite(program: &Path, device: &str) -> Command {
 
 fn passes_with_each_instruction_set(program: &Path) {
     for level in instruction_sets() {
-        succeeds(suite(program, "cpu").env("OUTRIGGER_CPU", level));
+        for code in CPU_CODES {
+            let mut suite = suite(program, "cpu");
+            suite.arg(format!("--large={}", code.is_empty()));
+            succeeds(
+                suite
+                    .env("OUTRIGGER_CPU", level)
+                    .env("OUTRIGGER_CPU_CODE", code),
+            );
+        }
     }
 }
 

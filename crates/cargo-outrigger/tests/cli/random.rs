@@ -8,7 +8,9 @@ use random_closures::judge::{Device, Transcript, Verdict};
 use random_generator::Program;
 
 use crate::portable::release;
-use crate::support::{build_in_workspace, build_plainly, instruction_sets, outrigger, succeeds};
+use crate::support::{
+    CPU_CODES, build_in_workspace, build_plainly, instruction_sets, outrigger, succeeds,
+};
 
 const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -36,7 +38,9 @@ fn they_agree_on_cpu_sim_and_opencl() {
                      --config=profile.dev.package.random-slice.opt-level=3";
     let executable = build_in_workspace(&Vec::from_iter(arguments.split(' '))).remove(0);
     for level in instruction_sets() {
-        agrees(&executable, &format!("cpu/{level}"));
+        for code in CPU_CODES {
+            agrees(&executable, &format!("cpu/{level}/{code}"));
+        }
     }
     agrees(&executable, "sim");
     match succeeds(outrigger().arg("devices")).contains("opencl   missing") {

@@ -80,12 +80,16 @@ pub fn instruction_sets() -> impl Iterator<Item = &'static str> {
         ("x86-64", true),
         ("x86-64-v3", is_x86_feature_detected!("avx2")),
         ("x86-64-v4", is_x86_feature_detected!("avx512vl")),
+        ("x86-64-v4+popcnt", is_x86_feature_detected!("avx512bitalg")),
     ];
     levels
         .into_iter()
         .filter(|level| level.1)
         .map(|level| level.0)
 }
+
+/// Each value of `OUTRIGGER_CPU_CODE`. With the last, launches choose.
+pub const CPU_CODES: [&str; 3] = ["gangs", "items", ""];
 
 /// A pipe that nobody reads.
 pub fn closed_pipe() -> std::io::PipeWriter {

@@ -5,6 +5,7 @@
 //! on intervals, and runs that variant only on tiles where its [`Guard`] is proved. A failed proof costs speed and
 //! nothing else: the tile runs a variant that still has the checks.
 
+mod difference;
 mod interval;
 mod partition;
 
@@ -137,7 +138,7 @@ impl Formulas {
                     of(left).overflows(operator, sign, of(right))
                 }
                 Term::Equal(left, right) => of(left).equals(of(right)),
-                Term::Less(sign, left, right) => of(left).is_less(sign, of(right)),
+                Term::Less(sign, left, right) => self.is_less(&values, sign, [left, right]),
                 Term::Select(condition, then, otherwise) => {
                     of(condition).select(of(then), of(otherwise))
                 }

@@ -12,6 +12,7 @@ mod structured;
 
 use std::path::Path;
 
+use outrigger_abi::Form;
 use outrigger_abi::direct::Direct;
 use outrigger_abi::manifest::{Gang, Kernel, Target};
 use outrigger_llvm::{Builder, Module, Value};
@@ -33,7 +34,7 @@ pub struct Portable<'a, 'c> {
     pub module: &'a Module<'c>,
     pub kernel: &'a Kernel,
     pub fast_math: bool,
-    pub is_piecework: bool,
+    pub form: Form,
     pub workspace: &'a Path,
     pub options: &'a Options,
     /// For [`library::link`].

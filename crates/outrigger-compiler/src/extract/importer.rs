@@ -112,6 +112,14 @@ impl<'a, 'c> Importer<'a, 'c> {
         copies
     }
 
+    /// The functions whose bodies have been copied.
+    pub fn originals(&self) -> Vec<Value<'c>> {
+        let originals = self.copies.keys().copied();
+        Vec::from_iter(
+            originals.filter(|one| one.kind() == Kind::Function && !one.is_declaration()),
+        )
+    }
+
     /// Copies all that the imports so far refer to.
     pub fn complete(&mut self) -> Result<(), Error> {
         while let Some((original, copy)) = self.pending.pop_front() {
@@ -321,7 +329,7 @@ impl<'a, 'c> Importer<'a, 'c> {
         let name = if approximable {
             format!("{}{listed}", names::APPROXIMABLE)
         } else {
-            format!("substitute.{listed}")
+            format!("{}{listed}", names::SUBSTITUTE)
         };
         if let Some(adapter) = self
             .module

@@ -1,11 +1,13 @@
 //! Takes one loop out of the program, as a module and a capture plan that stand alone.
 
 mod captures;
+mod fast_paths;
 mod importer;
 mod instrumentation;
 mod support;
 mod types;
 
+use outrigger_abi::Form;
 use outrigger_llvm::{Kind, Linkage};
 use serde::Serialize;
 
@@ -29,8 +31,10 @@ pub struct Extracted {
     pub library: Option<Vec<u8>>,
     pub axes: usize,
     pub fast_math: bool,
-    pub is_piecework: bool,
+    pub form: Form,
     pub layouts: Result<Layouts, Refusal>,
+    /// See [`Kernel::prefers_host`](outrigger_abi::manifest::Kernel::prefers_host).
+    pub prefers_host: bool,
     /// Whether any of its code is the user's own.
     pub has_own_code: bool,
 }
@@ -57,6 +61,7 @@ pub fn extract<'c>(
         copy.set_linkage(Linkage::External);
     }
     importer.complete()?;
+    let prefers_host = fast_paths::prefers_host(found, &importer.originals(), &module);
     let constants = importer.constant_statics();
     let mut statics = importer.finish()?;
     statics.retain(|global| global.kind() == Kind::Variable);
@@ -91,8 +96,9 @@ pub fn extract<'c>(
             .transpose()?,
         axes: found.axes,
         fast_math: found.fast_math,
-        is_piecework: found.is_piecework,
+        form: found.form,
         layouts: Planner::plan(job, statics),
+        prefers_host,
         has_own_code: module.functions().into_iter().any(own),
     };
     let identity = (

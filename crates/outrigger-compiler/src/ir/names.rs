@@ -24,6 +24,8 @@ pub const STACK_END: &str = "outrigger.stack_end";
 pub const STACK_POINTER: &str = "outrigger_gpu_stack_pointer";
 /// `i32 ()`: a GPU's primitive, which gives [`STACK_ROOM`](outrigger_abi::kernel::STACK_ROOM).
 pub const STACK_ROOM: &str = "outrigger_gpu_stack_room";
+/// The start of the name of a function that stands in for one of the host's.
+pub const SUBSTITUTE: &str = "substitute.";
 /// The start of the name of a math function that a back end may approximate. Its C name follows.
 pub const APPROXIMABLE: &str = "outrigger.math.";
 

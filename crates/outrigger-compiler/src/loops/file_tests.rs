@@ -243,7 +243,8 @@ fn generate(
         axes,
         fast_math: subject.fast_math,
         layouts: Ok(Layouts::default()),
-        is_piecework: false,
+        form: outrigger_abi::Form::Portable,
+        prefers_host: false,
         has_own_code: true,
     };
     let options = Options {

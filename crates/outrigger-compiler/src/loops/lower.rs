@@ -1,5 +1,6 @@
 //! The way of one loop from its extracted module to its images.
 
+use outrigger_abi::Form;
 use outrigger_abi::manifest::{Kernel, Target};
 use outrigger_llvm::{Context, Module};
 use serde::{Deserialize, Serialize};
@@ -76,6 +77,7 @@ pub fn generate(
         stack_margin: 0,
         allocates: !Known::Heap.calls(module).is_empty(),
         prints: !Known::Write.calls(module).is_empty(),
+        prefers_host: source.prefers_host,
         blocks: Vec::new(),
         code: Vec::new(),
     };
@@ -93,7 +95,7 @@ pub fn generate(
             .filter(|_| is_card(&target))
             .unwrap_or(module);
         let generate = || {
-            if source.is_piecework && target != Target::Cpu {
+            if source.form != Form::Portable && target != Target::Cpu {
                 return Err(
                     Refusal::new("is a primitive's form for the processor", "use `cpu`").into(),
                 );
@@ -115,7 +117,7 @@ pub fn generate(
                     module,
                     kernel: &kernel,
                     fast_math: source.fast_math,
-                    is_piecework: source.is_piecework,
+                    form: source.form,
                     workspace: &options.workspace,
                     options,
                     library: source.library.as_deref(),

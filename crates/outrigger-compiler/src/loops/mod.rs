@@ -10,6 +10,7 @@ mod describe;
 mod file_tests;
 mod lower;
 
+use outrigger_abi::Form;
 use outrigger_abi::manifest::Target;
 use outrigger_llvm::Context;
 use rayon::prelude::*;
@@ -49,7 +50,7 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
     let mut found = guarded("the program".into(), || {
         program.find_loops(&options.workspace)
     })?;
-    found.retain(|one| !one.is_piecework || options.targets.contains(&Target::Cpu));
+    found.retain(|one| one.form == Form::Portable || options.targets.contains(&Target::Cpu));
     let (mut sources, mut messages) = (Vec::new(), Messages::Read);
     if !found.is_empty() {
         let support = Support::find(&program)?;
@@ -83,9 +84,11 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
 
     let mut refused = Vec::new();
     for ((source, lowered), &site) in sources.iter().zip(&lowered).zip(&sites) {
-        if let Some(refusal) = lowered
-            .refusal()
-            .filter(|_| source.has_own_code || site.is_own())
+        // Each closure that a form for the processor runs is in a portable loop too.
+        if source.form == Form::Portable
+            && let Some(refusal) = lowered
+                .refusal()
+                .filter(|_| source.has_own_code || site.is_own())
         {
             refused.push((site.clone(), refusal.clone()));
         }

@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 use std::mem::offset_of;
 use std::path::Path;
 
-use outrigger_abi::Descriptor;
+use outrigger_abi::{Descriptor, Form};
 use outrigger_llvm::{Kind, Linkage, Module, Value};
 
 use super::Program;
@@ -18,7 +18,7 @@ pub struct Found<'c> {
     pub key: Value<'c>,
     pub fast_math: bool,
     pub axes: usize,
-    pub is_piecework: bool,
+    pub form: Form,
     pub site: Position,
 }
 
@@ -60,7 +60,9 @@ impl<'c> Program<'c> {
             key: function(offset_of!(Descriptor, key))?,
             fast_math: number(offset_of!(Descriptor, fast_math), 1)? != 0,
             axes: number(offset_of!(Descriptor, axes), 1)? as usize,
-            is_piecework: number(offset_of!(Descriptor, is_piecework), 1)? != 0,
+            form: *[Form::Portable, Form::Processor, Form::Pieces]
+                .get(number(offset_of!(Descriptor, form), 1)? as usize)
+                .ok_or(Error::Version)?,
             site,
         })
     }

@@ -192,7 +192,7 @@ impl<const N: usize> Block<N> {
 ///
 /// The count must not be 0, and the width must be a power of two up to `ROOM`.
 #[inline(always)]
-unsafe fn fold<T, const ROOM: usize>(
+pub(crate) unsafe fn fold<T, const ROOM: usize>(
     width: usize,
     count: usize,
     leaf: impl Fn(usize) -> T,

@@ -21,6 +21,8 @@ pub struct Isa {
     pub has_mask_registers: bool,
     /// The intrinsic that waits for stores that bypass the cache, if such stores are worth making.
     pub stream_fence: Option<&'static str>,
+    /// The intrinsic without which a kernel gains nothing over the instruction set before.
+    pub only_for: Option<&'static str>,
 }
 
 const SSE2: Isa = Isa {
@@ -36,6 +38,7 @@ const SSE2: Isa = Isa {
     has_scatter: false,
     has_mask_registers: false,
     stream_fence: Some("llvm.x86.sse.sfence"),
+    only_for: None,
 };
 
 const AVX2: Isa = Isa {
@@ -63,6 +66,15 @@ const AVX512: Isa = Isa {
     ..AVX2
 };
 
+/// Ice Lake, Zen 4 and later count the bits of whole vectors.
+const AVX512_POPCNT: Isa = Isa {
+    arch: "x86-64-v4+popcnt",
+    suffix: "avx512popcnt",
+    features: "+avx512vpopcntdq,+avx512bitalg",
+    only_for: Some("llvm.ctpop."),
+    ..AVX512
+};
+
 /// Arm's cores notice a stream of stores by themselves.
 const NEON: Isa = Isa {
     arch: "aarch64",
@@ -78,7 +90,7 @@ const NEON: Isa = Isa {
 /// The instruction sets of a target, from the one that all its processors have to the newest.
 pub fn of_triple(triple: &str) -> &'static [Isa] {
     match triple.split('-').next() {
-        Some("x86_64") => &[SSE2, AVX2, AVX512],
+        Some("x86_64") => &[SSE2, AVX2, AVX512, AVX512_POPCNT],
         Some("aarch64" | "arm64") => &[NEON],
         _ => &[],
     }

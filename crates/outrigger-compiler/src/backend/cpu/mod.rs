@@ -16,6 +16,7 @@ mod vectorise;
 
 use std::mem::offset_of;
 
+use outrigger_abi::Form;
 use outrigger_abi::kernel::{Parameter, Tile};
 use outrigger_abi::manifest::{CpuCode, Gang, Kernel, Target};
 use outrigger_llvm::{
@@ -33,7 +34,9 @@ use crate::report::{Error, Stop, Trace};
 /// The names of the instruction sets that this machine's kind of processor can get code for.
 pub fn levels() -> impl Iterator<Item = &'static str> {
     let sets = isa::of_triple(std::env::consts::ARCH);
-    sets.iter().map(|isa| isa.arch)
+    sets.iter()
+        .filter(|isa| isa.only_for.is_none())
+        .map(|isa| isa.arch)
 }
 
 pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {
@@ -41,8 +44,17 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
     let variants = kernel.variants.len();
     let mut sets = Vec::from_iter(isa::of_triple(&triple));
     if let Some(levels) = &portable.options.cpu_levels {
-        sets.retain(|isa| levels.iter().any(|level| level == isa.arch));
+        sets.retain(|isa| {
+            levels
+                .iter()
+                .any(|level| isa.arch.split('+').next() == Some(level))
+        });
     }
+    let uses = |start: &str| {
+        let mut functions = portable.module.functions().into_iter();
+        functions.any(|function| function.name().starts_with(start) && !function.users().is_empty())
+    };
+    sets.retain(|isa| isa.only_for.is_none_or(uses));
     if sets.is_empty() {
         return Err(Error::internal(format!("the `cpu` device has no code for {triple}")).into());
     }
@@ -75,7 +87,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
             }
             let is_last = index + 1 == variants;
             let effort = if is_last { Effort::Full } else { Effort::Small };
-            let is_plain = kernel.blocks_on(Target::Cpu).is_none() && !portable.is_piecework;
+            let is_plain = kernel.blocks_on(Target::Cpu).is_none() && portable.form != Form::Pieces;
             let (tally, item) = match is_plain.then(|| Tally::introduce(&module, item)).flatten() {
                 Some((tally, item)) => (Some(tally), item),
                 None => (None, item),
@@ -86,12 +98,12 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
                 item,
                 axes: kernel.axes,
                 write_only: &write_only,
-                is_exact,
+                may_choose: is_exact,
             };
             let sweeps = match kernel.blocks_on(Target::Cpu) {
                 Some(_) => threads::sweep_blocks(&sweeper, effort)?,
-                None if portable.is_piecework => {
-                    Sweeps::only(sweeper.define_singly(), Gang::single())
+                None if portable.form == Form::Pieces => {
+                    Sweeps::only(sweeper.define_pieces(), Gang::single())
                 }
                 None => sweeper.define(effort)?,
             };

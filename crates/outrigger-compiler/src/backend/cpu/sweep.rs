@@ -41,8 +41,8 @@ pub struct Sweeper<'a, 'c> {
     pub axes: usize,
     /// The positions of the pointers that are only written through.
     pub write_only: &'a [usize],
-    /// Whether gangs and single items give the same bits, so that a launch may choose between them.
-    pub is_exact: bool,
+    /// Whether a launch may choose between gangs and single items. They must then give the same bits.
+    pub may_choose: bool,
 }
 
 /// Functions of the type `i1 (arguments.., i64 start x, y, z, i64 end x, y, z, i64 items)`, which stop at a fault and say
@@ -96,7 +96,7 @@ impl<'c> Chain<'c> {
 
 impl<'c> Sweeper<'_, 'c> {
     pub fn define(&self, effort: Effort) -> Result<Sweeps<'c>, Error> {
-        let (singly, mut alone) = (self.singly(), None);
+        let (singly, mut first, mut has_rival) = (self.singly(), CpuCode::Gangs, false);
         let mut chain = Chain {
             first: singly,
             gang: Gang::single(),
@@ -107,6 +107,10 @@ impl<'c> Sweeper<'_, 'c> {
             && let Some(plan) = self.plan(Size::Partial, &mut chain)?
         {
             gathers = plan.scattered_accesses();
+            // Where a proof fails, a slower variant runs all items.
+            has_rival = self.may_choose
+                && plan.is_gain_in_doubt()
+                && (effort == Effort::Full || plan.has_loop());
             chain.prepend(self.partially(&plan, chain.first), plan)?;
         }
         if effort == Effort::Full {
@@ -121,18 +125,19 @@ impl<'c> Sweeper<'_, 'c> {
             }
             let rows = if self.axes > 1 { MOST_ROWS } else { 1 };
             if let Some(plan) = self.plan(Size::Whole { rows }, &mut chain)? {
-                let first = if plan.gain >= WORTHWHILE {
+                first = if plan.gain >= WORTHWHILE {
                     CpuCode::Gangs
                 } else {
                     CpuCode::Items
                 };
-                alone = (self.is_exact && plan.is_gain_in_doubt()).then_some(singly);
+                has_rival = self.may_choose && plan.is_gain_in_doubt();
                 chain.prepend(self.wholly(&plan, chain.first), plan)?;
-                chain.gang.tried_first = alone.and(Some(first));
             }
         }
-        if alone.is_some() {
+        chain.gang.tried_first = has_rival.then_some(first);
+        if has_rival {
             singly.set_name("alone");
+            self.forbid_gathers(singly);
         } else if !chain.is_scalar() {
             // It runs few items, so LLVM should not vectorise it again. `optsize` alone allows that under masks.
             for flag in ["optsize", "noimplicitfloat"] {
@@ -142,7 +147,7 @@ impl<'c> Sweeper<'_, 'c> {
         edit::mark_inline(self.item);
         Ok(Sweeps {
             main: chain.first,
-            alone,
+            alone: has_rival.then_some(singly),
             gang: chain.gang,
         })
     }
@@ -159,7 +164,7 @@ impl<'c> Sweeper<'_, 'c> {
                 MOST_SPARE_INSTRUCTIONS
             },
             least_gain: match size {
-                Size::Whole { .. } if self.is_exact => WORTH_A_TRIAL,
+                Size::Whole { .. } if self.may_choose => WORTH_A_TRIAL,
                 _ => WORTHWHILE,
             },
             write_only: if matches!(size, Size::Whole { .. }) {
@@ -178,6 +183,26 @@ impl<'c> Sweeper<'_, 'c> {
     pub fn define_singly(&self) -> Value<'c> {
         edit::mark_inline(self.item);
         self.singly()
+    }
+
+    /// Like [`define_singly`](Self::define_singly), for items that are long pieces of work.
+    pub fn define_pieces(&self) -> Value<'c> {
+        let sweep = self.define_singly();
+        sweep.add_flag(On::Function, "noinline");
+        self.forbid_gathers(sweep);
+        sweep
+    }
+
+    /// On many processors they are slower than the single loads that LLVM would put them in place of.
+    fn forbid_gathers(&self, sweep: Value<'c>) {
+        if self.isa.has_gather {
+            let features = [self.isa.features, "+prefer-no-gather,+prefer-no-scatter"].join(",");
+            let features = self
+                .module
+                .context()
+                .text_attribute("target-features", features.trim_start_matches(','));
+            sweep.add_attribute(On::Function, features);
+        }
     }
 
     fn singly(&self) -> Value<'c> {

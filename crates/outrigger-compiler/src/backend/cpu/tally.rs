@@ -30,7 +30,11 @@ impl<'c> Tally<'c> {
             .flat_map(Value::instructions);
         let is_atomic =
             |one: &Value| one.ordering().is_some() || one.is(Opcode::Fence) || is_indirect(*one);
-        let updates = Vec::from_iter(reached.filter(is_atomic));
+        let (signature, at) = (item.contents_type(), item.parameters().len() - 3);
+        let is_fault = |one: &Value<'c>| {
+            one.accessed_address().map(address::origin) == Some(item.parameters()[at - 1])
+        };
+        let updates = Vec::from_iter(reached.filter(|one| is_atomic(one) && !is_fault(one)));
         let ty = updates.first()?.ty();
         let can_wait = |&update: &Value<'c>| {
             is_blind_addition(update) && update.ty() == ty && update.block().function() == item && {
@@ -41,7 +45,6 @@ impl<'c> Tally<'c> {
         if !updates.iter().all(can_wait) {
             return None;
         }
-        let (signature, at) = (item.contents_type(), item.parameters().len() - 3);
         let (mut types, mut old) = (
             signature.parameters(),
             Vec::from_iter((0..at + 3).map(Some)),

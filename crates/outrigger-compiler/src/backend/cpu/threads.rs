@@ -25,6 +25,8 @@ pub fn sweep_blocks<'c>(blocks: &Sweeper<'_, 'c>, effort: Effort) -> Result<Swee
             item: threads.body,
             axes: outermost.map_or(1, |axis| axis + 1),
             write_only: &[],
+            // A launch chooses only for whole items.
+            may_choose: false,
             ..*blocks
         };
         // A block's rows are a few registers long, so gangs of one register fill them best.

@@ -85,7 +85,9 @@ fn architectures() -> Vec<&'static str> {
         "movbe"
     );
     let v4 = v3 && has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl");
-    ["x86-64", "x86-64-v3", "x86-64-v4"][..1 + usize::from(v3) + usize::from(v4)].to_vec()
+    let counts_bits = v4 && has!("avx512vpopcntdq", "avx512bitalg");
+    let more: usize = [v3, v4, counts_bits].map(usize::from).iter().sum();
+    ["x86-64", "x86-64-v3", "x86-64-v4", "x86-64-v4+popcnt"][..=more].to_vec()
 }
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -163,6 +165,7 @@ impl Driver for Cpu {
                 ..
             } => format!("not vectorised, because {obstacle}"),
             _ if dispatch.kernel.blocks_on(Target::Cpu).is_some() => "a block at a time".into(),
+            Gang { size: [1, 1], .. } => "a long piece at a time".into(),
             Gang {
                 size: [width, rows],
                 ..

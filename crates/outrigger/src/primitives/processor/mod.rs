@@ -7,6 +7,8 @@ mod sort;
 
 use std::ops::Range;
 
+use outrigger_abi::Form;
+
 use crate::job::{Cursor, Job};
 use crate::{Device, Error, Math};
 
@@ -30,7 +32,7 @@ impl Cut {
 }
 
 impl<M: Math> Device<M> {
-    pub(super) fn is_processor(&self) -> bool {
+    pub(crate) fn is_processor(&self) -> bool {
         self.limits().memory.is_none()
     }
 
@@ -45,7 +47,7 @@ impl<M: Math> Device<M> {
     fn for_each_piece(&self, count: usize, body: impl Fn(usize) + Sync) -> Result<(), Error> {
         struct Pieces<'a, F>(&'a F);
         impl<F: Fn(usize) + Sync> Job for Pieces<'_, F> {
-            const IS_PIECEWORK: bool = true;
+            const FORM: Form = Form::Pieces;
             #[inline]
             unsafe fn run(&self, [piece, ..]: [usize; 3], cursor: &mut impl Cursor) {
                 cursor.begin(piece);

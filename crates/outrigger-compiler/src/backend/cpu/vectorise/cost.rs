@@ -76,16 +76,11 @@ impl<'c> Plan<'_, 'c> {
 
     /// Whether the estimate rests on what only a run can tell: how memory answers, and how many rounds loops have.
     pub fn is_gain_in_doubt(&self) -> bool {
-        let is_unsure = |(node, one)| {
-            self.graph.depth(node) != 0
-                || matches!(
-                    self.cost_of_part(node, one).0,
-                    Way::Gather | Way::LaneByLane
-                )
-        };
+        let has = |way: Way| self.costs().any(|cost| cost.0 == way);
+        let is_large = self.gain >= SURE_GAIN * self.layout.lanes.min(8) as f32;
         self.gain < 1.25
-            || (self.gain < SURE_GAIN * self.layout.lanes.min(8) as f32
-                && self.graph.instructions().any(is_unsure))
+            || has(Way::Gather)
+            || (!is_large && (self.has_loop() || has(Way::LaneByLane)))
     }
 
     /// How many of the loops around a node the lanes may leave in different rounds.

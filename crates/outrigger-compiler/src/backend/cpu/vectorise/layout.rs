@@ -7,6 +7,7 @@ use outrigger_llvm::{Opcode, TypeKind, Value};
 
 use super::access::Access;
 use super::private::accessed_type;
+use super::sum::Sum;
 use super::{Obstacle, Plan, Size};
 use crate::analysis::address;
 
@@ -23,7 +24,7 @@ pub struct Layout {
     pub lanes: u32,
     pub columns: u32,
     pub rows: u32,
-    /// Whether all rows read the same memory in a loop, so that the next gang should be the one below.
+    /// Whether all rows read the same cache lines, so that the next gang should be the one below.
     pub shares_columns: bool,
 }
 
@@ -78,6 +79,14 @@ impl<'c> Plan<'_, 'c> {
             columns: parts.min(4).min(WIDEST / lanes),
             ..self.layout
         };
+        if most_rows > 1 && self.reads_columns() {
+            self.layout = Layout {
+                columns: 1,
+                shares_columns: true,
+                ..flat
+            };
+            return Ok(());
+        }
         if most_rows > 1 && parts > 1 {
             let rows = parts.min(most_rows);
             let tall = Layout {
@@ -197,6 +206,10 @@ impl<'c> Plan<'_, 'c> {
             .sum()
     }
 
+    pub fn has_loop(&self) -> bool {
+        (0..self.graph.nodes.len()).any(|node| self.graph.is_header(node))
+    }
+
     /// Whether a loop takes pieces of rows. Each further row is one more stream for the caches to follow.
     fn walks_rows(&self) -> bool {
         let is_piece = |one| matches!(self.accesses.get(&one), Some(Access::Piece(_)));
@@ -209,6 +222,21 @@ impl<'c> Plan<'_, 'c> {
         self.graph.instructions().filter(|(_, one)| {
             one.is(Opcode::Load) && matches!(self.accesses.get(one), Some(Access::Run(_)))
         })
+    }
+
+    /// Whether each lane has a cache line of its own, in which the item below goes on, as in a transposition.
+    fn reads_columns(&self) -> bool {
+        let goes_down = |load: Value<'c>| {
+            let terms = Sum::of(self.module, &[(load.operand(0), 1)], |_| true).terms;
+            terms
+                .iter()
+                .any(|&(value, factor)| value == self.index(1) && factor.unsigned_abs() <= 16)
+        };
+        let mut scattered = self
+            .accesses
+            .iter()
+            .filter(|access| matches!(access.1, Access::Scattered | Access::Piece(_)));
+        scattered.any(|(&access, _)| access.is(Opcode::Load) && goes_down(access))
     }
 
     fn shares_columns(&self) -> bool {
