@@ -185,6 +185,17 @@ impl<'c> Value<'c> {
         );
     }
 
+    /// Removes a [text attribute](crate::Context::text_attribute) of a function, if it is there.
+    pub fn remove_text_attribute(self, key: &str) {
+        assert_eq!(self.kind(), Kind::Function);
+        llvm!(LLVMRemoveStringAttributeAtIndex(
+            self.raw,
+            On::Function.index(),
+            key.as_ptr().cast(),
+            key.len() as u32
+        ));
+    }
+
     /// Removes one of LLVM's own attributes, if it is there.
     pub fn remove_attribute(self, place: On, name: &str) {
         match self.kind() {

@@ -330,6 +330,7 @@ functions! {
     LLVMAddAttributeAtIndex(Ref, c_uint, Ref);
     LLVMGetAttributeCountAtIndex(Ref, c_uint) -> c_uint;
     LLVMGetAttributesAtIndex(Ref, c_uint, *mut Ref);
+    LLVMRemoveStringAttributeAtIndex(Ref, c_uint, Text, c_uint);
     LLVMRemoveEnumAttributeAtIndex(Ref, c_uint, c_uint);
     LLVMAddCallSiteAttribute(Ref, c_uint, Ref);
     LLVMGetCallSiteAttributeCount(Ref, c_uint) -> c_uint;

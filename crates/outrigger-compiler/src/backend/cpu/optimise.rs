@@ -1,6 +1,6 @@
 //! LLVM's `default<O3>`, in stages that end where a vectoriser has made new masked loads.
 
-use outrigger_llvm::{Machine, Module, On};
+use outrigger_llvm::{Machine, Module};
 
 use crate::llvm_faults::pin_masked_loads;
 use crate::report::Error;
@@ -24,7 +24,7 @@ pub fn optimise(module: &Module, machine: &Machine) -> Result<(), Error> {
     }
     // They were for the vectorisers, and would override what `llvm_faults` gives the code generator.
     for function in module.functions() {
-        function.remove_attribute(On::Function, "target-features");
+        function.remove_text_attribute("target-features");
     }
     Ok(module.run_passes(
         "globaldce,constmerge,rel-lookup-table-converter",
