@@ -108,9 +108,7 @@ impl<'c> Sweeper<'_, 'c> {
         {
             gathers = plan.scattered_accesses();
             // Where a proof fails, a slower variant runs all items.
-            has_rival = self.may_choose
-                && plan.is_gain_in_doubt()
-                && (effort == Effort::Full || plan.has_loop());
+            has_rival = self.may_choose && plan.is_gain_in_doubt();
             chain.prepend(self.partially(&plan, chain.first), plan)?;
         }
         if effort == Effort::Full {

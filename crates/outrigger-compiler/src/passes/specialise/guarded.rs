@@ -12,7 +12,12 @@ impl<'c> Translator<'c> {
     /// The formula of a comparison's operand, which holds only where that comparison is made.
     pub(super) fn operand_of(&mut self, comparison: Value<'c>, index: usize) -> Translated {
         let (block, operand) = (comparison.block(), comparison.operand(index));
-        self.below(operand, &self.upper_limits(block), MOST_DEPTH)
+        // That `a[j]` has passed says nothing of use about `a[j + 1]`, and a guard that cannot be proved costs the whole variant.
+        let (mut limits, other) = (self.upper_limits(block), comparison.operand(1 - index));
+        limits.retain(|&(value, limit, _)| {
+            limit != other || value == operand || self.translate(value).bounded
+        });
+        self.below(operand, &limits, MOST_DEPTH)
             .unwrap_or_else(|| self.translate(operand))
     }
 

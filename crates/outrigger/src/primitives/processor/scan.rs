@@ -27,7 +27,11 @@ impl<M: Math> Device<M> {
         if !self.is_processor() || !is_integer::<T>() {
             return Ok(false);
         }
-        let cut = self.cut(items.len());
+        // Short pieces let the thread that has the items in its cache take most of them.
+        let cut = Cut {
+            items: items.len(),
+            length: items.len().div_ceil(256).max(1 << 14),
+        };
         // SAFETY: the first loop writes each total. In the second, each piece has its items to itself.
         unsafe {
             let mut totals = self.uninitialised::<T>(cut.count().saturating_sub(1))?;
@@ -43,24 +47,13 @@ impl<M: Math> Device<M> {
                     items.slice(cut.range(piece)),
                     totals[..piece].iter().copied().reduce(combine),
                 );
-                let mut total = earlier.map_or(own[0], |earlier| combine(earlier, own[0]));
+                // The total of all is not asked for in an exclusive scan, and may overflow.
                 if let Some(identity) = identity {
+                    own.copy_within(..own.len() - 1, 1);
                     own[0] = earlier.unwrap_or(identity);
-                    // The total of all is not asked for, and may overflow.
-                    let Some((last, others)) = own[1..].split_last_mut() else {
-                        return;
-                    };
-                    others
-                        .iter_mut()
-                        .for_each(|item| total = combine(total, std::mem::replace(item, total)));
-                    *last = total;
-                } else {
-                    own[0] = total;
-                    for item in &mut own[1..] {
-                        total = combine(total, *item);
-                        *item = total;
-                    }
                 }
+                let skipped = usize::from(identity.is_some());
+                scan_in_order(earlier, &mut own[skipped..], combine);
             })?;
         }
         Ok(true)
@@ -95,6 +88,26 @@ impl<M: Math> Device<M> {
                     .for_each(|item| *item = combine(earlier, *item));
             }
         })
+    }
+}
+
+/// Four neighbours are combined before the total so far comes in, so that no long chain holds the processor up.
+#[inline]
+fn scan_in_order<T: Copy>(earlier: Option<T>, items: &mut [T], combine: &impl Fn(T, T) -> T) {
+    let Some((first, others)) = items.split_first_mut() else {
+        return;
+    };
+    *first = earlier.map_or(*first, |earlier| combine(earlier, *first));
+    let (mut total, (fours, rest)) = (*first, others.as_chunks_mut::<4>());
+    for four in fours {
+        let mut own = *four;
+        (1..4).for_each(|i| own[i] = combine(own[i - 1], own[i]));
+        *four = own.map(|item| combine(total, item));
+        total = combine(total, own[3]);
+    }
+    for item in rest {
+        total = combine(total, *item);
+        *item = total;
     }
 }
 

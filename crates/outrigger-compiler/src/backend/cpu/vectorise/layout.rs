@@ -206,7 +206,7 @@ impl<'c> Plan<'_, 'c> {
             .sum()
     }
 
-    pub fn has_loop(&self) -> bool {
+    pub(super) fn has_loop(&self) -> bool {
         (0..self.graph.nodes.len()).any(|node| self.graph.is_header(node))
     }
 
