@@ -2,6 +2,10 @@
 
 mod adapter;
 pub(crate) mod cpu;
+#[expect(
+    clippy::not_unsafe_ptr_arg_deref,
+    reason = "a handle comes from the driver, and only goes back to it"
+)]
 pub mod cuda;
 pub(crate) mod portable;
 

@@ -91,7 +91,7 @@ impl Contest<'_> {
         match turn {
             _ if pieces == 1 && !self.is_first => Some(other(leader)),
             _ if turn > 2 * trials => None,
-            _ if turn % 2 == 0 => Some(leader),
+            _ if turn.is_multiple_of(2) => Some(leader),
             _ => (turn == 1 || !is_clear).then_some(other(leader)),
         }
     }
