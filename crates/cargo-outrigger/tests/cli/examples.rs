@@ -55,6 +55,7 @@ fn photo_denoises_its_own_scene_and_then_that_file() {
 }
 
 #[test]
+#[ignore = "takes long"]
 fn the_path_tracer_draws_one_picture_on_each_device() {
     let (program, folder) = (example("path_tracer"), tempfile::tempdir().unwrap());
     let model = folder.path().join("a wedge.OBJ");

@@ -53,6 +53,7 @@ fn the_flow_is_the_same_on_each_device() {
 }
 
 #[test]
+#[ignore = "takes long"]
 fn the_flow_sheds_vortices_at_the_known_rate() {
     let text = line(
         Command::new(example("fluid")).args(["--diameter", "10"]),

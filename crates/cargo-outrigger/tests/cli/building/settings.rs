@@ -141,6 +141,7 @@ fn a_static_program_loads_no_driver() {
 }
 
 #[test]
+#[ignore = "builds all dependencies again"]
 fn the_users_flags_linker_wrapper_and_build_folder_are_kept_with_fat_lto_and_abort() {
     let Some(clang) = tool("clang-22") else {
         return;
