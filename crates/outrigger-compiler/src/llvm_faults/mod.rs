@@ -21,7 +21,7 @@ use std::sync::Once;
 
 use outrigger_llvm::{Machine, Module, Output};
 
-pub use self::optimiser::{keeping_negative_zeros, pin_masked_loads};
+pub use self::optimiser::{keeping_negative_zeros, pin_masked_loads, pin_pointer_vectors};
 use crate::report::Error;
 
 /// What NVPTX calls the threads of one device, for atomics and fences.

@@ -24,6 +24,21 @@ pub fn pin_masked_loads(module: &Module) {
     }
 }
 
+/// Must come between any pass that compares or subtracts vectors of pointers and the next InstCombine.
+///
+/// That rewrites the addresses on the way to them as offsets from a common base, and so makes a vector of a scalar one, for
+/// all its other users too. It does not look through a `freeze`.
+pub fn pin_pointer_vectors(module: &Module) {
+    let measures = |one: &Value| one.is(Opcode::ICmp) || one.is(Opcode::PtrToInt);
+    for user in module.instructions().into_iter().filter(measures) {
+        for (index, pointers) in user.operands().into_iter().enumerate() {
+            if pointers.is(Opcode::GetElementPtr) && !pointers.ty().is_pointer() {
+                user.set_operand(index, Builder::before(user).freeze(pointers));
+            }
+        }
+    }
+}
+
 /// Must surround the first optimisation of rustc's code, which turns its branches into selects.
 ///
 /// InstCombine makes `if x < 0.0 { 0.0 } else { x as f64 }` test `x <= 0.0`, and so loses -0.0 (157254). It is kept from
@@ -96,6 +111,30 @@ mod tests {
 
     use super::*;
     use crate::ir::edit;
+
+    #[test]
+    fn an_address_on_the_way_to_a_vector_stays_a_scalar() {
+        crate::llvm_faults::testing::load_llvm();
+        let context = Context::new();
+        let module = context.read_text(
+            "define <2 x i1> @ends(ptr %table, i64 %row, i64 %round, i64 %length, ptr %seen) {
+               %start = getelementptr i64, ptr %table, i64 %row
+               %place = getelementptr i64, ptr %start, i64 %round
+               store ptr %place, ptr %seen
+               %next = getelementptr i8, ptr %place, i64 8
+               %end = getelementptr i64, ptr %start, i64 %length
+               %nexts = getelementptr i8, ptr %next, <2 x i64> <i64 0, i64 8>
+               %ends = getelementptr i8, ptr %end, <2 x i64> <i64 0, i64 8>
+               %done = icmp eq <2 x ptr> %nexts, %ends
+               ret <2 x i1> %done
+             }",
+        );
+        let module = module.unwrap();
+        pin_pointer_vectors(&module);
+        edit::simplify(&module).unwrap();
+        let text = module.to_string();
+        assert!(text.contains("store ptr"), "{text}");
+    }
 
     #[test]
     fn a_converted_negative_zero_is_not_below_zero() {

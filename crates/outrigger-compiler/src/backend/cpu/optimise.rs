@@ -2,7 +2,7 @@
 
 use outrigger_llvm::{Machine, Module};
 
-use crate::llvm_faults::pin_masked_loads;
+use crate::llvm_faults::{pin_masked_loads, pin_pointer_vectors};
 use crate::report::Error;
 
 const STAGES: [&str; 3] = [
@@ -20,6 +20,7 @@ const STAGES: [&str; 3] = [
 pub fn optimise(module: &Module, machine: &Machine) -> Result<(), Error> {
     for stage in STAGES {
         pin_masked_loads(module);
+        pin_pointer_vectors(module);
         module.run_passes(stage, Some(machine))?;
     }
     // They were for the vectorisers, and would override what `llvm_faults` gives the code generator.
