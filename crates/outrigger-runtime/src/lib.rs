@@ -9,6 +9,7 @@ mod error;
 pub mod foreign;
 pub mod host;
 mod launch;
+mod limits;
 mod log;
 mod process;
 mod program;
@@ -22,9 +23,9 @@ mod transfer;
 
 pub use device::Device;
 pub use device::memory::Memory;
-pub use driver::Limits;
 pub use error::{Error, ErrorKind};
 pub use launch::launch;
+pub use limits::Limits;
 pub use program::Launch;
 pub use transfer::Kept;
 

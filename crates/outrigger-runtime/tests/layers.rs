@@ -3,8 +3,8 @@
 #[test]
 fn each_module_uses_only_those_before_it() {
     let layers = [
-        "error", "size", "process", "stack", "log", "schedule", "program", "rpc", "driver",
-        "device", "transfer", "host", "launch", "foreign", "registry",
+        "error", "limits", "size", "process", "stack", "log", "schedule", "program", "rpc",
+        "driver", "device", "transfer", "host", "launch", "foreign", "registry",
     ];
     outrigger_testkit::assert_layers(
         concat!(env!("CARGO_MANIFEST_DIR"), "/src").as_ref(),

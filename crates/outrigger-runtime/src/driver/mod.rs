@@ -13,7 +13,6 @@ use outrigger_abi::fault::Record;
 use outrigger_abi::kernel::Tile;
 use outrigger_abi::manifest::{Image, Kernel};
 
-pub use self::adapter::Limits;
 pub(crate) use self::adapter::{Adapter, Rank};
 use crate::Error;
 
