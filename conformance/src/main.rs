@@ -65,12 +65,9 @@ impl Arguments {
 
 /// Whether the device may refuse a loop for this need.
 fn may_lack(dev: &Device, need: Need) -> bool {
-    let family = dev.name().split(':').next().unwrap_or_default();
     match need {
         Need::F64 => !dev.limits().f64,
-        Need::Heap | Need::Printing | Need::Recursion => {
-            !["host", "cpu", "cuda", "sim", "hip"].contains(&family)
-        }
+        Need::Heap | Need::Printing | Need::DeepRecursion => !support::has_stack(dev),
         Need::Large => false,
     }
 }

@@ -16,7 +16,7 @@ pub enum Need {
     F64,
     Heap,
     Printing,
-    Recursion,
+    DeepRecursion,
     /// Time for tens of millions of items.
     Large,
 }
@@ -28,8 +28,10 @@ mod block_effects;
 mod block_sizes;
 mod block_tiles;
 mod buffers;
+mod capture_code;
 mod capture_collections;
 mod capture_generics;
+mod capture_left_out;
 mod capture_nested;
 mod capture_numbers;
 mod capture_owners;
@@ -46,6 +48,7 @@ mod float_signs;
 mod generics;
 mod groups;
 mod heap;
+mod host_only;
 mod host_threads;
 mod integer_arithmetic;
 mod job_option_pricing;
@@ -59,19 +62,25 @@ mod lanes_streams;
 mod launch_shapes;
 mod layout_narrow;
 mod layout_records;
+mod long_numbers;
 mod loop_forms;
 mod miscompilations;
 mod namesakes;
+mod outputs_owning;
+mod outputs_pointing;
 mod panic_cleanup;
+mod panic_messages;
 mod panic_reports;
 mod panic_state;
 mod panics;
 mod primitives;
 pub mod printing;
 mod recursion;
+mod recursion_shallow;
 mod reductions;
 mod residents;
 mod shared_counter;
+mod stated_extents;
 mod statics;
 mod twenty_million;
 
@@ -89,8 +98,10 @@ cases! {
     block_sizes,
     block_tiles,
     buffers,
+    capture_code,
     capture_collections,
     capture_generics,
+    capture_left_out,
     capture_nested,
     capture_numbers,
     capture_owners,
@@ -107,6 +118,7 @@ cases! {
     generics,
     groups,
     heap(Heap),
+    host_only,
     host_threads,
     integer_arithmetic,
     job_option_pricing,
@@ -120,19 +132,25 @@ cases! {
     launch_shapes,
     layout_narrow,
     layout_records,
+    long_numbers,
     loop_forms,
-    miscompilations(Recursion),
+    miscompilations,
     namesakes,
+    outputs_owning(Heap),
+    outputs_pointing,
     panic_cleanup(Heap),
+    panic_messages,
     panic_reports,
     panic_state,
     panics,
     primitives,
     printing(Printing),
-    recursion(Recursion),
+    recursion(DeepRecursion),
+    recursion_shallow,
     reductions,
     residents,
     shared_counter,
+    stated_extents,
     statics,
     twenty_million(Large),
 }

@@ -1,4 +1,4 @@
-//! How a kernel reports a panic.
+//! How a kernel reports a panic, or that an item has come to something that the device cannot do.
 
 use std::fmt::Write;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -42,13 +42,59 @@ impl Record {
     }
 }
 
-/// All the panics that a kernel can report.
+/// All the faults that a kernel can report.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Faults {
     /// Their messages.
-    pub messages: Vec<Vec<Piece>>,
+    pub messages: Vec<Message>,
     /// Their places, as `file:line:column`.
     pub locations: Vec<String>,
+}
+
+/// What a fault says.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Message {
+    pub pieces: Vec<Piece>,
+    pub kind: Kind,
+}
+
+/// The sort of a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    /// A panic.
+    Panic,
+    /// A panic whose message has gaps. The host can find the rest by running the item again, if these effects allow.
+    PanicInPart(Effects),
+    /// The item has come to what the device cannot do. The message is the words that follow "item 7".
+    Obstacle,
+    /// Likewise, to the first use of a lazy value. The next launch may find it made.
+    FirstUse,
+    /// Likewise, to a [left-out](crate::captures::PartKind::LeftOut) part. The first value is its address.
+    LeftOut,
+}
+
+/// What an item may have done that can be seen outside it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Effects {
+    /// Changed its outputs.
+    pub writes: bool,
+    /// Changed an atomic, or read one that other items change.
+    pub shares: bool,
+    /// Printed.
+    pub prints: bool,
+}
+
+impl std::ops::BitOr for Effects {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Effects {
+            writes: self.writes | other.writes,
+            shares: self.shares | other.shares,
+            prints: self.prints | other.prints,
+        }
+    }
 }
 
 /// A piece of a panic's message.
@@ -58,6 +104,8 @@ pub enum Piece {
     Text(String),
     /// The record's next value.
     Value(Format),
+    /// What only the host can format.
+    Gap,
 }
 
 /// The type of a recorded value.
@@ -86,22 +134,45 @@ impl Faults {
         half(message) | half(location) << 16
     }
 
+    /// Whether a kernel can fault other than by a panic.
+    pub fn has_obstacles(&self) -> bool {
+        self.messages.iter().any(|one| !one.kind.is_panic())
+    }
+
+    /// The sort of a recorded fault.
+    pub fn kind(&self, record: &Record) -> Kind {
+        self.message(record).map_or(Kind::Panic, |one| one.kind)
+    }
+
+    fn message(&self, record: &Record) -> Option<&Message> {
+        let code = record.code.load(Relaxed) as usize;
+        self.messages.get((code & 0xffff).wrapping_sub(1))
+    }
+
     /// The message and the location of a recorded fault.
     pub fn describe(&self, record: &Record) -> (String, Option<&str>) {
         let code = record.code.load(Relaxed) as usize;
-        let pieces = self.messages.get((code & 0xffff).wrapping_sub(1));
+        let pieces = self.message(record).map(|message| &message.pieces);
         let location = self.locations.get((code >> 16).wrapping_sub(1));
         let mut values = record.values.iter().map(|value| value.load(Relaxed));
         let mut message = String::new();
         for piece in pieces.into_iter().flatten() {
             let _infallible = match piece {
                 Piece::Text(text) => message.write_str(text),
+                Piece::Gap => message.write_str("{..}"),
                 Piece::Value(format) => {
                     format.write(&mut message, values.next().unwrap_or_default())
                 }
             };
         }
         (message, location.map(String::as_str))
+    }
+}
+
+impl Kind {
+    /// Whether the host's closure would fail there too.
+    pub fn is_panic(self) -> bool {
+        matches!(self, Kind::Panic | Kind::PanicInPart(_))
     }
 }
 

@@ -54,6 +54,36 @@ pub enum Parameter {
         /// Its shape.
         shape: ShapeId,
     },
+    /// The address of words with the host's addresses of these functions.
+    Functions(Vec<String>),
+    /// The address of the constants that an output may come to point at.
+    Literals(Literals),
+    /// The address of the words that say which bytes are left out: how many ranges must not be touched, how many must
+    /// not be changed, and then the start and the end of each, in that order. Both lists rise.
+    LeftOut,
+}
+
+impl Parameter {
+    /// Whether any function of a kernel can ask for it. Those come last.
+    pub fn is_ambient(&self) -> bool {
+        matches!(
+            self,
+            Parameter::Static { .. }
+                | Parameter::Functions(_)
+                | Parameter::Literals(_)
+                | Parameter::LeftOut
+        )
+    }
+}
+
+/// Constants, of which the host keeps a copy for good and lends it to each launch.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Literals {
+    pub bytes: Vec<u8>,
+    pub align: u64,
+    /// The offset of each pointer among the bytes, with the offset that it points at.
+    pub pointers: Vec<(u64, u64)>,
 }
 
 /// A place in the captures. From the job on, each offset but the last is that of a pointer to follow.

@@ -10,12 +10,15 @@ pub mod bounds;
 pub mod captures;
 pub mod direct;
 pub mod export;
+pub mod extent;
 pub mod fault;
 pub mod intrinsic;
 pub mod kernel;
 pub mod manifest;
 pub mod signature;
 pub mod specimens;
+
+use std::sync::atomic::AtomicU64;
 
 /// The version of everything in this crate, the manifest's JSON included.
 pub const VERSION: u32 = 1;
@@ -25,6 +28,9 @@ pub const REVISION: &str = env!("OUTRIGGER_ABI_REVISION");
 
 /// The compiler finds descriptors by their references to this.
 pub static OUTRIGGER_LOOP_MARK: u8 = 0;
+
+/// The keys of the hash tables that kernels make. The runtime draws them.
+pub static HASH_KEYS: [AtomicU64; 2] = [AtomicU64::new(0), AtomicU64::new(0)];
 
 /// Tells the compiler of one loop. It is a constant that the launch keeps alive.
 #[repr(C)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::blocks::Blocks;
 use crate::bounds::{Formulas, Guard};
-use crate::captures::Plan;
+use crate::captures::{Extent, PartKind, Plan};
 use crate::direct::Direct;
 use crate::fault::Faults;
 use crate::kernel::Parameter;
@@ -19,6 +19,8 @@ pub struct Manifest {
     pub version: u32,
     /// The targets that the build asked for.
     pub targets: Vec<Target>,
+    /// Whether the project forbids a loop to move to `cpu`.
+    pub is_strict: bool,
     /// The loops.
     pub loops: Vec<Loop>,
     /// The host symbols whose addresses the [`Program`](crate::Program) lists, sorted.
@@ -70,8 +72,21 @@ pub struct Loop {
     pub key: u64,
     /// Where it is launched, as `file:line:column`.
     pub site: String,
-    /// Its kernel, or why no device can run it.
+    /// Whether the build has warned that a GPU may not finish it.
+    pub has_warned: bool,
+    /// Its kernel, or why it has none.
     pub kernel: Result<Kernel, String>,
+    /// The layout of its captures, if it has no kernel to say that.
+    pub plan: Option<Plan>,
+}
+
+impl Loop {
+    /// The layout of its captures.
+    pub fn plan(&self) -> &Plan {
+        let own = self.kernel.as_ref().ok().map(|kernel| &kernel.plan);
+        own.or(self.plan.as_ref())
+            .expect("a loop has one of the two")
+    }
 }
 
 /// A compiled loop.
@@ -85,7 +100,7 @@ pub struct Kernel {
     pub plan: Plan,
     /// What it is called with.
     pub parameters: Vec<Parameter>,
-    /// Its panics.
+    /// Its faults.
     pub faults: Faults,
     /// What its variants' guards speak of.
     pub formulas: Formulas,
@@ -94,15 +109,17 @@ pub struct Kernel {
     /// Whether it recurses or calls through pointers, so that no compiler can tell how much stack it needs.
     pub unbounded_stack: bool,
     /// The bytes of a GPU's stack that it may then need beyond its [room](crate::kernel::STACK_ROOM).
-    #[serde(default)]
     pub stack_margin: u64,
     /// Whether it uses the heap.
     pub allocates: bool,
     /// Whether it writes to the standard streams.
     pub prints: bool,
     /// Whether `cpu` should run the host's own closure, in which crates find the processor's features.
-    #[serde(default)]
     pub prefers_host: bool,
+    /// Whether the host's closure does what the kernel does, which it need not if it asks `on_device`.
+    pub is_like_host: bool,
+    /// The symbols of functions without arguments that the host must have called before a launch.
+    pub preparations: Vec<String>,
     /// What its blocks need on each target. A loop without threads has none.
     pub blocks: Vec<(Target, Blocks)>,
     /// Its images for each target, or why that target cannot run it.
@@ -110,6 +127,25 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// The host symbols whose addresses a launch may need, but for those of its images.
+    pub fn host_symbols(&self) -> impl Iterator<Item = &String> {
+        let passed = self.parameters.iter().flat_map(|one| match one {
+            Parameter::Static { symbol, .. } => std::slice::from_ref(symbol),
+            Parameter::Functions(symbols) => symbols,
+            _ => &[],
+        });
+        let reached = self.reaches(|kind| matches!(kind.extent(), Some(Extent::Vtable)));
+        let vtables = self.plan.vtables.iter().filter(move |_| reached);
+        passed
+            .chain(vtables.map(|vtable| &vtable.symbol))
+            .chain(&self.preparations)
+    }
+
+    /// Whether its parameters lead to a part that passes a test.
+    pub fn reaches(&self, test: impl Fn(&PartKind) -> bool) -> bool {
+        reaches(&self.plan, &self.parameters, test)
+    }
+
     /// What its blocks need on a target.
     pub fn blocks_on(&self, target: Target) -> Option<&Blocks> {
         self.blocks
@@ -117,6 +153,20 @@ impl Kernel {
             .find(|one| one.0 == target)
             .map(|one| &one.1)
     }
+}
+
+/// Whether some parameters lead to a part that passes a test.
+pub fn reaches(plan: &Plan, parameters: &[Parameter], test: impl Fn(&PartKind) -> bool) -> bool {
+    let known = plan.leading_to(&test);
+    parameters.iter().any(|parameter| match *parameter {
+        Parameter::Job => known[Plan::JOB.index()],
+        Parameter::Static { shape, .. } => known[shape.index()],
+        Parameter::Pointer { holder, part, .. } => {
+            let kind = &plan[holder].parts[part].kind;
+            test(kind) || kind.leads_to(&known)
+        }
+        _ => false,
+    })
 }
 
 /// A kernel's code for one architecture.
@@ -144,10 +194,8 @@ pub struct Gang {
     /// Why it runs one item at a time, if it does.
     pub obstacle: Option<String>,
     /// The most bytes of stack that it needs, unless it recurses.
-    #[serde(default)]
     pub stack: u64,
     /// If it has both codes, the one that is estimated to be faster. They give the same bits.
-    #[serde(default)]
     pub tried_first: Option<CpuCode>,
 }
 

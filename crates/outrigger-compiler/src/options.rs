@@ -13,6 +13,8 @@ pub struct Options {
     pub amd_chips: Vec<String>,
     /// Those of the [`cpu_levels`](crate::cpu_levels) that [`Target::Cpu`] has code for, if not all.
     pub cpu_levels: Option<Vec<String>>,
+    /// Whether no loop may move from a GPU to `cpu`.
+    pub is_strict: bool,
     /// The toolchain's lld, which makes AMD's code objects.
     pub lld: PathBuf,
     /// Whether that lld cannot read the bitcode that the loaded LLVM writes.

@@ -28,7 +28,7 @@ const PATIENCE: u32 = 1000;
 pub struct Books {
     /// The size of a request that was refused, or 0. It comes first, for the host to read.
     refused: AtomicU64,
-    /// How many bytes after the books have been cut. A race at the end may leave it too large.
+    /// How many bytes after the books have been cut. A race at the end may leave it too large. The host reads it too.
     top: AtomicU64,
     splits_begun: AtomicU32,
     splits_ended: AtomicU32,
@@ -79,6 +79,36 @@ pub unsafe fn free(data: *mut u8) {
     unsafe { Heap::current().free(data) }
 }
 
+/// [`reallocate`], also of a copy that the host has sent.
+///
+/// # Safety
+///
+/// `data` must be a live allocation of that size and alignment.
+pub unsafe fn reallocate_any(data: *mut u8, old_size: usize, align: usize, size: usize) -> *mut u8 {
+    if Heap::current().holds(data) {
+        // SAFETY: the caller vouches for it.
+        return unsafe { reallocate(data, old_size, align, size) };
+    }
+    let new = allocate(size, align);
+    if !new.is_null() {
+        // SAFETY: both hold that many bytes.
+        unsafe { bytes::copy(new, data, old_size.min(size)) };
+    }
+    new
+}
+
+/// [`free`], also of a copy that the host has sent. The host frees the original when it finds no pointer to the copy.
+///
+/// # Safety
+///
+/// `data` must be a live allocation.
+pub unsafe fn free_any(data: *mut u8) {
+    if Heap::current().holds(data) {
+        // SAFETY: the caller vouches for it.
+        unsafe { free(data) }
+    }
+}
+
 /// One thread's view of the heap. Blocks go by their headers' offsets in the region.
 #[derive(Clone, Copy)]
 struct Heap {
@@ -111,6 +141,10 @@ impl Heap {
             region: *gpu::heap(),
             stack: gpu::thread() as usize,
         }
+    }
+
+    fn holds(self, data: *mut u8) -> bool {
+        (data.addr() as u64).wrapping_sub(self.region.start) < self.region.size
     }
 
     #[inline(never)]

@@ -38,6 +38,7 @@ crate::substitutes! {
 
         "outrigger.alloc" => heap::allocate, "outrigger.alloc_zeroed" => heap::allocate_zeroed,
         "outrigger.realloc" => heap::reallocate, "outrigger.dealloc" => heap::free, "outrigger.write" => rpc::print,
+        "outrigger.realloc_any" => heap::reallocate_any, "outrigger.dealloc_any" => heap::free_any,
     }
     #[cfg(target_arch = "x86_64")]
     {

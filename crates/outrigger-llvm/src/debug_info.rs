@@ -230,6 +230,16 @@ impl<'c> Value<'c> {
             .unwrap_or_default()
     }
 
+    /// The source's types of a function's result and of its parameters. A result may have none.
+    pub fn debug_signature(self) -> Vec<Option<DebugType<'c>>> {
+        let list = self.subprogram().and_then(|one| one.child(4)?.child(5));
+        let types = list.iter().flat_map(|&list| {
+            let operands = list.operands().into_iter();
+            operands.map(move |operand| list.unwrap(operand).map(DebugType))
+        });
+        types.collect()
+    }
+
     /// The source's type of a global variable.
     pub fn debug_type(self) -> Option<DebugType<'c>> {
         let mut count = 0;
@@ -394,6 +404,11 @@ impl<'c> DebugType<'c> {
         } else {
             Vec::new()
         }
+    }
+
+    /// The type that a vtable's type belongs to.
+    pub fn vtable_holder(self) -> Option<Self> {
+        (self.tag() == Tag::Struct).then(|| self.0.child(7).map(DebugType))?
     }
 
     /// The member that tells [`Tag::Variants`] apart, if there are several.

@@ -406,6 +406,15 @@ impl<'c> Value<'c> {
         llvm!(LLVMDisposeValueMetadataEntries(entries));
     }
 
+    /// Whether an instruction has metadata of a kind.
+    pub fn has_metadata(self, kind: &str) -> bool {
+        !llvm!(LLVMGetMetadata(
+            self.instruction(),
+            self.metadata_kind(kind)
+        ))
+        .is_null()
+    }
+
     /// Attaches a tuple of constants to an instruction, as for `!range` or `!invariant.load`.
     pub fn set_metadata(self, kind: &str, constants: &[Self]) {
         let items: Vec<Ref> = constants

@@ -392,6 +392,7 @@ functions! {
     LLVMCanValueUseFastMathFlags(Ref) -> Bool;
     LLVMGetFastMathFlags(Ref) -> c_uint;
     LLVMSetFastMathFlags(Ref, c_uint);
+    LLVMGetMetadata(Ref, c_uint) -> Ref;
     LLVMSetMetadata(Ref, c_uint, Ref);
     LLVMInstructionGetAllMetadataOtherThanDebugLoc(Ref, *mut usize) -> Ref;
     LLVMGlobalCopyAllMetadata(Ref, *mut usize) -> Ref;

@@ -11,6 +11,7 @@ struct Details {
     kind: ErrorKind,
     message: String,
     item: Option<usize>,
+    may_move: bool,
 }
 
 /// The sort of an [`Error`].
@@ -42,6 +43,7 @@ impl Error {
             kind,
             message: message.into(),
             item: None,
+            may_move: false,
         }))
     }
 
@@ -50,11 +52,23 @@ impl Error {
             .map(|location| format!(" at {location}"))
             .unwrap_or_default();
         let message = format!("item {item} panicked{place}: {message}");
-        Error(Box::new(Details {
-            kind: ErrorKind::Panic,
-            message,
-            item: Some(item),
-        }))
+        Error::new(ErrorKind::Panic, message).at(item)
+    }
+
+    pub(crate) fn at(mut self, item: usize) -> Self {
+        self.0.item = Some(item);
+        self
+    }
+
+    pub(crate) fn movable(mut self) -> Self {
+        self.0.may_move = true;
+        self
+    }
+
+    /// Whether the caller that has asked for it should run its loops on the processor.
+    #[doc(hidden)]
+    pub fn may_move(&self) -> bool {
+        self.0.may_move
     }
 
     /// What sort of error it is.
@@ -62,7 +76,7 @@ impl Error {
         self.0.kind
     }
 
-    /// The item that panicked: its index, or in a grid its position in row-major order.
+    /// The item that panicked, or came to what the device cannot do: its index, or in a grid its position in row-major order.
     pub fn item(&self) -> Option<usize> {
         self.0.item
     }

@@ -8,11 +8,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Once, OnceLock};
 
 use outrigger_abi::kernel::Tile;
-use outrigger_abi::manifest::Target;
 
 use crate::driver::{Adapter, Rank};
-use crate::transfer::Turn;
-use crate::{Device, Error, Limits, device, log, program, schedule};
+use crate::{Device, Error, Limits, device, log, registry, schedule};
 
 thread_local! {
     /// The number of the device whose loop this thread is in.
@@ -35,11 +33,12 @@ pub(crate) fn list() -> Result<Vec<Adapter>, String> {
 }
 
 /// Runs a loop. `work` runs the items of a tile, and keeps the number of the current one in its second argument.
-pub fn run(
+pub(crate) fn run(
     device: &Device,
     site: &Location,
     size: [u64; 3],
     work: &(dyn Fn(&Tile, &mut usize) + Sync),
+    remark: Option<String>,
 ) -> Result<(), Error> {
     watch_panics();
     let (tile, failure, mut stopwatch) = (
@@ -49,10 +48,8 @@ pub fn run(
     );
     RUNNING_LOOPS.fetch_add(1, Relaxed);
     schedule::spread(tile, schedule::Grain::ITEM, &|piece| {
-        let (mut item, was_in_loop) = (0, IN_LOOP.replace(Some(device.number())));
-        // After a panic, outputs are documented to hold valid but unspecified values.
-        let result = panic::catch_unwind(AssertUnwindSafe(|| work(piece, &mut item)));
-        IN_LOOP.set(was_in_loop);
+        let mut item = 0;
+        let result = as_item(device.number(), || work(piece, &mut item));
         let Err(payload) = result else {
             return ControlFlow::Continue(());
         };
@@ -63,24 +60,32 @@ pub fn run(
     log::Entry {
         items: tile.count(),
         run: stopwatch.lap(),
-        remark: (device.number() != Device::HOST && log::is_enabled())
-            .then(|| "as the host's code, for a crate's fast path".into()),
+        remark,
         ..Default::default()
     }
     .write(site, device.name());
     failure.into_inner().map_or(Ok(()), Err)
 }
 
-/// Whether a device leaves a loop to [`run`], because the host's own code is faster.
-pub fn stands_in(device: &Device, key: u64) -> bool {
-    device.target() == Some(Target::Cpu)
-        && program::find(key, Target::Cpu).is_ok_and(|found| found.0.kernel.prefers_host)
+/// Runs code as part of a loop of the device with that number.
+fn as_item(device: usize, work: impl FnOnce()) -> std::thread::Result<()> {
+    let was_in_loop = IN_LOOP.replace(Some(device));
+    // After a panic, outputs are documented to hold valid but unspecified values.
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
+    IN_LOOP.set(was_in_loop);
+    result
 }
 
-/// Waits for the launches that have copied atomics, if the loop has any, and keeps later ones waiting until the result
-/// is dropped. The loop itself must then launch none.
-pub fn take_turn(key: u64) -> impl Sized {
-    program::has_atomics(key).then(Turn::anywhere)
+/// Runs one item, and gives the message and the location of its panic.
+pub(crate) fn try_item(device: usize, work: impl FnOnce()) -> Option<(String, Option<String>)> {
+    watch_panics();
+    let payload = as_item(device, work).err()?;
+    Some((text(&*payload)?.into(), PANIC_LOCATION.take()))
+}
+
+/// Whether this thread is in a loop that `cpu` runs as the host's closure.
+pub(crate) fn is_standing_in() -> bool {
+    IN_LOOP.get().is_some_and(|device| device != Device::HOST)
 }
 
 /// Lets host code read the buffer of the device numbered `owner` only inside a loop of that device.
@@ -92,7 +97,8 @@ pub fn check_buffer_read(owner: usize) {
         || RUNNING_LOOPS.load(Relaxed) != 0 && rayon::current_thread_index().is_some();
     match IN_LOOP.get() {
         Some(device) if device == owner => {}
-        None if owner == Device::HOST && helps_a_loop() => {}
+        None if [Device::HOST, registry::processor().number()].contains(&owner)
+            && helps_a_loop() => {}
         Some(_) => panic::resume_unwind(Box::new(ForeignBuffer)),
         None => panic!(
             "a buffer's items can be read only inside a loop of its device; copy them out with `to_vec`"
@@ -119,13 +125,14 @@ fn describe(device: &Device, payload: &(dyn Any + Send), item: usize) -> Error {
     if payload.is::<ForeignBuffer>() {
         return device::foreign_buffer(device.name());
     }
-    let text = payload
-        .downcast_ref::<&str>()
-        .copied()
-        .or_else(|| payload.downcast_ref::<String>().map(String::as_str));
     Error::panic(
         item,
         PANIC_LOCATION.take().as_deref(),
-        text.unwrap_or("a payload that is not text"),
+        text(payload).unwrap_or("a payload that is not text"),
     )
+}
+
+fn text(payload: &(dyn Any + Send)) -> Option<&str> {
+    let owned = || payload.downcast_ref::<String>().map(String::as_str);
+    payload.downcast_ref::<&str>().copied().or_else(owned)
 }

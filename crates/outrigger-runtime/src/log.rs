@@ -13,6 +13,15 @@ pub fn is_enabled() -> bool {
     *ENABLED
 }
 
+/// Says that a loop leaves its GPU. What the build has not warned of is news, and is said even if the log is off.
+pub fn tell_of_move(why: &crate::Error, to: &str, is_news: bool) {
+    if *ENABLED || is_news {
+        // A closed stream is no reason to fail a loop.
+        let _ = std::io::stderr()
+            .write_all(format!("outrigger: moving a loop to `{to}`: {why}\n").as_bytes());
+    }
+}
+
 /// Times the phases of a launch, if the log is on.
 pub struct Stopwatch(Option<Instant>);
 

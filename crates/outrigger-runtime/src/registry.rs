@@ -113,28 +113,39 @@ pub fn all() -> Vec<&'static Device> {
     devices
 }
 
-/// The device that `OUTRIGGER_DEVICE` names, or else the best one that this program has code for.
-pub fn best() -> Result<&'static Device, Error> {
-    match std::env::var_os("OUTRIGGER_DEVICE").filter(|name| !name.is_empty()) {
-        Some(name) => named(&name.to_string_lossy()),
-        None => {
-            let mut best = named("host")?;
-            for family in FAMILIES.iter().filter(|family| family.has_code()) {
-                for device in family.devices().unwrap_or_default() {
-                    best = if device.adapter.rank > best.adapter.rank {
-                        device
-                    } else {
-                        best
-                    };
-                }
-                // No later driver has a better one, and each is slow to load.
-                if best.adapter.rank >= Rank::DiscreteGpu {
-                    break;
-                }
+/// The name in `OUTRIGGER_DEVICE`.
+pub fn chosen() -> Option<String> {
+    let name = std::env::var_os("OUTRIGGER_DEVICE").filter(|name| !name.is_empty());
+    Some(name?.to_string_lossy().into_owned())
+}
+
+/// The best device that this program has code for.
+pub fn best() -> &'static Device {
+    let mut best = processor();
+    for family in FAMILIES.iter().filter(|family| family.has_code()) {
+        for device in family.devices().unwrap_or_default() {
+            if device.adapter.rank > best.adapter.rank {
+                best = device;
             }
-            Ok(best)
+        }
+        // No later driver has a better one, and each is slow to load.
+        if best.adapter.rank >= Rank::DiscreteGpu {
+            break;
         }
     }
+    best
+}
+
+/// `cpu`, or `host` in a program that has no code for that.
+pub fn processor() -> &'static Device {
+    let cpu = Some(&FAMILIES[1]).filter(|family| family.has_code());
+    cpu.and_then(|family| family.devices().ok()?.first())
+        .unwrap_or_else(host)
+}
+
+/// The `host` device.
+pub fn host() -> &'static Device {
+    &FAMILIES[0].devices().expect("there is always a host")[0]
 }
 
 /// The device with a name such as `cpu` or `cuda:1`.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 
-use outrigger_runtime::{self as runtime, registry};
+use outrigger_runtime::{self as runtime, Fallback, registry};
 
 use crate::{Error, Limits};
 
@@ -17,12 +17,16 @@ use crate::{Error, Limits};
 /// | `cuda`, `cuda:1`, ... | NVIDIA's cards |
 /// | `sim` | The PTX simulator, with its checks on |
 ///
-/// Every loop waits for its items, and runs on this device or returns an error. It never falls back to another.
+/// Every loop waits for its items. A device that was named runs it or returns an error. A GPU that [`open`](Self::open)
+/// has chosen hands `cpu` the loops that it cannot finish.
 #[derive(Clone)]
 pub struct Device<M: Math = Exact> {
     pub(crate) inner: &'static runtime::Device,
-    /// Where the user called the loop, if another thread launches it.
+    /// Where the user called the loop, if another thread or a closure launches it.
     pub(crate) site: Option<&'static Location<'static>>,
+    /// Whether other devices run other parts of its loops.
+    pub(crate) is_grouped: bool,
+    pub(crate) fallback: Fallback,
     math: PhantomData<M>,
 }
 
@@ -57,7 +61,10 @@ impl Device {
     /// The device that `OUTRIGGER_DEVICE` names, or else the best one that the program has code for: a real GPU, then
     /// `cpu`, then `host`.
     pub fn open() -> Result<Self, Error> {
-        registry::best().map(Self::new)
+        match registry::chosen() {
+            Some(name) => Self::named(&name),
+            None => Ok(Self::new(registry::best()).falling_back(Fallback::Processor)),
+        }
     }
 
     /// The device of that name.
@@ -82,13 +89,46 @@ impl<M: Math> Device<M> {
         Device {
             inner,
             site: None,
+            is_grouped: false,
+            fallback: Fallback::None,
             math: PhantomData,
         }
     }
 
-    pub(crate) fn called_from(&self, site: &'static Location<'static>) -> Self {
+    fn falling_back(self, fallback: Fallback) -> Self {
+        Device { fallback, ..self }
+    }
+
+    /// Runs loops that share buffers of their own. If one cannot be finished, and they may move, all run on the processor.
+    #[track_caller]
+    pub(crate) fn or_on_processor<T>(
+        &self,
+        may_move: bool,
+        mut loops: impl FnMut(&Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let fallback = match self.fallback {
+            Fallback::Processor if may_move => Fallback::Caller,
+            other => other,
+        };
+        let site = self.site.or(Some(Location::caller()));
+        match loops(&Device {
+            site,
+            fallback,
+            ..self.clone()
+        }) {
+            Err(error) if error.may_move() => loops(&Device {
+                inner: registry::processor(),
+                site,
+                ..self.clone()
+            }),
+            result => result,
+        }
+    }
+
+    pub(crate) fn in_group(&self, site: &'static Location<'static>) -> Self {
         Device {
             site: Some(site),
+            is_grouped: true,
             ..self.clone()
         }
     }
@@ -117,7 +157,7 @@ impl<M: Math> Device<M> {
     /// # Ok::<(), outrigger::Error>(())
     /// ```
     pub fn fast_math(&self) -> Device<FastMath> {
-        Device::new(self.inner)
+        Device::new(self.inner).falling_back(self.fallback)
     }
 }
 

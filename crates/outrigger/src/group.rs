@@ -66,6 +66,10 @@ impl<M: Math> Group<M> {
                 // SAFETY: the space is as long as this part of the outputs.
                 self.2(i, unsafe { O::lend(&self.0, offset, cursor) });
             }
+
+            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
+                run([item - self.1, 0, 0]);
+            }
         }
         let (targets, length) = outputs.into_targets(self.members[0].0.inner)?;
         let shares = self.share(length, 1);
@@ -100,6 +104,11 @@ impl<M: Math> Group<M> {
                 self.2(x, y, unsafe {
                     O::lend(&self.0, position(x, row, width), cursor)
                 });
+            }
+
+            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
+                let [width, top] = self.1;
+                run([item % width, item / width - top, 0]);
             }
         }
         let (targets, length) = outputs.into_targets(self.members[0].0.inner)?;
@@ -172,7 +181,7 @@ impl<M: Math> Group<M> {
             let end =
                 ((units * weight + total / 2) / total * unit as u128).min(length as u128) as usize;
             if start < end {
-                shares.push((member.0.called_from(Location::caller()), start..end));
+                shares.push((member.0.in_group(Location::caller()), start..end));
             }
             start = end;
         }

@@ -7,7 +7,7 @@ use std::panic::Location;
 
 use outrigger_abi::kernel::Tile;
 use outrigger_abi::{Descriptor, Form, OUTRIGGER_LOOP_MARK, VERSION, intrinsic};
-use outrigger_runtime::{self as runtime, Launch};
+use outrigger_runtime::{self as runtime, Closure, Launch};
 
 use crate::{Device, Error, Math};
 
@@ -24,6 +24,13 @@ pub trait Job: Sync {
     ///
     /// The index must lie in the space that the job was made for, and each may be run only once.
     unsafe fn run(&self, index: [usize; 3], cursor: &mut impl Cursor);
+
+    /// Runs an item on the host that has panicked in a kernel, for the sake of its message. `run` runs an index.
+    ///
+    /// # Safety
+    ///
+    /// The item must be one that the job has [begun](Cursor::begin) and not finished.
+    unsafe fn repeat(&self, _item: usize, _run: &dyn Fn([usize; 3])) {}
 }
 
 /// What a job tells the device that runs it.
@@ -75,23 +82,33 @@ impl<M: Math> Device<M> {
             return Ok(());
         }
         let launch = self.describe(job, size);
-        let is_host = self.inner.number() == runtime::Device::HOST;
-        // An unoptimised closure is slower than any kernel, and one that aborts cannot report a panic.
-        let may_stand_in = cfg!(all(panic = "unwind", not(debug_assertions)));
-        if is_host || (may_stand_in && runtime::host::stands_in(self.inner, launch.key)) {
-            // A loop on `host` alone is host code, and may launch others. One of a group is not.
-            let _turn =
-                (self.site.is_some() || !is_host).then(|| runtime::host::take_turn(launch.key));
-            // SAFETY: the tiles are disjoint parts of the space.
-            return runtime::host::run(
-                self.inner,
-                launch.site,
-                launch.size,
-                &|tile, item| unsafe { run_tile(job, tile, item) },
-            );
-        }
+        // SAFETY: the tiles are disjoint parts of the space.
+        let work = |tile: &Tile, item: &mut usize| unsafe { run_tile(job, tile, item) };
+        let run = |index: [usize; 3]| {
+            let start = index.map(|index| index as u64);
+            work(
+                &Tile {
+                    start,
+                    end: start.map(|index| index + 1),
+                },
+                &mut 0,
+            )
+        };
+        let closure = Closure {
+            work: &work,
+            // SAFETY: the runtime repeats only the item of a kernel's fault.
+            repeat: &|item| unsafe { job.repeat(item, &run) },
+            unwinds: cfg!(panic = "unwind"),
+            is_optimised: !cfg!(debug_assertions),
+            is_grouped: self.is_grouped,
+        };
         // SAFETY: the key is this job's, and the caller vouches for the space.
-        unsafe { runtime::launch(self.inner, &launch) }
+        unsafe { runtime::launch(self.inner, &launch, &closure, self.fallback) }
+    }
+
+    /// Whether a job's results must lie in host memory, even if only later loops read them.
+    pub(crate) fn needs_host_results<J: Job>(&self) -> bool {
+        runtime::needs_host_results(self.inner, key::<Keyed<J, M>>(), self.fallback)
     }
 
     /// Also tells the compiler of the job's type.

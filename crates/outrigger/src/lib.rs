@@ -17,8 +17,9 @@
 //! # What a loop means
 //!
 //! - Integers, and float `+ - * / sqrt mul_add`, give the host's bits. Other math functions are within 2 ulp.
-//! - A loop may capture plain data, references, slices, `Vec`, `Box`, `Arc`, `String`, `std`'s collections, `ndarray`'s
-//!   arrays, `SmallVec`, integer and `bool` atomics, and [`Buffer`]s. What no device can run is a build error.
+//! - A loop may capture, call and return anything. `host` and `cpu` run all of it. A GPU gets a copy of plain data,
+//!   references, `std`'s collections, trait objects and atomics, and fails only at an item that uses what it cannot
+//!   have, such as a lock or a C function.
 //! - A panic is an [`Error`] with the message, the line and the item. Outputs then hold valid but unspecified values.
 //! - On `host`, the line comes from a panic hook that is chained to the program's own when the first loop runs. With
 //!   `panic = "abort"`, a panic on `host` aborts.
@@ -28,6 +29,7 @@ pub mod block;
 mod buffer;
 mod device;
 mod export;
+mod extent;
 mod group;
 mod job;
 mod loops;
@@ -68,6 +70,10 @@ pub mod __export {
     pub use outrigger_abi::VERSION;
     pub use outrigger_abi::export::{Export, OUTRIGGER_EXPORT_MARK};
 }
+
+/// What [`extent!`] expands to.
+#[doc(hidden)]
+pub use outrigger_abi::extent as __extent;
 
 /// Runs the code in the manual.
 #[cfg(doctest)]

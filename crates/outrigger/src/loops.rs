@@ -1,5 +1,7 @@
 //! The loops over items.
 
+use std::convert::identity;
+use std::mem::needs_drop;
 use std::ops::Range;
 
 use crate::job::{Cursor, Job};
@@ -38,6 +40,10 @@ impl<M: Math> Device<M> {
                 // SAFETY: the space is as long as the outputs.
                 self.1(i, unsafe { O::lend(&self.0, i, cursor) });
             }
+
+            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
+                run([item, 0, 0]);
+            }
         }
         let (targets, length) = outputs.into_targets(self.inner)?;
         // SAFETY: see above.
@@ -68,6 +74,10 @@ impl<M: Math> Device<M> {
                 cursor.begin(i);
                 // SAFETY: the space has one index for each element.
                 self.2(x, y, unsafe { O::lend(&self.0, i, cursor) });
+            }
+
+            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
+                run([item % self.1, item / self.1, 0]);
             }
         }
         let (targets, length) = outputs.into_targets(self.inner)?;
@@ -104,6 +114,11 @@ impl<M: Math> Device<M> {
                 cursor.begin(i);
                 // SAFETY: the space has one index for each element.
                 self.2(x, y, z, unsafe { O::lend(&self.0, i, cursor) });
+            }
+
+            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
+                let [width, height] = self.1;
+                run([item % width, item / width % height, item / width / height]);
             }
         }
         let (targets, length) = outputs.into_targets(self.inner)?;
@@ -144,6 +159,10 @@ impl<M: Math> Device<M> {
                     std::slice::from_raw_parts_mut(self.0.element(start), length)
                 });
             }
+
+            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
+                run([item, 0, 0]);
+            }
         }
         let target = output.into_target();
         let items = target.length_on(self.inner)?;
@@ -170,28 +189,57 @@ impl<M: Math> Device<M> {
         range: Range<usize>,
         body: impl Fn(usize) -> T + Sync,
     ) -> Result<Vec<T>, Error> {
-        struct Map<'a, T, F>(Fresh<T>, usize, &'a F);
-        impl<T: Send, F: Fn(usize) -> T + Sync> Job for Map<'_, T, F> {
+        if const { needs_drop::<T>() } {
+            // After a panic, each slot tells whether it has a value to drop.
+            let mut slots = empty_slots(range.len())?;
+            // SAFETY: a slot without a value needs no drop.
+            unsafe { self.fill(slots.as_mut_ptr(), range, &body, Some) }?;
+            return Ok(Vec::from_iter(
+                slots
+                    .into_iter()
+                    .map(|slot| slot.expect("each item has run")),
+            ));
+        }
+        let mut results = reserve(range.len())?;
+        // SAFETY: it has room. Once every item has run, every element is initialised.
+        unsafe {
+            self.fill(results.as_mut_ptr(), range.clone(), &body, identity)?;
+            results.set_len(range.len());
+        }
+        Ok(results)
+    }
+
+    /// Writes `wrap(body(i))` for each index.
+    ///
+    /// # Safety
+    ///
+    /// `results` must have room for them, and hold nothing that needs a drop.
+    #[track_caller]
+    unsafe fn fill<T, R: Send, F: Fn(usize) -> T + Sync, W: Fn(T) -> R + Sync>(
+        &self,
+        results: *mut R,
+        range: Range<usize>,
+        body: &F,
+        wrap: W,
+    ) -> Result<(), Error> {
+        struct Map<'a, R, F, W>(Fresh<R>, usize, &'a F, W);
+        impl<T, R: Send, F: Fn(usize) -> T + Sync, W: Fn(T) -> R + Sync> Job for Map<'_, R, F, W> {
             #[inline]
             unsafe fn run(&self, [offset, ..]: [usize; 3], cursor: &mut impl Cursor) {
                 let i = self.1.wrapping_add(offset);
                 cursor.begin(i);
-                let value = self.2(i);
+                let value = self.3(self.2(i));
                 // SAFETY: the space is as long as the result.
                 unsafe { cursor.own(self.0.0.element(offset)).write(value) };
             }
+
+            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
+                run([item - self.1, 0, 0]);
+            }
         }
-        let mut results = reserve(range.len())?;
-        let target = Fresh(Target::new(borrowed(results.as_mut_ptr(), range.len())));
-        // SAFETY: see above. Once every item has run, every element is initialised.
-        unsafe {
-            self.run(
-                &Map::<T, _>(target, range.start, &body),
-                [range.len(), 1, 1],
-            )?;
-            results.set_len(range.len());
-        }
-        Ok(results)
+        let target = Fresh(Target::new(borrowed(results, range.len())));
+        // SAFETY: see above.
+        unsafe { self.run(&Map(target, range.start, body, wrap), [range.len(), 1, 1]) }
     }
 
     /// Calls `body(i)` for each index of a range. Its effects go through captured atomics.
@@ -215,6 +263,10 @@ impl<M: Math> Device<M> {
                 let i = self.0.wrapping_add(offset);
                 cursor.begin(i);
                 self.1(i);
+            }
+
+            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
+                run([item - self.0, 0, 0]);
             }
         }
         // SAFETY: the job has no outputs.
@@ -250,6 +302,12 @@ pub(crate) fn reserve<T>(length: usize) -> Result<Vec<T>, Error> {
         )
     })?;
     Ok(items)
+}
+
+pub(crate) fn empty_slots<T>(length: usize) -> Result<Vec<Option<T>>, Error> {
+    let mut slots = reserve(length)?;
+    slots.resize_with(length, || None);
+    Ok(slots)
 }
 
 #[cfg(test)]

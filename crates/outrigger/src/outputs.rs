@@ -10,8 +10,6 @@ use crate::job::Cursor;
 use crate::{Buffer, Error, ErrorKind, ViewMut};
 
 /// One output of a loop: `&mut` a `Vec`, slice, array, boxed slice or [`Buffer`], or a [`ViewMut`].
-///
-/// Its items must hold no pointer or reference, since a device's addresses mean nothing to the host.
 pub trait Output: Sized + sealed::Output<Self::Item> {
     /// The type of its items.
     type Item: Send;

@@ -2,14 +2,16 @@
 
 use std::any::{Any, TypeId};
 use std::fmt::{Arguments, format};
+use std::sync::atomic::Ordering::Relaxed;
 
-use outrigger_abi::intrinsic;
+use outrigger_abi::{HASH_KEYS, intrinsic};
 
 outrigger_device::substitutes! {
     /// The compiler finds these by this name.
     static OUTRIGGER_STD;
     {
         "std::io::stdio::_print" => print, "std::io::stdio::_eprint" => eprint,
+        "std::sys::random::linux::hashmap_random_keys" => hash_keys,
         "std::panicking::catch_unwind::cleanup" => caught_payload,
     }
 }
@@ -27,6 +29,10 @@ fn eprint(arguments: Arguments) {
         intrinsic::write(2, &format(arguments)),
         "failed printing to stderr"
     );
+}
+
+fn hash_keys() -> (u64, u64) {
+    HASH_KEYS.each_ref().map(|key| key.load(Relaxed)).into()
 }
 
 /// What `catch_unwind` gives for a panic. A kernel formats no message, so asking for the payload's type is a fault.

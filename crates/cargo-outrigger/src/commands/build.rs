@@ -75,6 +75,7 @@ impl Flags {
             targets: project.targets(self.devices)?,
             amd_chips: self.amd_chips,
             cpu_levels: self.cpu_levels,
+            is_strict: project.is_strict,
             dump: self.dump.map(stamp).transpose()?,
             export: self.export.map(stamp).transpose()?,
             whole_program: None,

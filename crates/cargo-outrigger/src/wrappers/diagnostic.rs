@@ -61,8 +61,27 @@ impl Diagnostic {
         }
     }
 
-    pub fn refusal(site: &Position, refusal: &Refusal) -> Self {
-        let mut labels = vec![(site.clone(), "no device can run this loop".into())];
+    pub fn is_error(&self) -> bool {
+        !self.is_warning
+    }
+
+    /// A loop that a GPU may be unable to finish.
+    pub fn obstacle(site: &Position, refusal: &Refusal, is_strict: bool) -> Self {
+        let mut diagnostic = Self::refusal(
+            site,
+            refusal,
+            "a GPU cannot finish this loop if an item gets there",
+        );
+        diagnostic.is_warning = !is_strict;
+        diagnostic.notes.push(match is_strict {
+            true => "this is an error because of `strict = true` in Cargo.toml's `metadata.outrigger`".into(),
+            false => "it then runs on `cpu` after `Device::open()`, and is an `Err` on a GPU that was named".into(),
+        });
+        diagnostic
+    }
+
+    fn refusal(site: &Position, refusal: &Refusal, label: &str) -> Self {
+        let mut labels = vec![(site.clone(), label.into())];
         if let Some(step) = refusal.chain.iter().rfind(|step| step.place.is_own()) {
             labels.push((
                 step.place.clone(),
@@ -95,9 +114,8 @@ impl Diagnostic {
 
     /// A refusal of an exported function.
     pub fn export_refusal(name: &str, site: &Position, refusal: &Refusal) -> Self {
-        let mut diagnostic = Self::refusal(site, refusal);
+        let mut diagnostic = Self::refusal(site, refusal, "this cannot be exported");
         diagnostic.message = format!("the kernel `{name}` {}", refusal.cause);
-        diagnostic.labels[0].1 = "this cannot be exported".into();
         diagnostic
     }
 

@@ -40,8 +40,8 @@ pub fn link(settings: &Settings, given: &[OsString]) -> anyhow::Result<ExitCode>
     if arguments.iter().any(is_runtime) {
         let problems = add_device_code(settings, &mut arguments, scratch.path())
             .unwrap_or_else(|error| vec![Diagnostic::plain(format!("{error:#}"))]);
-        if !problems.is_empty() {
-            diagnostic::send(&problems, &settings.workspace);
+        diagnostic::send(&problems, &settings.workspace);
+        if problems.iter().any(Diagnostic::is_error) {
             return Ok(ExitCode::FAILURE);
         }
     }
@@ -57,7 +57,7 @@ pub fn link(settings: &Settings, given: &[OsString]) -> anyhow::Result<ExitCode>
     Ok(super::exit_code(status))
 }
 
-/// Gives the loops that no device can run.
+/// Gives what the user must be told.
 fn add_device_code(
     settings: &Settings,
     arguments: &mut Vec<OsString>,
@@ -90,9 +90,9 @@ fn add_device_code(
         );
     }
     Ok(output
-        .refused
+        .warnings
         .iter()
-        .map(|(site, refusal)| Diagnostic::refusal(site, refusal))
+        .map(|(site, refusal)| Diagnostic::obstacle(site, refusal, settings.is_strict))
         .chain(super::export::save(settings, &output.exports)?)
         .collect())
 }
@@ -128,6 +128,7 @@ pub fn compile<T: Send>(
         targets: settings.targets.clone(),
         amd_chips: settings.amd_chips.clone(),
         cpu_levels: settings.cpu_levels.clone(),
+        is_strict: settings.is_strict,
         lld: settings.toolchain.tools().join("rust-lld"),
         lld_is_older: settings.toolchain.llvm_is_newer,
         cache: settings.folder.join("kernels"),

@@ -39,6 +39,8 @@ pub struct Settings {
     pub targets: Vec<Target>,
     pub amd_chips: Vec<String>,
     pub cpu_levels: Option<Vec<String>>,
+    /// Whether a loop that a GPU may be unable to finish is an error.
+    pub is_strict: bool,
     /// The time makes each build with a dump a new one.
     pub dump: Option<(PathBuf, SystemTime)>,
     /// Where exported kernels go. The time is as for a dump.

@@ -197,6 +197,7 @@ impl Call {
             match is_link_failure
                 .then(|| diagnostic::collect(mailbox.path()))
                 .flatten()
+                .filter(|diagnostics| diagnostics.iter().any(Diagnostic::is_error))
             {
                 Some(diagnostics) => self.report(&diagnostics, settings),
                 None => io::stderr().write_all(&[&line[..], b"\n"].concat())?,
@@ -205,6 +206,10 @@ impl Call {
         let status = rustc.wait()?;
         if status.success() {
             self.add_dependencies()?;
+            self.report(
+                &diagnostic::collect(mailbox.path()).unwrap_or_default(),
+                settings,
+            );
             let warning = self.unusable_output(Diagnostic::warning);
             let is_wanted = env::var_os("CARGO_PRIMARY_PACKAGE").is_some();
             self.report(warning.filter(|_| is_wanted).as_slice(), settings);

@@ -4,4 +4,6 @@ pub mod address;
 pub mod calls;
 pub mod constant;
 pub mod derived;
+pub mod effects;
 pub mod flow;
+pub mod portability;

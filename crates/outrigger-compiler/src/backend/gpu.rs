@@ -63,7 +63,7 @@ impl Gpu {
         local_atomics::lower(module, self.is_local)?;
         self.bind_markers(module);
         self.approximate_math(module);
-        library::link(module, portable.library)?;
+        library::link(module, portable.library, &portable.kernel.plan)?;
         // The host sees a kernel's atomics only after it has ended.
         let atomics = module
             .instructions()

@@ -1,5 +1,6 @@
 //! Gives a GPU's module the heap and the RPC client, and defines the primitives that they are written in.
 
+use outrigger_abi::captures::{PartKind, Plan};
 use outrigger_abi::kernel::STACK_ROOM;
 use outrigger_device::rpc::{CLIENT, Client};
 use outrigger_device::{Region, heap, system};
@@ -13,7 +14,7 @@ const GLOBAL_MEMORY: u32 = 1;
 const PRIMITIVE: &str = "outrigger_gpu_";
 
 /// Defines the heap and `write` for a loop. `library` is [`Extracted::library`](crate::extract::Extracted::library).
-pub fn link(module: &Module, library: Option<&[u8]>) -> Result<(), Error> {
+pub fn link(module: &Module, library: Option<&[u8]>, plan: &Plan) -> Result<(), Error> {
     let wanted = module
         .functions()
         .into_iter()
@@ -24,13 +25,16 @@ pub fn link(module: &Module, library: Option<&[u8]>) -> Result<(), Error> {
     };
     module.link(module.context().read_bitcode(library)?)?;
     let global = |name: &str| module.global(name).ok_or(Error::Version);
+    // What an output owns does not lie in the heap.
+    let frees_copies = plan.outputs_have(PartKind::is_address);
     for name in wanted {
         let path = names::path(&name);
         let last = path.rsplit("::").next().unwrap_or_default();
-        bind::bind(
-            global(&name)?,
-            global(&format!("outrigger.{}", last.trim_start_matches("__rust_")))?,
-        );
+        let own = format!("outrigger.{}", last.trim_start_matches("__rust_"));
+        let any = module
+            .global(&format!("{own}_any"))
+            .filter(|_| frees_copies);
+        bind::bind(global(&name)?, any.map_or_else(|| global(&own), Ok)?);
     }
     for name in names::LIBRARY {
         global(name)?.set_linkage(Linkage::Internal);

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 use std::path::Path;
 
 use outrigger_abi::export::Thread;
-use outrigger_abi::fault::{Faults, Piece};
+use outrigger_abi::fault::{Faults, Message, Piece};
 use outrigger_abi::signature::Class;
 use outrigger_llvm::{Builder, Linkage, Machine, Module, On, Opcode, Value};
 
@@ -121,8 +121,8 @@ fn assert_on_fault(module: &Module, kernel: &str, faults: &Faults) {
     let types = module.context();
     let (pointer, number, word) = (types.pointer(), types.integer(32), types.integer(64));
     let text = |text: &str| constant(module, types.bytes(&[text.as_bytes(), &[0]].concat()));
-    let message = |pieces: &Vec<Piece>| {
-        let shown = pieces.iter().map(|piece| {
+    let message = |message: &Message| {
+        let shown = message.pieces.iter().map(|piece| {
             if let Piece::Text(text) = piece {
                 text.as_str()
             } else {

@@ -75,7 +75,10 @@ fn lower<'c>(
     let item = importer.import(found.entry)?;
     item.set_name(names::ITEM);
     item.set_linkage(Linkage::External);
-    let statics = importer.finish()?.into_iter().map(|global| {
+    importer.complete()?;
+    let statics = importer.writable_statics().to_vec();
+    importer.finish()?;
+    let statics = statics.into_iter().map(|global| {
         let cause = format!(
             "uses the writable static `{}`, which only a loop can take along",
             names::path(&global.name())
@@ -95,10 +98,15 @@ fn lower<'c>(
         module: &module,
         layouts: &layouts,
         fast_math: false,
+        has_cpu_flags: program.has_cpu_flags()?,
         messages,
         workspace: &options.workspace,
     };
-    let findings = pipeline::run_passes(pipeline::up_to(Pass::Portability), &subject, &mut trace)?;
+    let findings = pipeline::run_passes(pipeline::up_to(Pass::Obstacles), &subject, &mut trace)?;
+    // Its caller knows nothing of the host that could take over.
+    if let Some(refusal) = findings.warnings.first() {
+        return Err(refusal.clone().into());
+    }
     let ptx = kernel::generate(
         module,
         found,

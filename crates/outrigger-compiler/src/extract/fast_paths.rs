@@ -29,22 +29,22 @@ fn could_differ(module: &Module) -> bool {
             && !name.contains("llvm.x86.")
             && matches!(function.contents_type().result().kind(), TypeKind::Float(_))
     };
-    let is_users = |call: Value| {
-        let frames = call
-            .location()
-            .map(|location| location.frames())
-            .unwrap_or_default();
-        let mut callers = frames
-            .iter()
-            .filter(|frame| !names::path(&frame.symbol).ends_with("::on_device"));
-        callers
-            .next()
-            .is_none_or(|caller| !names::is_plumbing(&caller.symbol))
-    };
     let is_block = |function: Value| matches!(Known::of(function), Some(Known::Block(_)));
-    module
-        .functions()
-        .into_iter()
-        .any(|function| is_own_math(function) || is_block(function))
-        || Known::OnDevice.calls(module).into_iter().any(is_users)
+    let mut functions = module.functions().into_iter();
+    functions.any(|function| is_own_math(function) || is_block(function)) || asks_for_device(module)
+}
+
+/// Whether the user's code calls `on_device`.
+pub fn asks_for_device(module: &Module) -> bool {
+    Known::OnDevice.calls(module).into_iter().any(is_users)
+}
+
+fn is_users(call: Value) -> bool {
+    let frames = call.location().map(|location| location.frames());
+    let mut callers = frames.iter().flatten();
+    match callers.find(|frame| !names::path(&frame.symbol).ends_with("::on_device")) {
+        Some(caller) => !names::is_plumbing(&caller.symbol),
+        // An unoptimised build has not inlined it.
+        None => frames.is_none() || call.block().function().calls().into_iter().any(is_users),
+    }
 }

@@ -90,26 +90,46 @@ impl<'a, 'c> Importer<'a, 'c> {
         }
     }
 
-    /// Completes the module. Gives the originals of the writable statics in it, whose copies have the same names.
-    pub fn finish(mut self) -> Result<Vec<Value<'c>>, Error> {
-        self.complete()?;
-        instrumentation::remove(self.module);
-        Ok(self.statics)
+    pub fn program(&self) -> &'a Program<'c> {
+        self.program
     }
 
-    /// The copies of the constant statics that code outside `std` defines, in the order of their names.
+    pub fn module(&self) -> &'a Module<'c> {
+        self.module
+    }
+
+    /// Completes the module.
+    pub fn finish(mut self) -> Result<(), Error> {
+        self.complete()?;
+        instrumentation::remove(self.module);
+        Ok(())
+    }
+
+    /// The originals of the writable statics, whose copies have the same names.
+    pub fn writable_statics(&self) -> &[Value<'c>] {
+        &self.statics
+    }
+
+    /// The originals of the constant statics that code outside `std` defines, in the order of their names.
     pub fn constant_statics(&self) -> Vec<Value<'c>> {
         let is_static = |(original, copy): &(&Value, &Value)| {
             original.kind() == Kind::Variable
                 && copy.is_read_only()
                 && copy.has_significant_address()
                 && copy.name() == original.name()
-                && original.debug_type().is_some()
+                && original
+                    .debug_type()
+                    .is_some_and(|ty| ty.vtable_holder().is_none())
         };
-        let mut copies = Vec::from_iter(self.copies.iter().filter(is_static).map(|pair| *pair.1));
-        copies.sort_by_cached_key(|copy| copy.name());
-        copies.dedup();
-        copies
+        let mut found = Vec::from_iter(self.copies.iter().filter(is_static).map(|pair| *pair.0));
+        found.sort_by_cached_key(|original| original.name());
+        found.dedup_by_key(|original| original.name());
+        found
+    }
+
+    /// The copy of a global, if it has been imported.
+    pub fn copy_of(&self, original: Value<'c>) -> Option<Value<'c>> {
+        self.copies.get(&original).copied()
     }
 
     /// The functions whose bodies have been copied.
@@ -231,6 +251,9 @@ impl<'a, 'c> Importer<'a, 'c> {
             .filter(|name| original.has_attribute(On::Function, name))
         {
             copy.add_flag(On::Function, name);
+        }
+        if !self.is_whole() && names::is_formatting(name) && self.program.is_precompiled(original) {
+            copy.add_flag(On::Function, "noinline");
         }
         self.keep_unwinding(original, copy);
         self.lines.describe(copy, original);

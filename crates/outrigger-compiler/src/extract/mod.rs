@@ -1,25 +1,27 @@
 //! Takes one loop out of the program, as a module and a capture plan that stand alone.
 
+mod callees;
 mod captures;
 mod fast_paths;
 mod importer;
 mod instrumentation;
+mod plan;
 mod support;
 mod types;
 
 use outrigger_abi::Form;
-use outrigger_llvm::{Kind, Linkage};
+use outrigger_llvm::{Linkage, Value};
 use serde::Serialize;
 
-pub use self::captures::{Capture, Layouts};
-use self::captures::{Planner, Static};
+pub use self::callees::Callee;
+pub use self::captures::{Capture, Declared, Layouts};
 pub use self::importer::Importer;
 pub use self::support::Support;
 pub use self::types::{Catalogue, Field, Tag, Type};
-use crate::ir::names;
+use crate::ir::names::{self, Known};
 use crate::options::Options;
 use crate::program::{Found, Program};
-use crate::report::{Error, Position, Refusal};
+use crate::report::{Error, Position};
 
 /// All that the pipeline knows of a loop.
 #[derive(Serialize)]
@@ -32,9 +34,15 @@ pub struct Extracted {
     pub axes: usize,
     pub fast_math: bool,
     pub form: Form,
-    pub layouts: Result<Layouts, Refusal>,
-    /// See [`Kernel::prefers_host`](outrigger_abi::manifest::Kernel::prefers_host).
-    pub prefers_host: bool,
+    pub layouts: Layouts,
+    /// Whether the host's closure is faster, since crates find the processor's features there.
+    pub has_fast_path: bool,
+    /// See [`Kernel::is_like_host`](outrigger_abi::manifest::Kernel::is_like_host).
+    pub is_like_host: bool,
+    /// See [`Kernel::preparations`](outrigger_abi::manifest::Kernel::preparations).
+    pub preparations: Vec<String>,
+    /// Whether the program is built for more than the baseline processor.
+    pub has_cpu_flags: bool,
     /// Whether any of its code is the user's own.
     pub has_own_code: bool,
 }
@@ -43,6 +51,7 @@ pub fn extract<'c>(
     program: &Program<'c>,
     support: &Support<'c>,
     types: &mut Catalogue<'_, 'c>,
+    declared: &[Declared],
     found: &Found<'c>,
     options: &Options,
 ) -> Result<Extracted, Error> {
@@ -60,23 +69,15 @@ pub fn extract<'c>(
         copy.set_name(name);
         copy.set_linkage(Linkage::External);
     }
-    importer.complete()?;
-    let prefers_host = fast_paths::prefers_host(found, &importer.originals(), &module);
-    let constants = importer.constant_statics();
-    let mut statics = importer.finish()?;
-    statics.retain(|global| global.kind() == Kind::Variable);
-    let described = statics.iter().filter_map(|global| global.debug_type());
-    described.chain([job]).try_for_each(|ty| types.add(ty))?;
+    let layouts = plan::plan(job, &mut importer, types, declared)?;
+    let has_fast_path = fast_paths::prefers_host(found, &importer.originals(), &module);
+    importer.finish()?;
     let job = types.get(job);
-    let statics = statics.into_iter().chain(constants).map(|global| Static {
-        symbol: global.name(),
-        is_constant: global.is_read_only(),
-        ty: global.debug_type().map(|ty| types.get(ty)),
-        size: module.size_of(global.contents_type()),
-        align: global.alignment().into(),
-    });
+    let preparations = module.functions().into_iter();
+    let preparations =
+        preparations.filter(|&function| Known::of(function) == Some(Known::Preparation));
 
-    let own = |function: outrigger_llvm::Value| {
+    let own = |function: Value| {
         let frames = function
             .start_location()
             .map(|location| location.frames())
@@ -97,8 +98,11 @@ pub fn extract<'c>(
         axes: found.axes,
         fast_math: found.fast_math,
         form: found.form,
-        layouts: Planner::plan(job, statics),
-        prefers_host,
+        layouts,
+        has_fast_path,
+        is_like_host: !fast_paths::asks_for_device(&module),
+        preparations: preparations.map(Value::name).collect(),
+        has_cpu_flags: program.has_cpu_flags()?,
         has_own_code: module.functions().into_iter().any(own),
     };
     let identity = (
@@ -113,6 +117,23 @@ pub fn extract<'c>(
         xxhash_rust::xxh3::xxh3_64(&postcard::to_stdvec(&identity).map_err(Error::internal)?);
     source.name = format!("{}_{hash:016x}", stem(job));
     Ok(source)
+}
+
+/// What the program's crates and we ourselves state of raw pointers.
+pub fn declarations<'c>(
+    program: &Program<'c>,
+    types: &mut Catalogue<'_, 'c>,
+) -> Result<Vec<Declared>, Error> {
+    let mut all = Declared::built_in();
+    for found in program.find_extents()? {
+        types.add(found.ty)?;
+        all.push(Declared {
+            path: types.get(found.ty).path(),
+            pointer: found.pointer,
+            axes: found.axes,
+        });
+    }
+    Ok(all)
 }
 
 /// The name of the function that the loop's closure is written in, as far as every target allows it in a symbol.

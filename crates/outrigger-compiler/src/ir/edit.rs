@@ -1,9 +1,12 @@
 //! Changes to LLVM IR that several passes make.
 
+use std::collections::{HashMap, HashSet};
+
 use outrigger_llvm::{
     Block, Builder, Kind, Linkage, Module, On, Opcode, Predicate, Type, TypeKind, Value,
 };
 
+use crate::analysis::flow::postorder;
 use crate::report::Error;
 
 /// Whether an instruction has a result.
@@ -42,22 +45,67 @@ pub fn let_unwind(function: Value) {
     function.remove_attribute(On::Function, "nounwind");
 }
 
+/// Makes room for new faults anywhere in an optimised module, where LLVM has noted which functions always return.
+pub fn let_all_unwind(module: &Module) {
+    let functions = module.functions().into_iter();
+    for function in functions.filter(|function| !function.is_declaration()) {
+        for holder in function.calls().into_iter().chain([function]) {
+            for name in ["nounwind", "willreturn", "memory", "speculatable"] {
+                holder.remove_attribute(On::Function, name);
+            }
+        }
+    }
+    for call in module.instructions() {
+        if call
+            .callee()
+            .is_some_and(|callee| !callee.is_constant() && callee.kind() != Kind::Assembly)
+        {
+            let_unwind(call);
+        }
+    }
+}
+
 /// Whether a function or a call may unwind, as far as its attributes tell.
 pub fn may_unwind(value: Value) -> bool {
     let mut declared = [Some(value), value.called_function()].into_iter().flatten();
     !declared.any(|one| one.has_attribute(On::Function, "nounwind"))
 }
 
-/// Has a call or an invoke without a result call another function.
+/// Has a call or an invoke call another function, with the same result if that is used.
 pub fn replace_call<'c>(old: Value<'c>, function: Value<'c>, arguments: &[Value<'c>]) {
     let builder = Builder::before(old);
-    if old.is(Opcode::Invoke) {
+    let new = if old.is(Opcode::Invoke) {
         let targets = [0, 1].map(|index| old.block().successors()[index]);
-        builder.invoke(function.contents_type(), function, arguments, targets);
+        builder.invoke(function.contents_type(), function, arguments, targets)
     } else {
-        builder.call(function, arguments);
+        builder.call(function, arguments)
+    };
+    if is_value(old) {
+        old.replace_uses(new);
     }
     old.erase();
+}
+
+/// A block that runs just before an instruction if a condition holds, and never comes back. `fill` makes its contents.
+pub fn end_if<'c>(
+    before: Value<'c>,
+    condition: impl FnOnce(&Builder<'c>) -> Value<'c>,
+    fill: impl FnOnce(&Builder<'c>),
+) {
+    let function = before.block().function();
+    let failed = function.add_block("failed");
+    let builder = Builder::at_end(failed);
+    builder.set_location(before.location().or(function.start_location()));
+    fill(&builder);
+    builder.unreachable();
+    leave_if(before, failed, condition);
+}
+
+/// The first instruction of a function that is no local's.
+pub fn first_step(function: Value) -> Value {
+    let entry = function.blocks()[0].instructions();
+    let last_local = entry.iter().rposition(|one| one.is(Opcode::Alloca));
+    entry[last_local.map_or(0, |position| position + 1)]
 }
 
 /// Ends the builder's block with a branch that seldom goes to `exit`.
@@ -178,19 +226,36 @@ pub fn replace_global<'c>(
             .collect();
         builder.rebuild(constant, &operands)
     }
-    for function in module.functions() {
-        let uses = function.instructions().into_iter().flat_map(|user| {
-            user.operands()
-                .into_iter()
-                .enumerate()
-                .map(move |(index, operand)| (user, index, operand))
-        });
-        let uses: Vec<_> = uses.filter(|one| holds(one.2, global)).collect();
-        if uses.is_empty() {
-            continue;
+    let users = postorder(global, |value| {
+        match value == global || value.kind() == Kind::Expression || value.kind() == Kind::Aggregate
+        {
+            true => value.users(),
+            false => Vec::new(),
         }
+    });
+    let users: HashSet<_> = users
+        .into_iter()
+        .filter(|user| user.kind() == Kind::Instruction)
+        .collect();
+    let holders: HashSet<_> = users.iter().map(|user| user.block().function()).collect();
+    for function in module
+        .functions()
+        .into_iter()
+        .filter(|function| holders.contains(function))
+    {
+        let uses = function
+            .instructions()
+            .into_iter()
+            .filter(|one| users.contains(one))
+            .flat_map(|user| {
+                user.operands()
+                    .into_iter()
+                    .enumerate()
+                    .map(move |(index, operand)| (user, index, operand))
+            });
+        let uses: Vec<_> = uses.filter(|one| holds(one.2, global)).collect();
         let builder = Builder::at_start(function);
-        let (value, mut expanded) = (make(&builder), std::collections::HashMap::new());
+        let (value, mut expanded) = (make(&builder), HashMap::new());
         for (user, index, operand) in uses {
             user.set_operand(
                 index,

@@ -16,7 +16,15 @@ pub const KEY: &str = "outrigger.key";
 pub const FAULT: &str = "outrigger.fault";
 /// `void ()`: the panic in flight has come to where the host would abort, and goes on as [`Exit::AtOnce`].
 pub const TERMINATE: &str = "outrigger.terminate";
-/// `ptr (i32 parameter)`: the address of a writable static, until `unwind` lowers it.
+/// `void (i32 obstacle)`, which does not return: the item has come to what no device can do. `obstacles` makes it a fault.
+pub const OBSTACLE: &str = "outrigger.obstacle";
+/// A constant with the copies of the host's functions that the captures may point at, until `dispatch`.
+pub const CALLEES: &str = "outrigger.callees";
+/// The start of the name of a variable that stands for an ambient parameter, until `parameters`.
+pub const TABLE: &str = "outrigger.table.";
+/// `i1 ()`: whether recursion has come to its limit on a device without a stack.
+pub const TOO_DEEP: &str = "outrigger.too_deep";
+/// `ptr (i32 parameter)`: an [ambient](outrigger_abi::kernel::Parameter::is_ambient) parameter, until `unwind` lowers it.
 pub const STATIC_ADDRESS: &str = "outrigger.static";
 /// `ptr ()`: where the item keeps the `i32` at which its stack is full, until `unwind` lowers it.
 pub const STACK_END: &str = "outrigger.stack_end";
@@ -29,10 +37,11 @@ pub const SUBSTITUTE: &str = "substitute.";
 /// The start of the name of a math function that a back end may approximate. Its C name follows.
 pub const APPROXIMABLE: &str = "outrigger.math.";
 
-/// The statics that a descriptor of a loop and of an export point at, the tables of substitutes, and the
+/// The statics that a loop's descriptor, an export's and a stated extent point at, the tables of substitutes, and the
 /// specimens of `std`'s types and panics.
 pub const LOOP_MARK: &str = "outrigger_abi::OUTRIGGER_LOOP_MARK";
 pub const EXPORT_MARK: &str = "outrigger_abi::export::OUTRIGGER_EXPORT_MARK";
+pub const EXTENT_MARK: &str = "outrigger_abi::extent::OUTRIGGER_EXTENT_MARK";
 pub const SPECIMENS: &str = "outrigger_abi::specimens::OUTRIGGER_SPECIMENS";
 pub const PANICS: &str = "outrigger_abi::specimens::OUTRIGGER_PANICS";
 pub const SUPPORT_TABLE: &str = "outrigger_device::substitutes::OUTRIGGER_SUPPORT";
@@ -43,13 +52,27 @@ pub const STD_TABLE: &str = "outrigger::substitutes::OUTRIGGER_STD";
 pub const PERSONALITY: &str = "rust_eh_personality";
 
 /// The heap and `write` for GPUs. Each is named after the function that it defines.
-pub const LIBRARY: [&str; 5] = [
+pub const LIBRARY: [&str; 7] = [
     "outrigger.alloc",
     "outrigger.alloc_zeroed",
     "outrigger.realloc",
     "outrigger.dealloc",
+    "outrigger.realloc_any",
+    "outrigger.dealloc_any",
     "outrigger.write",
 ];
+
+/// Whether a variable only varies the keys of hash tables, so that each use may have a fresh copy.
+pub fn is_scratch(variable: Value) -> bool {
+    let path = path(&variable.name());
+    path.starts_with("<std::hash::random::RandomState>::new::KEYS")
+        || path.starts_with("foldhash::seed::gen_per_hasher_seed::PER_HASHER_NONDETERMINISM")
+}
+
+/// `std`'s record of the processor's features.
+pub fn is_feature_cache(variable: Value) -> bool {
+    path(&variable.name()) == "std_detect::detect::cache::CACHE"
+}
 
 /// Whether a function is one that only that library can define.
 pub fn needs_library(function: Value) -> bool {
@@ -132,6 +155,19 @@ pub fn is_plumbing(symbol: &str) -> bool {
         || path(symbol).contains(" as core::ops::function::Fn")
 }
 
+/// Whether a function of `core`'s turns values into text. Copies of those would only make a kernel larger.
+pub fn is_formatting(symbol: &str) -> bool {
+    let path = path(symbol);
+    [
+        "core::fmt::",
+        "core::num::flt2dec::",
+        "core::num::bignum::",
+        "core::unicode::",
+    ]
+    .iter()
+    .any(|part| path.contains(part))
+}
+
 /// How a fault leaves its item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -173,6 +209,12 @@ pub enum Known {
     Terminate,
     /// The first use of `is_x86_feature_detected!`.
     DetectFeatures,
+    /// Makes a lazy value that the host has not made yet.
+    FirstUse,
+    /// Part of our runtime or of rayon's, which only lead to the host's threads, by way of much code.
+    Threads,
+    /// Makes a crate's global seed, and does nothing after that. The host calls it before the launch.
+    Preparation,
     /// A check of an unsafe precondition in a debug build, or a link-time marker.
     Nothing,
 }
@@ -220,6 +262,13 @@ impl Known {
             }
             "std_detect::detect::cache::detect_and_initialize" => Known::DetectFeatures,
             "__rustc::__rust_no_alloc_shim_is_unstable_v2" | "llvm.prefetch.p0" => Known::Nothing,
+            "once_cell::imp::initialize_or_wait" | "once_cell::imp::initialize_inner" => {
+                Known::FirstUse
+            }
+            _ if path.starts_with("<std::sys::sync::once::") && path.contains("::Once>::call") => {
+                Known::FirstUse
+            }
+            "<foldhash::seed::global::GlobalSeed>::init_slow" => Known::Preparation,
             _ if path.starts_with("std::panicking::begin_panic::<") && path.ends_with('>') => {
                 Known::Panic(
                     Wording::Fixed("a payload that is not text"),
@@ -234,6 +283,11 @@ impl Known {
                 && Origin::of(&symbol).is_some_and(|one| ["core", "alloc"].contains(&one.name)) =>
             {
                 Known::Nothing
+            }
+            _ if Origin::of(&symbol).is_some_and(|one| one.name == "outrigger_runtime")
+                || path.starts_with("rayon_core::registry::global_registry") =>
+            {
+                Known::Threads
             }
             _ => return None,
         })

@@ -2,22 +2,31 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use outrigger_abi::kernel::Parameter;
+use outrigger_abi::captures::Plan;
 use outrigger_abi::manifest::{Image, Loop, Manifest, Target};
 use outrigger_abi::{PROGRAM_SYMBOL, VERSION};
-use outrigger_bundle::offload::{self, Entry, ImageKind, Producer};
+use outrigger_bundle::offload::{self, ImageKind, Producer};
 use outrigger_llvm::{Linkage, Machine, Module, Output, Value};
 
 use super::lower::{Compiled, Lowered};
 use crate::backend::{Code, fat_binary};
+use crate::options::Options;
 use crate::report::{Error, Position};
+
+/// One loop.
+pub struct Entry<'a> {
+    pub site: &'a Position,
+    pub has_warned: bool,
+    pub plan: &'a Plan,
+    pub lowered: Lowered,
+}
 
 #[derive(Default)]
 pub struct Linked {
     /// The `cpu` kernels, and the object that holds the fat binary.
     pub objects: Vec<Vec<u8>>,
-    /// The writable statics that kernels use.
-    pub statics: Vec<String>,
+    /// The program's own symbols whose addresses launches need.
+    pub exposed: Vec<String>,
 }
 
 #[derive(Default)]
@@ -28,19 +37,23 @@ struct Writer {
 }
 
 /// `model` is a module of the program.
-pub fn link<'a>(
-    model: &Module,
-    targets: &[Target],
-    loops: impl Iterator<Item = (&'a Position, Lowered)>,
-) -> Result<Linked, Error> {
+pub fn link(model: &Module, options: &Options, loops: Vec<Entry>) -> Result<Linked, Error> {
     let (mut writer, mut sites) = (Writer::default(), HashMap::new());
     let mut manifest = Manifest {
         version: VERSION,
-        targets: targets.into(),
+        targets: options.targets.clone(),
+        is_strict: options.is_strict,
         loops: Vec::new(),
         symbols: Vec::new(),
     };
-    for (site, Lowered { key, result }) in loops {
+    for Entry {
+        site,
+        has_warned,
+        plan,
+        lowered,
+    } in loops
+    {
+        let Lowered { key, result } = lowered;
         match sites.insert(key, site) {
             // Two crates have instantiated one loop.
             Some(other) if other == site => continue,
@@ -57,6 +70,8 @@ pub fn link<'a>(
         manifest.loops.push(Loop {
             key,
             site: site.to_string(),
+            has_warned,
+            plan: kernel.is_err().then(|| plan.clone()),
             kernel,
         });
     }
@@ -75,7 +90,7 @@ pub fn link<'a>(
     ];
     offload::append(
         &mut container,
-        &Entry {
+        &offload::Entry {
             image_kind: ImageKind::None,
             producer: Producer::None,
             strings: &strings,
@@ -91,13 +106,13 @@ pub fn link<'a>(
 impl Writer {
     fn add_kernel(
         &mut self,
-        Compiled { mut kernel, code }: Compiled,
+        Compiled {
+            mut kernel, code, ..
+        }: Compiled,
     ) -> outrigger_abi::manifest::Kernel {
-        for parameter in &kernel.parameters {
-            if let Parameter::Static { symbol, .. } = parameter
-                && self.symbols.insert(symbol.clone())
-            {
-                self.linked.statics.push(symbol.clone());
+        for symbol in kernel.host_symbols() {
+            if self.symbols.insert(symbol.clone()) {
+                self.linked.exposed.push(symbol.clone());
             }
         }
         for (target, result) in code {

@@ -17,12 +17,12 @@ pub fn describe(
     result: &Result<Compiled, Refusal>,
 ) -> Result<(), Error> {
     trace.write("loop.json", || {
-        let (launch, captures) = match (result, &source.layouts) {
-            (Ok(Compiled { kernel, .. }), Ok(layouts)) => {
+        let (launch, captures) = match result {
+            Ok(Compiled { kernel, .. }) => {
                 let capture = |one: &Capture| json!({ "name": one.name, "type": one.ty, "transfer": transfer(kernel, one) });
-                (launch(kernel), layouts.captures.iter().map(capture).collect())
+                (launch(kernel), source.layouts.captures.iter().map(capture).collect())
             }
-            _ => (result.as_ref().err().map(|refusal| format!("refused: {refusal}")).unwrap_or_default(), Vec::new()),
+            Err(refusal) => (format!("refused: {refusal}"), Vec::new()),
         };
         format!("{:#}\n", json!({ "name": source.name, "site": site.to_string(), "launch": launch, "captures": captures }))
     })

@@ -7,8 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use outrigger_abi::blocks::Measures;
-use outrigger_abi::captures::{Extent, Part, PartKind, Shape, ShapeId};
-use outrigger_abi::fault::Piece;
+use outrigger_abi::captures::{Extent, Hold, Part, PartKind, Shape, ShapeId};
+use outrigger_abi::fault::{Kind, Piece};
 use outrigger_abi::kernel::{Parameter, Tile};
 use outrigger_abi::manifest::Target;
 use outrigger_llvm::{Context, Module, Opcode, Value};
@@ -130,6 +130,7 @@ fn run(file: &File) -> Result<String, Stop> {
         module: &module,
         layouts: &layouts,
         fast_math: !file.orders("fast-math").is_empty(),
+        has_cpu_flags: false,
         messages: match file.orders("unread").is_empty() {
             true => Messages::Read,
             false => Messages::Unread,
@@ -189,6 +190,7 @@ fn layouts(fields: &[&str]) -> Layouts {
         let (size, item) = (size.parse().unwrap(), ShapeId(shapes.len() as u32));
         let slice = Extent::Slice {
             length: 8,
+            capacity: None,
             header: None,
         };
         let (words, extent) = match kind {
@@ -220,7 +222,7 @@ fn layouts(fields: &[&str]) -> Layouts {
             kind: PartKind::Pointer {
                 item,
                 extent,
-                is_shared: false,
+                hold: Hold::Shared,
             },
         }));
         job.size += 8 * words;
@@ -242,9 +244,12 @@ fn generate(
         library: None,
         axes,
         fast_math: subject.fast_math,
-        layouts: Ok(Layouts::default()),
+        layouts: Layouts::default(),
         form: outrigger_abi::Form::Portable,
-        prefers_host: false,
+        has_fast_path: false,
+        is_like_host: true,
+        preparations: Vec::new(),
+        has_cpu_flags: false,
         has_own_code: true,
     };
     let options = Options {
@@ -301,14 +306,20 @@ fn describe_findings(text: &mut String, module: &Module, found: &Findings) {
             other => format!("parameter: {other:?}"),
         });
     }
-    for pieces in &found.faults.messages {
+    for message in &found.faults.messages {
         let show = |piece: &Piece| match piece {
             Piece::Text(text) => text.clone(),
+            Piece::Gap => "{..}".into(),
             Piece::Value(format) => format!("{{{format:?}}}"),
         };
         lines.push(format!(
-            "message: {}",
-            String::from_iter(pieces.iter().map(show))
+            "{}: {}",
+            if message.kind == Kind::Panic {
+                "message".into()
+            } else {
+                format!("{:?}", message.kind)
+            },
+            String::from_iter(message.pieces.iter().map(show))
         ));
     }
     lines.extend(

@@ -1,19 +1,20 @@
 //! The way of one loop from its extracted module to its images.
 
 use outrigger_abi::Form;
+use outrigger_abi::captures::{Extent, Omission, PartKind};
 use outrigger_abi::manifest::{Kernel, Target};
 use outrigger_llvm::{Context, Module};
 use serde::{Deserialize, Serialize};
 
 use super::describe::describe;
-use crate::analysis::calls::has_unbounded_stack;
+use crate::analysis::calls::{has_unbounded_stack, is_address_taken};
 use crate::backend::{self, Code, Portable};
 use crate::extract::Extracted;
 use crate::ir::names::Known;
 use crate::options::Options;
 use crate::passes::panics::Messages;
 use crate::passes::pipeline::{Findings, Subject, run_passes, up_to};
-use crate::passes::{Pass, key, stack, unwind, verify};
+use crate::passes::{Pass, confine, key, stack, unwind, verify};
 use crate::report::{Error, Position, Refusal, Stop, Trace};
 
 /// A loop after the pipeline.
@@ -28,6 +29,8 @@ pub struct Compiled {
     /// All but its `code`, which needs the images' places in the fat binary.
     pub kernel: Kernel,
     pub code: Vec<(Target, Result<Vec<Code>, Refusal>)>,
+    /// The first obstacle that the build should tell of.
+    pub warning: Option<Refusal>,
 }
 
 pub fn lower(
@@ -43,7 +46,8 @@ pub fn lower(
     let mut compile = || {
         let subject = Subject {
             module: &module,
-            layouts: source.layouts.as_ref().map_err(Refusal::clone)?,
+            layouts: &source.layouts,
+            has_cpu_flags: source.has_cpu_flags,
             fast_math: source.fast_math,
             messages,
             workspace: &options.workspace,
@@ -64,7 +68,7 @@ pub fn generate(
     options: &Options,
     trace: &mut Trace,
 ) -> Result<Compiled, Stop> {
-    let module = subject.module;
+    let (module, on_host) = (subject.module, left_to_host(subject, &found));
     let mut kernel = Kernel {
         name: source.name.clone(),
         axes: source.axes,
@@ -77,28 +81,55 @@ pub fn generate(
         stack_margin: 0,
         allocates: !Known::Heap.calls(module).is_empty(),
         prints: !Known::Write.calls(module).is_empty(),
-        prefers_host: source.prefers_host,
+        prefers_host: source.has_fast_path,
+        is_like_host: source.is_like_host,
+        preparations: source.preparations.clone(),
         blocks: Vec::new(),
         code: Vec::new(),
     };
-    let is_card = |target: &Target| matches!(target, Target::Cuda | Target::Hip);
-    let guarded = match found.recursive {
-        Some(bitcode) if kernel.unbounded_stack && options.targets.iter().any(is_card) => Some(
-            guard_stack(module.context().read_bitcode(&bitcode)?, &mut kernel)?,
-        ),
-        _ => None,
+    let is_wanted = |targets: [Target; 2]| targets.iter().any(|one| options.targets.contains(one));
+    let unfinished = |is_needed: bool| {
+        let bitcode = found
+            .unfinished
+            .as_ref()
+            .filter(|_| is_needed && source.form == Form::Portable);
+        bitcode
+            .map(|bitcode| module.context().read_bitcode(bitcode))
+            .transpose()
     };
+    let guarded = unfinished(kernel.unbounded_stack && is_wanted([Target::Cuda, Target::Hip]))?;
+    if let Some(module) = &guarded {
+        kernel.stack_margin = stack::guard(module, kernel.variants.len(), &mut kernel.faults);
+        finish(module, &kernel)?;
+        kernel.allocates |= !Known::Heap.calls(module).is_empty();
+        kernel.prints |= !Known::Write.calls(module).is_empty();
+    }
+    let confined = unfinished(is_wanted([Target::Wgpu, Target::OpenCl]))?;
+    if let Some(module) = &confined {
+        confine::confine(
+            module,
+            kernel.variants.len(),
+            &mut kernel.faults,
+            subject.workspace,
+        )?;
+        finish(module, &kernel)?;
+    }
     let mut code = Vec::new();
     for &target in &options.targets {
-        let module = guarded
-            .as_ref()
-            .filter(|_| is_card(&target))
-            .unwrap_or(module);
+        let module = match target {
+            Target::Cpu => None,
+            Target::Cuda | Target::Hip => guarded.as_ref(),
+            Target::Wgpu | Target::OpenCl => confined.as_ref(),
+        }
+        .unwrap_or(module);
         let generate = || {
             if source.form != Form::Portable && target != Target::Cpu {
                 return Err(
                     Refusal::new("is a primitive's form for the processor", "use `cpu`").into(),
                 );
+            }
+            if let Some(cause) = on_host.filter(|_| target == Target::Cpu) {
+                return Err(Refusal::new(cause, "`cpu` runs the host's closure").into());
             }
             if let Some(refusal) = found.needs_host.as_ref().filter(|_| target != Target::Cpu) {
                 return Err(refusal.clone().into());
@@ -127,26 +158,47 @@ pub fn generate(
         };
         code.push((target, Stop::sort({ generate }())?));
     }
-    Ok(Compiled { kernel, code })
+    let warning = found.warnings.into_iter().next();
+    Ok(Compiled {
+        kernel,
+        code,
+        warning,
+    })
 }
 
 /// Takes a module from before `unwind` to after it.
-fn guard_stack<'c>(module: Module<'c>, kernel: &mut Kernel) -> Result<Module<'c>, Error> {
-    kernel.stack_margin = stack::guard(&module, kernel.variants.len(), &mut kernel.faults);
-    unwind::lower(&module, kernel.variants.len(), &kernel.parameters)?;
-    verify::after(Pass::Unwind, &module, &kernel.parameters)?;
-    kernel.allocates |= !Known::Heap.calls(&module).is_empty();
-    kernel.prints |= !Known::Write.calls(&module).is_empty();
-    Ok(module)
+fn finish(module: &Module, kernel: &Kernel) -> Result<(), Error> {
+    unwind::lower(module, kernel.variants.len(), &kernel.parameters)?;
+    verify::after(Pass::Unwind, module, &kernel.parameters)
+}
+
+/// Why `cpu` cannot use a kernel, if it cannot.
+fn left_to_host(subject: &Subject, found: &Findings) -> Option<&'static str> {
+    let may_be_code = |kind: &PartKind| match *kind {
+        PartKind::LeftOut { how, .. } => how != Omission::Frozen,
+        _ => matches!(kind, PartKind::Code) || matches!(kind.extent(), Some(Extent::Vtable)),
+    };
+    let mut functions = subject.module.functions().into_iter();
+    if found.faults.has_obstacles() && !found.is_repeatable {
+        Some("may come to what only the host can do when it has already had effects")
+    } else if functions.any(is_address_taken) && subject.layouts.plan.outputs_have(may_be_code) {
+        Some("may leave addresses of a kernel's code in its outputs")
+    } else {
+        None
+    }
 }
 
 impl Lowered {
-    /// Why no target can run the loop, if none can.
-    pub fn refusal(&self) -> Option<&Refusal> {
-        match &self.result {
-            Ok(compiled) if compiled.code.iter().any(|code| code.1.is_ok()) => None,
-            Ok(compiled) => compiled.code.first()?.1.as_ref().err(),
-            Err(refusal) => Some(refusal),
+    /// Why no GPU that the program is built for may be able to finish the loop.
+    pub fn warning(&self) -> Option<&Refusal> {
+        let compiled = match &self.result {
+            Ok(compiled) => compiled,
+            Err(refusal) => return Some(refusal),
+        };
+        let gpus = || compiled.code.iter().filter(|code| code.0 != Target::Cpu);
+        match gpus().any(|code| code.1.is_ok()) {
+            true => compiled.warning.as_ref(),
+            false => gpus().next()?.1.as_ref().err(),
         }
     }
 }

@@ -32,8 +32,8 @@ pub struct Output {
     pub objects: Vec<Vec<u8>>,
     /// Modules to link in place of the program's own.
     pub replacements: Vec<Replacement>,
-    /// The user's loops that no device can run, each with its site. The link should fail if there are any.
-    pub refused: Vec<(Position, Refusal)>,
+    /// The user's loops that a GPU may be unable to finish, each with its site.
+    pub warnings: Vec<(Position, Refusal)>,
     /// The exported functions, if they were asked for.
     pub exports: Vec<Exported>,
     /// How many loops there are.
@@ -55,11 +55,13 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
     if !found.is_empty() {
         let support = Support::find(&program)?;
         let mut types = Catalogue::new(&program)?;
+        let declared = extract::declarations(&program, &mut types)?;
         messages = guarded("the program".into(), || {
             self_test::messages(&program, &support)
         })?;
         for one in &found {
-            let extract = || extract::extract(&program, &support, &mut types, one, options);
+            let extract =
+                || extract::extract(&program, &support, &mut types, &declared, one, options);
             sources.push(guarded(format!("the loop at {}", one.site), extract)?);
         }
     }
@@ -82,28 +84,34 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
         .map(lower)
         .collect::<Result<_, _>>()?;
 
-    let mut refused = Vec::new();
-    for ((source, lowered), &site) in sources.iter().zip(&lowered).zip(&sites) {
+    let has_gpu = options.targets.iter().any(|&target| target != Target::Cpu);
+    let (mut warnings, mut entries) = (Vec::<(Position, Refusal)>::new(), Vec::new());
+    for ((source, lowered), site) in sources.iter().zip(lowered).zip(sites) {
         // Each closure that a form for the processor runs is in a portable loop too.
-        if source.form == Form::Portable
-            && let Some(refusal) = lowered
-                .refusal()
-                .filter(|_| source.has_own_code || site.is_own())
-        {
-            refused.push((site.clone(), refusal.clone()));
-        }
+        let is_told =
+            has_gpu && source.form == Form::Portable && (source.has_own_code || site.is_own());
+        let warning = lowered.warning().filter(|_| is_told);
+        // A reduction is several loops.
+        let is_new = warnings.last().is_none_or(|last| last.0 != *site);
+        warnings.extend(
+            warning
+                .filter(|_| is_new)
+                .map(|refusal| (site.clone(), refusal.clone())),
+        );
+        entries.push(container::Entry {
+            site,
+            has_warned: warning.is_some(),
+            plan: &source.layouts.plan,
+            lowered,
+        });
     }
-    let loops = lowered.len();
-    let linked = container::link(
-        program.example_module()?,
-        &options.targets,
-        sites.into_iter().zip(lowered),
-    )?;
-    let replacements = program.expose(&linked.statics, options)?;
+    let loops = entries.len();
+    let linked = container::link(program.example_module()?, options, entries)?;
+    let replacements = program.expose(&linked.exposed, options)?;
     Ok(Output {
         objects: linked.objects,
         replacements,
-        refused,
+        warnings,
         exports: if options.exports {
             export::compile(&program, options)?
         } else {

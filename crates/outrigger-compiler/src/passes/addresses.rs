@@ -11,6 +11,7 @@ use std::path::Path;
 use outrigger_abi::captures::{Extent, PartKind, Plan};
 use outrigger_llvm::{Builder, Kind, Linkage, Module, Opcode, Predicate, Value};
 
+use crate::analysis::address::{escapes, roots, sources};
 use crate::analysis::calls::first_refusal;
 use crate::extract::Layouts;
 use crate::ir::names;
@@ -138,32 +139,6 @@ impl<'c> Tracer<'_, 'c> {
     }
 }
 
-/// The values that an address may be at some distance from.
-fn roots(address: Value) -> HashSet<Value> {
-    let (mut pending, mut seen, mut roots) = (vec![address], HashSet::new(), HashSet::new());
-    while let Some(value) = pending.pop() {
-        if seen.insert(value) {
-            let sources = sources(value);
-            roots.extend(sources.is_empty().then_some(value));
-            pending.extend(sources);
-        }
-    }
-    roots
-}
-
-/// The operands that an address is made from, if it is.
-fn sources(value: Value) -> Vec<Value> {
-    use Opcode::*;
-    match value.opcode() {
-        Some(GetElementPtr | PtrToInt | PtrToAddr | IntToPtr | Freeze) => vec![value.operand(0)],
-        Some(Add) if value.operand(1).kind() == Kind::Integer => vec![value.operand(0)],
-        Some(Xor | Trunc) if value.is_constant() => vec![value.operand(0)],
-        Some(Select) => value.operands()[1..].into(),
-        Some(Phi) => value.operands(),
-        _ => Vec::new(),
-    }
-}
-
 /// Whether it is a pointer that has been made a number.
 fn is_address(value: Value) -> bool {
     let (mut pending, mut seen) = (vec![value], HashSet::new());
@@ -180,24 +155,6 @@ fn is_address(value: Value) -> bool {
 
 fn may_be_captured(root: Value) -> bool {
     !root.is_constant() && !root.is(Opcode::Alloca)
-}
-
-/// Whether an address gets to where [`roots`] cannot follow it.
-fn escapes(copy: Value) -> bool {
-    let (mut pending, mut seen) = (vec![copy], HashSet::new());
-    while let Some(address) = pending.pop() {
-        for user in address.users() {
-            let only_looks = [Opcode::Load, Opcode::ICmp, Opcode::Sub]
-                .into_iter()
-                .any(|one| user.is(one));
-            if sources(user).contains(&address) {
-                pending.extend(seen.insert(user).then_some(user));
-            } else if !only_looks && names::intrinsic(user).is_none() {
-                return true;
-            }
-        }
-    }
-    false
 }
 
 /// Which of its operands are addresses that it starts to scramble.

@@ -37,28 +37,28 @@ fn writable_statics<'c>(module: &Module<'c>) -> impl Iterator<Item = Value<'c>> 
 
 /// Says whether there was any.
 pub fn fold_detection(module: &Module) -> bool {
-    let asks_processor = |call: &Value| {
-        let text = call
-            .callee()
-            .and_then(Value::assembly)
-            .map(|assembly| assembly.0)
-            .unwrap_or_default();
-        text.lines().any(|line| line.trim() == "cpuid")
-            || names::intrinsic(*call).is_some_and(|name| name == "x86.xgetbv")
-    };
     let mut questions = Known::DetectFeatures.calls(module);
-    questions.extend(module.instructions().into_iter().filter(asks_processor));
+    questions.extend(
+        module
+            .instructions()
+            .into_iter()
+            .filter(|&call| asks_processor(call)),
+    );
     for &call in &questions {
         call.replace(call.ty().zero());
     }
     // While `std`'s cache is empty, each test asks again.
-    for cache in writable_statics(module)
-        .filter(|global| names::path(&global.name()) == "std_detect::detect::cache::CACHE")
-    {
+    for cache in writable_statics(module).filter(|&global| names::is_feature_cache(global)) {
         cache.set_read_only();
         cache.set_linkage(Linkage::Internal);
     }
     !questions.is_empty()
+}
+
+fn asks_processor(call: Value) -> bool {
+    let assembly = call.callee().and_then(Value::assembly);
+    assembly.is_some_and(|(text, _)| text.lines().any(|line| line.trim() == "cpuid"))
+        || names::intrinsic(call).is_some_and(|name| name == "x86.xgetbv")
 }
 
 /// What is stored to a static, if it is stored to and loaded from, and not used otherwise.

@@ -1,17 +1,19 @@
 //! Inlines nearly everything, so that later passes see where each pointer and each panic's text come from.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use outrigger_llvm::{Linkage, Module, On, Value};
 
 use crate::analysis::calls::{callees, is_recursive};
 use crate::analysis::flow::postorder;
-use crate::ir::edit;
+use crate::ir::{edit, names};
 use crate::llvm_faults;
 use crate::report::Error;
 
 /// The most instructions that the copies of one function may add.
 const MOST_GROWTH: usize = 8000;
+/// The most that the copies of all may add.
+const MOST_TOTAL_GROWTH: usize = 20_000;
 
 pub fn flatten(module: &Module) -> Result<(), Error> {
     llvm_faults::keeping_negative_zeros(module, || inline(module))
@@ -26,30 +28,63 @@ fn inline(module: &Module) -> Result<(), Error> {
         .map(|function| (function, callees(function)))
         .collect();
     let called = |function| graph[&function].clone();
-
-    let (mut inlined_sizes, mut seen) = (HashMap::new(), std::collections::HashSet::new());
+    let mut seen = HashSet::new();
     let callees_first = module
         .functions()
         .into_iter()
         .flat_map(|root| postorder(root, called));
-    for function in callees_first.filter(|&function| seen.insert(function)) {
-        if function.linkage() != Linkage::Internal || is_recursive(function, called) {
-            continue;
-        }
-        let size = function.instructions().len()
-            + graph[&function]
-                .iter()
-                .filter_map(|callee| inlined_sizes.get(callee))
-                .sum::<usize>();
-        let growth = size * function.calls().len().saturating_sub(1);
-        if growth <= MOST_GROWTH || function.has_attribute(On::Function, "noreturn") {
-            edit::mark_inline(function);
-            inlined_sizes.insert(function, size);
+    let functions = callees_first.filter(|&function| seen.insert(function));
+    let functions = Vec::from_iter(functions.map(|function| Candidate {
+        function,
+        size: function.instructions().len(),
+        calls: function.calls().len(),
+        may_inline: function.linkage() == Linkage::Internal
+            && !is_recursive(function, called)
+            && !stays_apart(function),
+    }));
+
+    // LLVM's time grows faster than a function does, so a large loop keeps more of its calls.
+    let limits = std::iter::successors(Some(MOST_GROWTH), |limit| Some(limit / 2));
+    let mut choices = limits.map(|limit| (limit, choose(&functions, &graph, limit)));
+    let fitting = choices.find(|(limit, choice)| *limit == 0 || choice.1 <= MOST_TOTAL_GROWTH);
+    let (chosen, _) = fitting.expect("the limits come down to 0").1;
+    if chosen.is_empty() {
+        return Ok(());
+    }
+    chosen.into_iter().for_each(edit::mark_inline);
+    edit::inline_marked(module)
+}
+
+fn stays_apart(function: Value) -> bool {
+    function.has_attribute(On::Function, "noinline") && names::is_formatting(&function.name())
+}
+
+struct Candidate<'c> {
+    function: Value<'c>,
+    size: usize,
+    calls: usize,
+    may_inline: bool,
+}
+
+/// The functions whose copies add no more than a limit each, and what they add in all. Callees come first.
+fn choose<'c>(
+    functions: &[Candidate<'c>],
+    graph: &HashMap<Value<'c>, Vec<Value<'c>>>,
+    limit: usize,
+) -> (Vec<Value<'c>>, usize) {
+    let (mut sizes, mut chosen, mut total) = (HashMap::new(), Vec::new(), 0);
+    for one in functions.iter().filter(|one| one.may_inline) {
+        let inlined = graph[&one.function]
+            .iter()
+            .filter_map(|callee| sizes.get(callee));
+        let size = one.size + inlined.sum::<usize>();
+        let growth = size * one.calls.saturating_sub(1);
+        let panics = one.function.has_attribute(On::Function, "noreturn");
+        if growth <= limit || panics {
+            sizes.insert(one.function, size);
+            chosen.push(one.function);
+            total += if panics { 0 } else { growth };
         }
     }
-    if inlined_sizes.is_empty() {
-        Ok(())
-    } else {
-        edit::inline_marked(module)
-    }
+    (chosen, total)
 }

@@ -1,20 +1,18 @@
 //! Gives a device's meaning to the calls and the assembly that have one.
 
-use outrigger_llvm::{Builder, Module, On, Update, Value, memory};
+use outrigger_llvm::{Builder, Module, On, Opcode, Predicate, Update, Value, memory};
 
 use crate::ir::edit;
 use crate::ir::markers::Marker;
-use crate::ir::names::Known;
+use crate::ir::names::{self, Known};
 
 pub fn resolve(module: &Module) {
     let context = module.context();
     for call in Known::OnDevice.calls(module) {
         call.replace(call.ty().constant(1));
     }
-    Known::Nothing
-        .calls(module)
-        .into_iter()
-        .for_each(Value::erase);
+    let needless = [Known::Nothing, Known::Preparation].map(|known| known.calls(module));
+    needless.concat().into_iter().for_each(Value::erase);
 
     for call in Known::AddFloat.calls(module) {
         call.replace(Builder::before(call).update(Update::FAdd, call.operand(0), call.operand(1)));
@@ -58,6 +56,8 @@ pub fn resolve(module: &Module) {
     for call in module.instructions() {
         if let Some((text, _)) = call.callee().and_then(Value::assembly) {
             replace_assembly(module, call, &text);
+        } else if let Some(name) = names::intrinsic(call) {
+            replace_carry(module, call, &name);
         }
     }
 }
@@ -93,6 +93,79 @@ fn replace_assembly<'c>(module: &Module<'c>, call: Value<'c>, text: &str) {
                 Builder::before(call).call(module.intrinsic("llvm.sqrt", &[input.ty()]), &[input]),
             );
         }
+        (["div"], _) if !text.contains(';') => replace_division(module, call),
         _ => {}
     }
+}
+
+/// `div` of the two words in `dx` and `ax`, which leaves the remainder and the quotient there.
+fn replace_division<'c>(module: &Module<'c>, call: Value<'c>) {
+    let constraints = call
+        .callee()
+        .and_then(Value::assembly)
+        .unwrap_or_default()
+        .1;
+    let constraints = Vec::from_iter(constraints.split(',').filter(|one| !one.starts_with('~')));
+    let (outputs, inputs) = constraints.split_at(constraints.len().min(2));
+    let output = |register| {
+        outputs
+            .iter()
+            .position(|one| one.trim_start_matches(['=', '&']) == register)
+    };
+    let input =
+        |constraint: &str| Some(call.operand(inputs.iter().position(|one| *one == constraint)?));
+    let tied = |index: usize| input(&index.to_string());
+    let found = output("{dx}")
+        .zip(output("{ax}"))
+        .and_then(|(dx, ax)| Some((dx, ax, [tied(dx)?, tied(ax)?, input("r")?])));
+    let is_word = |value: &Value| value.ty().integer_bits() == Some(64);
+    let Some((dx, ax, operands)) =
+        found.filter(|found| inputs.len() == 3 && found.2.iter().all(is_word))
+    else {
+        return;
+    };
+    let (builder, wide) = (Builder::before(call), module.context().integer(128));
+    let [high, low, divisor] = operands.map(|value| builder.resize(value, wide));
+    let dividend = builder.binary(
+        Opcode::Or,
+        builder.binary(Opcode::Shl, high, wide.constant(64)),
+        low,
+    );
+    let quotient = builder.binary(Opcode::UDiv, dividend, divisor);
+    let remainder = builder.binary(
+        Opcode::Sub,
+        dividend,
+        builder.binary(Opcode::Mul, quotient, divisor),
+    );
+    let results = [(dx, remainder), (ax, quotient)].into_iter();
+    call.replace(results.fold(call.ty().zero(), |all, (index, value)| {
+        builder.with_field(all, index as u32, builder.resize(value, operands[0].ty()))
+    }));
+}
+
+/// `{ i8, word } (i8 carry, word, word)`: a step of a long sum or difference.
+fn replace_carry<'c>(module: &Module<'c>, call: Value<'c>, name: &str) {
+    let step = match name.rsplit_once('.').map(|parts| parts.0) {
+        Some("x86.addcarry") => "llvm.uadd.with.overflow",
+        Some("x86.subborrow") => "llvm.usub.with.overflow",
+        _ => return,
+    };
+    let (builder, [carry, left, right]) = (
+        Builder::before(call),
+        [0, 1, 2].map(|index| call.operand(index)),
+    );
+    let step = module.intrinsic(step, &[left.ty()]);
+    let is_set = builder.compare(Predicate::Ne, carry, carry.ty().zero());
+    let first = builder.call(step, &[left, right]);
+    let second = builder.call(
+        step,
+        &[builder.field(first, 0), builder.resize(is_set, left.ty())],
+    );
+    let carries = builder.binary(
+        Opcode::Or,
+        builder.field(first, 1),
+        builder.field(second, 1),
+    );
+    let result = builder.with_field(call.ty().zero(), 0, builder.resize(carries, carry.ty()));
+    call.replace(builder.with_field(result, 1, builder.field(second, 0)));
 }

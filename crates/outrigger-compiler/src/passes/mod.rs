@@ -2,6 +2,8 @@
 
 pub mod addresses;
 pub mod blocks;
+pub mod confine;
+pub mod dispatch;
 pub mod extremes;
 pub mod fast_math;
 pub mod features;
@@ -9,11 +11,14 @@ pub mod inline;
 pub mod intrinsics;
 pub mod key;
 pub mod landing_pads;
+pub mod left_out;
+pub mod literals;
+pub mod obstacles;
 pub mod overwrites;
 pub mod panics;
 pub mod parameters;
 pub mod pipeline;
-pub mod portability;
+pub mod scratch;
 pub mod self_test;
 pub mod specialise;
 pub mod stack;
@@ -32,13 +37,18 @@ pub enum Pass {
     Intrinsics,
     FastMath,
     Extremes,
+    Cut,
     Inline,
     Open,
+    Scratch,
     Features,
     Panics,
-    Portability,
+    Dispatch,
+    Obstacles,
     Addresses,
+    Literals,
     Parameters,
+    LeftOut,
     Overwrites,
     Arrays,
     Specialise,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use outrigger_abi::captures::PartKind;
+use outrigger_abi::captures::{Extent, PartKind, Plan};
 use outrigger_abi::kernel::Parameter;
 use outrigger_llvm::{Block, Module, Opcode, Value};
 
@@ -46,6 +46,25 @@ pub fn find(module: &Module, layouts: &Layouts, parameters: &mut [Parameter]) {
     markers
         .into_iter()
         .for_each(|marker| marker.replace(marker.operand(0)));
+}
+
+/// The item function's parameters for the outputs whose old contents count for nothing.
+pub fn without_contents<'c>(
+    module: &Module<'c>,
+    plan: &Plan,
+    parameters: &[Parameter],
+) -> Vec<Value<'c>> {
+    let is_one = |parameter: &Parameter| match *parameter {
+        Parameter::Pointer {
+            holder,
+            part,
+            overwritten,
+            ..
+        } => overwritten || matches!(plan[holder].parts[part].kind.extent(), Some(Extent::Fresh)),
+        _ => false,
+    };
+    let pairs = parameters.iter().zip(super::item(module).parameters());
+    Vec::from_iter(pairs.filter(|pair| is_one(pair.0)).map(|pair| pair.1))
 }
 
 /// The markers that an output leads to, if it has no other use.

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use outrigger_abi::captures::{self, Extent, PartKind, Plan, ShapeId};
+use outrigger_abi::captures::{self, Extent, Omission, PartKind, Plan, ShapeId};
 use outrigger_abi::kernel::{MAX_PARAMETERS, Parameter, Path};
 use outrigger_llvm::{Builder, Module, On, Opcode, Type, TypeKind, Value, memory};
 
@@ -65,6 +65,63 @@ pub fn promote(module: &Module, layouts: &Layouts) -> Result<Vec<Parameter>, Err
         .for_each(|(index, parameter)| describe(module, item, index, parameter, plan));
     edit::simplify(module)?;
     drop_unused(module, parameters)
+}
+
+/// An [ambient](Parameter::is_ambient) parameter that a pass adds. Until it is passed, a variable stands for it.
+pub struct Table {
+    name: &'static str,
+    parameter: Parameter,
+}
+
+impl Table {
+    pub fn new(name: &'static str, parameter: Parameter) -> Self {
+        Table { name, parameter }
+    }
+
+    pub fn declare<'c>(module: &Module<'c>, name: &str) -> Value<'c> {
+        let (name, bytes) = (
+            format!("{}{name}", names::TABLE),
+            module.context().integer(8).array(0),
+        );
+        let known = module.global(&name);
+        known.unwrap_or_else(|| module.add_variable(&name, bytes, 0).with_alignment(8))
+    }
+
+    /// Makes it the last parameter, if it is in use.
+    pub fn pass(self, module: &Module, parameters: &mut Vec<Parameter>) {
+        let global = module.global(&format!("{}{}", names::TABLE, self.name));
+        if let Some(global) = global.filter(|global| !global.users().is_empty()) {
+            mark_static(
+                module,
+                global,
+                parameters.iter().filter(|one| one.is_ambient()).count(),
+            );
+            add(
+                module,
+                parameters,
+                self.parameter,
+                module.context().pointer(),
+            );
+        }
+    }
+}
+
+/// Gives the item function another parameter. The ambient ones stay last.
+pub fn add<'c>(
+    module: &Module<'c>,
+    parameters: &mut Vec<Parameter>,
+    parameter: Parameter,
+    ty: Type<'c>,
+) -> (On, Value<'c>) {
+    let index = parameters.partition_point(|other| parameter.is_ambient() || !other.is_ambient());
+    parameters.insert(index, parameter);
+    let mut types = super::item(module).contents_type().parameters();
+    let mut old: Vec<_> = (0..types.len()).map(Some).collect();
+    types.insert(index, ty);
+    old.insert(index, None);
+    let signature = module.context().void().function(&types);
+    let item = edit::change_signature(module, super::item(module), signature, &old);
+    (On::Parameter(index), item.parameters()[index])
 }
 
 struct Promotion<'m, 'c> {
@@ -220,6 +277,7 @@ fn contents(plan: &Plan, shape: ShapeId, offset: u64, size: u64) -> Contents {
     };
     let part = &plan[shape].parts[index];
     match (&part.kind, offset.checked_sub(part.offset)) {
+        (PartKind::Code, Some(0)) if size == part.size => Contents::Plain,
         (PartKind::Pointer { .. }, Some(0)) if size == part.size => Contents::Pointer(shape, index),
         (&PartKind::Array { item }, Some(within))
             if within % plan[item].size + size <= plan[item].size =>
@@ -265,10 +323,7 @@ fn describe<'c>(
             PartKind::Pointer { item, extent, .. } => (*item, extent),
             _ => return,
         },
-        Parameter::Scalar { .. }
-        | Parameter::Array(_)
-        | Parameter::Room(_)
-        | Parameter::Static { .. } => return,
+        _ => return,
     };
     let add = |name, number| {
         function.add_attribute(
@@ -280,7 +335,9 @@ fn describe<'c>(
         Extent::Slice {
             header: Some(_), ..
         }
-        | Extent::Tree(_) => return,
+        | Extent::Tree(_)
+        | Extent::Object { .. }
+        | Extent::Vtable => return,
         Extent::Table { .. } => {}
         _ => add("align", plan[item].align),
     }
@@ -293,25 +350,21 @@ fn describe<'c>(
     }
 }
 
-/// Whether a loop can change a value of the shape itself.
+/// Whether a value of the shape can change while a loop runs.
 fn is_mutable(plan: &Plan, shape: ShapeId) -> bool {
     plan[shape].parts.iter().any(|part| match part.kind {
-        PartKind::Atomics { .. } | PartKind::Counts | PartKind::Unknown { .. } => true,
-        PartKind::Array { item } | PartKind::Spill { item, .. } => is_mutable(plan, item),
-        PartKind::Variants {
-            ref cases,
-            otherwise,
-            ..
-        } => cases
-            .iter()
-            .map(|case| case.1)
-            .chain(otherwise)
-            .any(|case| is_mutable(plan, case)),
+        PartKind::Atomics { .. } | PartKind::Counts | PartKind::Once { .. } => true,
+        PartKind::LeftOut { how, .. } => how != Omission::Pointer,
         PartKind::Pointer { .. } => false,
+        _ => part
+            .kind
+            .inner()
+            .into_iter()
+            .any(|inner| is_mutable(plan, inner)),
     })
 }
 
-fn drop_unused(module: &Module, parameters: Vec<Parameter>) -> Result<Vec<Parameter>, Error> {
+pub fn drop_unused(module: &Module, parameters: Vec<Parameter>) -> Result<Vec<Parameter>, Error> {
     // An assumption about a pointer is no reason to copy what it points at.
     let item = super::item(module);
     let is_about_pointer = |value: &Value| {
@@ -334,8 +387,7 @@ fn drop_unused(module: &Module, parameters: Vec<Parameter>) -> Result<Vec<Parame
 
     let values = item.parameters();
     let is_kept = |&index: &usize| {
-        !values[index].users().is_empty()
-            || matches!(parameters.get(index), None | Some(Parameter::Static { .. }))
+        !values[index].users().is_empty() || parameters.get(index).is_none_or(Parameter::is_ambient)
     };
     let kept: Vec<usize> = (0..values.len()).filter(is_kept).collect();
     let signature = module.context().void().function(

@@ -38,6 +38,7 @@ fn faults(module: &Module) -> Result<Faults, Stop> {
         module,
         layouts: &Layouts::default(),
         fast_math: false,
+        has_cpu_flags: false,
         messages: Messages::Read,
         workspace: Path::new(""),
     };
@@ -50,7 +51,9 @@ fn are_right(faults: &Faults, line: u64) -> bool {
         vec![text("plain")],
         vec![
             Piece::Value(Format::Signed),
-            text(" is not {..} but "),
+            text(" is not "),
+            Piece::Gap,
+            text(" but "),
             Piece::Value(Format::Unsigned),
         ],
     ];
@@ -58,5 +61,9 @@ fn are_right(faults: &Faults, line: u64) -> bool {
         let part = format!("specimens.rs:{line}:");
         faults.locations.iter().any(|place| place.contains(&part))
     };
-    wanted.iter().all(|one| faults.messages.contains(one)) && is_on(line + 1) && is_on(line + 2)
+    wanted
+        .iter()
+        .all(|one| faults.messages.iter().any(|message| message.pieces == *one))
+        && is_on(line + 1)
+        && is_on(line + 2)
 }

@@ -11,6 +11,7 @@ use outrigger_llvm::{Builder, Module, Opcode, Predicate, Type, Value, memory};
 use super::panics;
 use crate::analysis::calls::{callees, is_address_taken, is_indirect};
 use crate::analysis::flow::postorder;
+use crate::ir::edit::first_step;
 use crate::ir::markers::ThreadLoop;
 use crate::ir::{edit, names};
 
@@ -52,13 +53,6 @@ pub fn guard<'c>(module: &Module<'c>, variants: usize, faults: &mut Faults) -> u
         panics::require(module, has_room, step, &text, faults);
     }
     margin
-}
-
-/// The first instruction that is no local's.
-fn first_step(function: Value) -> Value {
-    let entry = function.blocks()[0].instructions();
-    let last_local = entry.iter().rposition(|one| one.is(Opcode::Alloca));
-    entry[last_local.map_or(0, |position| position + 1)]
 }
 
 struct Graph<'c> {

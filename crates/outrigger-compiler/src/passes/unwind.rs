@@ -31,7 +31,7 @@ pub fn lower(module: &Module, variants: usize, parameters: &[Parameter]) -> Resu
     let statics = parameters
         .iter()
         .rev()
-        .take_while(|parameter| matches!(parameter, Parameter::Static { .. }))
+        .take_while(|parameter| parameter.is_ambient())
         .count();
     // The body of a thread loop reports its faults as a variant does.
     let bodies = ThreadLoop::all(module)

@@ -88,11 +88,15 @@ fn lifetime(function: Value) -> Option<Range<Pass>> {
     }
     Some(match name.as_str() {
         names::FAULT | names::TERMINATE => Panics..Unwind,
+        names::OBSTACLE => Cut..Obstacles,
         names::STATIC_ADDRESS => Parameters..Unwind,
         _ => match Known::of(function)? {
-            Known::OnDevice | Known::AddFloat | Known::Nothing | Known::Block(_) => {
-                Extract..Intrinsics
-            }
+            Known::OnDevice
+            | Known::AddFloat
+            | Known::Nothing
+            | Known::Preparation
+            | Known::Block(_) => Extract..Intrinsics,
+            Known::FirstUse | Known::Threads => Extract..Cut,
             Known::DetectFeatures => Extract..Features,
             Known::Panic(..) | Known::Terminate => Extract..Panics,
             Known::OwnElement => Extract..Overwrites,
@@ -182,7 +186,11 @@ fn portable(module: &Module) -> Result<(), String> {
         let name = function.name();
         let is_allowed = match name.strip_prefix("llvm.") {
             Some(intrinsic) => !intrinsic.starts_with("x86."),
-            None if [names::STACK_POINTER, names::STACK_ROOM].contains(&&*name) => true,
+            None if [names::STACK_POINTER, names::STACK_ROOM, names::TOO_DEEP]
+                .contains(&&*name) =>
+            {
+                true
+            }
             None => Known::of(function).is_some() || Marker::named(&name).is_some(),
         };
         if !is_allowed {

@@ -1,15 +1,18 @@
 //! The bitcode of a whole program, read only as far as it is needed.
 
+mod code;
 mod exports;
+mod extents;
 mod loops;
 mod unit;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
 use object::read::archive::ArchiveFile;
-use outrigger_llvm::{Context, DebugType, Kind, Linkage, Machine, Module, Output, Value};
+use outrigger_llvm::{Context, DebugType, Kind, Linkage, Machine, Module, On, Output, Value};
 
+pub use self::code::Vtable;
 pub use self::exports::FoundExport;
 pub use self::loops::Found;
 use self::unit::Unit;
@@ -39,6 +42,10 @@ pub struct Program<'c> {
     toolchain: HashMap<&'c str, &'c str>,
     /// What [`lookup`](Self::lookup) has found. A search reads the names of all loose units, and each loop asks again.
     found: RefCell<HashMap<String, Option<Value<'c>>>>,
+    vtables: OnceCell<Vec<Vtable<'c>>>,
+    functions_taken: OnceCell<Vec<Value<'c>>>,
+    /// The unit and the own name of each global that has been given [another symbol](Self::symbol_of).
+    renamed: RefCell<HashMap<String, (usize, String)>>,
 }
 
 impl<'c> Program<'c> {
@@ -49,6 +56,9 @@ impl<'c> Program<'c> {
             archived: HashMap::new(),
             toolchain: HashMap::new(),
             found: RefCell::default(),
+            vtables: OnceCell::new(),
+            functions_taken: OnceCell::new(),
+            renamed: RefCell::default(),
         };
         for (input, &bytes) in inputs.iter().enumerate() {
             if bytes.starts_with(&object::archive::MAGIC) {
@@ -103,6 +113,23 @@ impl<'c> Program<'c> {
             .or(self.units.first());
         unit.ok_or_else(|| Error::internal("the link has no bitcode"))?
             .module(self.context)
+    }
+
+    /// Whether the crate that is being linked was compiled for more than the baseline processor.
+    pub fn has_cpu_flags(&self) -> Result<bool, Error> {
+        let Some(unit) = self.units.iter().find(|unit| !unit.archived) else {
+            return Ok(false);
+        };
+        let baseline = self.context.text_attribute("target-cpu", "x86-64");
+        let mut functions = unit.module(self.context)?.functions();
+        functions.retain(|function| !function.is_declaration());
+        Ok(!functions.is_empty()
+            && functions.iter().all(|function| {
+                let mut attributes = function.attributes(On::Function).into_iter();
+                attributes.any(|one| {
+                    one.is("target-features") || (one.is("target-cpu") && one != baseline)
+                })
+            }))
     }
 
     /// All its modules.
@@ -203,7 +230,12 @@ impl<'c> Program<'c> {
             return Ok(false);
         }
         let definition = self.definition(function)?;
-        Ok(definition.is_some_and(|definition| !self.unit_of(definition).precompiled))
+        Ok(definition.is_some_and(|definition| !self.is_precompiled(definition)))
+    }
+
+    /// Whether a global is the toolchain's, or one of the crates' that no loop calls.
+    pub fn is_precompiled(&self, global: Value<'c>) -> bool {
+        self.unit_of(global).precompiled
     }
 
     pub fn unit_count(&self) -> usize {
@@ -239,30 +271,27 @@ impl<'c> Program<'c> {
             .expect("the global is the program's")
     }
 
-    /// Rewrites the modules that keep any of these statics to themselves, so that other objects can name them.
-    pub fn expose(&self, statics: &[String], options: &Options) -> Result<Vec<Replacement>, Error> {
-        let mut hidden = BTreeMap::<usize, Vec<&str>>::new();
-        for (index, module) in self
-            .units
-            .iter()
-            .enumerate()
-            .filter_map(|(index, unit)| Some((index, unit.loaded()?)))
-        {
-            for symbol in statics.iter().filter(|symbol| {
-                module
-                    .global(symbol)
-                    .is_some_and(|global| global.linkage() == Linkage::Internal)
-            }) {
-                hidden.entry(index).or_default().push(symbol);
+    /// Rewrites the modules that keep any of these symbols to themselves, so that other objects can name them.
+    pub fn expose(&self, symbols: &[String], options: &Options) -> Result<Vec<Replacement>, Error> {
+        let (mut hidden, renamed) = (BTreeMap::<usize, Vec<_>>::new(), self.renamed.borrow());
+        for symbol in symbols {
+            if let Some((index, name)) = renamed.get(symbol) {
+                hidden.entry(*index).or_default().push((name, symbol));
+                continue;
+            }
+            for (index, unit) in self.units.iter().enumerate() {
+                let global = unit.loaded().and_then(|module| module.global(symbol));
+                if global.is_some_and(|global| global.linkage() == Linkage::Internal) {
+                    hidden.entry(index).or_default().push((symbol, symbol));
+                }
             }
         }
-        let rewrite = |(index, symbols): (usize, Vec<&str>)| {
+        let rewrite = |(index, symbols): (usize, Vec<(&String, &String)>)| {
             let (unit, context) = (&self.units[index], Context::new());
             let module = context.read_bitcode(unit.bitcode)?;
-            for global in symbols
-                .into_iter()
-                .filter_map(|symbol| module.global(symbol))
-            {
+            for (name, symbol) in symbols {
+                let global = module.global(name).expect("the unit has it");
+                global.set_name(symbol);
                 global.set_linkage(Linkage::External);
                 global.hide();
             }

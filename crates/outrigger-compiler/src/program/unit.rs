@@ -19,6 +19,7 @@ pub struct Unit<'c> {
     /// Whether it was built with the debug info of types, as `std` and the crates that no loop calls were not.
     pub has_types: bool,
     module: OnceCell<Module<'c>>,
+    hash: OnceCell<u64>,
 }
 
 impl<'c> Unit<'c> {
@@ -41,7 +42,14 @@ impl<'c> Unit<'c> {
             bitcode,
             has_types: file.starts_with(BITCODE_MAGIC),
             module: OnceCell::new(),
+            hash: OnceCell::new(),
         })
+    }
+
+    pub fn hash(&self) -> u64 {
+        *self
+            .hash
+            .get_or_init(|| xxhash_rust::xxh3::xxh3_64(self.bitcode))
     }
 
     pub fn loaded(&self) -> Option<&Module<'c>> {

@@ -79,20 +79,19 @@ impl Refusal {
             help: help.into(),
         }
     }
+
+    /// The words that follow "it" or "item 7".
+    pub(crate) fn without_subject(&self) -> String {
+        let step = self.chain.iter().rfind(|step| step.place.is_own());
+        let place = step.or(self.chain.first());
+        let place = place.map(|step| format!(" (in `{}` at {})", step.function, step.place));
+        format!("{}{}; {}", self.cause, place.unwrap_or_default(), self.help)
+    }
 }
 
 /// The one-line form, for a launch's error.
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "it {}", self.cause)?;
-        if let Some(step) = self
-            .chain
-            .iter()
-            .rfind(|step| step.place.is_own())
-            .or(self.chain.first())
-        {
-            write!(f, " (in `{}` at {})", step.function, step.place)?;
-        }
-        write!(f, "; {}", self.help)
+        write!(f, "it {}", self.without_subject())
     }
 }

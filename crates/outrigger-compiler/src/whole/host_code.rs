@@ -3,50 +3,44 @@
 use outrigger_llvm::{Builder, Module, On, Value};
 
 use super::{ABORT, COPY, SYSTEM_CALL, named};
+use crate::analysis::portability;
 use crate::ir::{bind, edit, names};
 use crate::passes::features;
 
 /// Where Linux takes a system call's number and arguments. The result comes back in the first.
 const SYSTEM_CALL_REGISTERS: [&str; 7] = ["{ax}", "{di}", "{si}", "{dx}", "{r10}", "{r8}", "{r9}"];
 
-pub fn replace(module: &Module) {
+pub fn replace(module: &Module, has_cpu_flags: bool) {
     features::fold_detection(module);
     super::definitions(module).for_each(|function| copy_parameters(module, function));
-    let give_up = |call, what: String| {
-        let help = "build without `-C target-cpu` and `-C target-feature`, or turn off the crate's assembly";
-        super::give_up(
-            module,
-            &Builder::before(call),
-            &format!("{what}, which a GPU does not have; {help}"),
-        );
-        call.erase();
-    };
     for call in module.instructions() {
-        if let Some((text, constraints)) = call.callee().and_then(Value::assembly) {
-            match text.trim() {
-                "syscall" => system_call(module, call, &constraints),
-                _ => give_up(
-                    call,
-                    format!(
-                        "runs the host's assembly `{}`",
-                        text.lines().next().unwrap_or_default().trim()
-                    ),
-                ),
-            }
+        let assembly = call.callee().and_then(Value::assembly);
+        let is_foreign = assembly.is_some()
+            || names::intrinsic(call).is_some_and(|name| name.starts_with("x86."));
+        if let Some((_, constraints)) = assembly.filter(|(text, _)| text.trim() == "syscall") {
+            system_call(module, call, &constraints);
+            continue;
+        }
+        if let Some(refusal) =
+            portability::of_instruction(call, has_cpu_flags).filter(|_| is_foreign)
+        {
+            let what = format!(
+                "{}, which a GPU does not have; {}",
+                refusal.cause, refusal.help
+            );
+            super::give_up(module, &Builder::before(call), &what);
+            call.erase();
             continue;
         }
         for index in 0..call.callee().map_or(0, |_| call.arguments().len()) {
             call.remove_attribute(On::Parameter(index), "byval");
         }
-        match names::intrinsic(call).as_deref() {
-            Some("trap" | "debugtrap") => {
-                Builder::before(call).call(named(module, ABORT), &[]);
-                call.erase();
-            }
-            Some(name) if name.starts_with("x86.") => {
-                give_up(call, format!("uses the host's instruction `llvm.{name}`"))
-            }
-            _ => {}
+        if matches!(
+            names::intrinsic(call).as_deref(),
+            Some("trap" | "debugtrap")
+        ) {
+            Builder::before(call).call(named(module, ABORT), &[]);
+            call.erase();
         }
     }
 }

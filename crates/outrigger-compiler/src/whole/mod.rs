@@ -58,11 +58,15 @@ fn lower(program: &Program, options: &Options) -> Result<Vec<u8>, Stop> {
         module,
         layouts: &Layouts::default(),
         fast_math: false,
+        has_cpu_flags: program.has_cpu_flags()?,
         messages: Messages::Read,
         workspace: &options.workspace,
     };
     run_passes(up_to(Pass::Extremes), &subject, &mut trace)?;
-    pass!("host-code", host_code::replace(module));
+    pass!(
+        "host-code",
+        host_code::replace(module, subject.has_cpu_flags)
+    );
     pass!("optimise", optimise(module)?);
     statics::check(module)?;
     pass!("exceptions", exceptions::lower(module));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use outrigger_abi::manifest::{self, Manifest};
+use outrigger_abi::manifest::Target;
 use outrigger_bundle::{Binary, Buffer};
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +48,30 @@ pub struct Pass {
     pub file: PathBuf,
 }
 
+/// The parts of a manifest in use, which every release has written.
+#[derive(Deserialize)]
+struct Manifest {
+    loops: Vec<ManifestLoop>,
+}
+
+#[derive(Deserialize)]
+struct ManifestLoop {
+    site: String,
+    kernel: Result<Kernel, String>,
+}
+
+#[derive(Deserialize)]
+struct Kernel {
+    name: String,
+    code: Vec<(Target, Result<Vec<Image>, String>)>,
+}
+
+#[derive(Deserialize)]
+struct Image {
+    arch: String,
+    symbols: Vec<Option<String>>,
+}
+
 pub fn read(binary: &Binary, dump: Option<&Path>, sources: &Sources) -> Result<Vec<Loop>> {
     #[derive(Deserialize)]
     struct Version {
@@ -89,7 +113,7 @@ pub fn read(binary: &Binary, dump: Option<&Path>, sources: &Sources) -> Result<V
     Ok(loops)
 }
 
-fn describe(entry: manifest::Loop, dump: Option<&Path>, sources: &Sources) -> Result<Loop> {
+fn describe(entry: ManifestLoop, dump: Option<&Path>, sources: &Sources) -> Result<Loop> {
     let mut place = entry.site.rsplitn(3, ':').skip(1);
     let line = place.next().and_then(|line| line.parse().ok()).unwrap_or(0);
     let file = place.next().and_then(|file| sources.approve(file.as_ref()));

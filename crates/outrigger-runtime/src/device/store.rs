@@ -89,6 +89,10 @@ impl Store {
         Some(self.0.range(..=(address, usize::MAX)).next_back()?.1)
     }
 
+    pub fn pieces(&self) -> impl Iterator<Item = &Piece> {
+        self.0.values()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

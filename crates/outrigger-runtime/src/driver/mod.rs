@@ -9,6 +9,10 @@ pub(crate) mod cpu;
 pub mod cuda;
 pub(crate) mod portable;
 
+use std::mem::MaybeUninit;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+
 use outrigger_abi::fault::Record;
 use outrigger_abi::kernel::Tile;
 use outrigger_abi::manifest::{Image, Kernel};
@@ -59,6 +63,19 @@ pub trait DeviceMemory: Send + Sync {
     unsafe fn read(&self, from: u64, to: *mut u8, bytes: usize) -> Result<(), Error>;
 }
 
+/// A copy of a device's memory.
+pub(crate) type Bytes = Vec<MaybeUninit<u8>>;
+
+/// What a driver tells of a launch, besides its fault.
+#[derive(Default)]
+pub(crate) struct Aftermath {
+    pub has_printed: AtomicBool,
+    /// Whether outputs may point into the device's heap.
+    pub wants_heap: bool,
+    /// Then the address and the contents of all that is in use there. The next launch empties it.
+    pub heap: Mutex<Option<(u64, Bytes)>>,
+}
+
 /// One launch, ready to run.
 pub(crate) struct Dispatch<'a> {
     pub kernel: &'static Kernel,
@@ -73,6 +90,7 @@ pub(crate) struct Dispatch<'a> {
     /// The same in pieces, each with the variant that runs it.
     pub tiles: &'a [(Tile, usize)],
     pub record: &'a Record,
+    pub aftermath: &'a Aftermath,
     /// The threads of each item, if the items are blocks, or else 0.
     pub threads: u32,
     /// The memory that each block needs.

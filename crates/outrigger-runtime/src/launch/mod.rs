@@ -1,113 +1,190 @@
-//! Runs an extracted kernel.
+//! Decides where a loop runs: as a kernel on its device, or, if that cannot finish it, on the processor.
 
 mod blocks;
+mod kernel;
+mod messages;
 
+use std::panic::Location;
 use std::sync::atomic::Ordering::Relaxed;
 
-use outrigger_abi::bounds::partition;
-use outrigger_abi::fault::Record;
+use outrigger_abi::fault::Kind;
 use outrigger_abi::kernel::Tile;
+use outrigger_abi::manifest::Target;
 
-use crate::driver::Dispatch;
-use crate::transfer::{Captures, Transfer};
-use crate::{Device, Error, ErrorKind, Launch, log, program};
+use self::kernel::Failure;
+use crate::device::memory;
+use crate::program::{self, Loop};
+use crate::transfer::{self, Turn};
+use crate::{Device, Error, host, log, registry};
 
-/// Runs a loop on any device but `host`, and waits for it.
+/// A loop stays off the GPU after so many strikes. The first use of a lazy value is one, and any other obstacle all.
+const MOST_STRIKES: u32 = 8;
+
+/// One call of a loop.
+pub struct Launch<'a> {
+    /// The loop's key.
+    pub key: u64,
+    /// Where the user called it.
+    pub site: &'a Location<'a>,
+    /// The job: the closure, its outputs and its shape.
+    pub job: *const (),
+    /// The length of each axis of the index space. None is 0.
+    pub size: [u64; 3],
+}
+
+/// The loop as rustc compiled it.
+pub struct Closure<'a> {
+    /// Runs the items of a tile, and keeps the number of the current one in its second argument.
+    pub work: &'a (dyn Fn(&Tile, &mut usize) + Sync),
+    /// Runs the item of that number once more, if the loop has such a thing.
+    pub repeat: &'a dyn Fn(usize),
+    /// Whether its panics can be caught.
+    pub unwinds: bool,
+    /// Whether it is optimised.
+    pub is_optimised: bool,
+    /// Whether other devices run other parts of it.
+    pub is_grouped: bool,
+}
+
+/// What becomes of a loop that a GPU cannot finish.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fallback {
+    /// It is an error.
+    None,
+    /// It moves to the processor, if nothing of the attempt can be seen.
+    Processor,
+    /// It is one of several loops that must move together. If none can have had effects, its error [says so](Error::may_move).
+    Caller,
+}
+
+/// Runs a loop, and waits for it.
 ///
 /// # Safety
 ///
 /// The job must be of the type that the key stands for, and valid for every index of the space.
-pub unsafe fn launch(device: &Device, launch: &Launch) -> Result<(), Error> {
-    let mut stopwatch = log::Stopwatch::start();
-    let (target, driver) = device
-        .target()
-        .zip(device.driver()?)
-        .expect("`host` runs no kernels");
-    let unsupported = |why| {
-        let message = format!(
-            "`{}` cannot run the loop at {}: {why}",
-            device.name(),
-            launch.site
-        );
-        Error::new(ErrorKind::Unsupported, message)
+pub unsafe fn launch(
+    device: &Device,
+    launch: &Launch,
+    closure: &Closure,
+    fallback: Fallback,
+) -> Result<(), Error> {
+    let Some(target) = device.target() else {
+        // A loop on `host` alone is host code. One of a group is not.
+        let found = closure.is_grouped.then(|| program::find(launch.key).ok());
+        return as_closure(device, found.flatten(), launch, closure, None);
     };
-    let explain = |error: Error| match error.kind() {
-        ErrorKind::Unsupported => unsupported(error.to_string()),
-        _ => error,
-    };
-    let (compiled, images) = program::find(launch.key, target).map_err(unsupported)?;
-    let (kernel, whole) = (&compiled.kernel, Tile::of_size(launch.size));
-
-    // SAFETY: the plan was made from the job's type.
-    let mut captures =
-        unsafe { Captures::gather(device, compiled, launch.job) }.map_err(explain)?;
-    let (threads, shared_bytes) = blocks::prepare(
-        kernel,
-        target,
-        device.limits(),
-        &mut captures.arguments,
-        &whole,
-    )
-    .map_err(unsupported)?;
-    // SAFETY: the job borrows all that was gathered until this function returns.
-    let transfer = driver
-        .memory()
-        .map(|memory| unsafe { Transfer::send(device, memory, &mut captures) })
-        .transpose()?;
-    let tiles = partition(
-        &kernel.formulas,
-        &kernel.variants,
-        &captures.arguments,
-        whole,
-        threads.max(1).into(),
-    );
-    let copy_in = stopwatch.lap();
-
-    let record = Record::default();
-    let dispatch = Dispatch {
-        kernel,
-        images,
-        arguments: &captures.arguments,
-        stored: &captures.stored,
-        whole,
-        tiles: &tiles,
-        record: &record,
-        threads,
-        shared_bytes,
-    };
-    // SAFETY: the arguments are the kernel's, and each variant's guard is proved for its tile.
-    unsafe { driver.run(&dispatch) }.map_err(explain)?;
-    let run = stopwatch.lap();
-
-    let bytes_in = transfer.as_ref().map_or(0, Transfer::bytes_sent);
-    // SAFETY: as for sending.
-    let fetched = transfer.map_or(Ok(0), |transfer| unsafe { transfer.fetch(&record) });
-    log::Entry {
-        items: whole.count(),
-        unchecked_items: tiles
-            .iter()
-            .filter(|tile| tile.1 != 0)
-            .map(|tile| tile.0.count())
-            .sum(),
-        bytes_in,
-        bytes_out: *fetched.as_ref().unwrap_or(&0),
-        copy_in,
-        run,
-        copy_out: stopwatch.lap(),
-        remark: log::is_enabled()
-            .then(|| driver.remark(&dispatch))
-            .flatten(),
+    let found = program::find(launch.key).map_err(|why| kernel::refusal(device, launch, &why))?;
+    if target == Target::Cpu {
+        // SAFETY: the caller vouches for the job, here and below.
+        return unsafe { on_processor(device, found, launch, closure) };
     }
-    .write(launch.site, device.name());
-
-    fetched?;
-    if record.is_set() {
-        let (message, location) = kernel.faults.describe(&record);
-        return Err(Error::panic(
-            record.item.load(Relaxed) as usize,
-            location,
-            &message,
-        ));
+    let can_move = || match fallback {
+        _ if program::is_strict() => false,
+        Fallback::None => false,
+        // SAFETY: see above.
+        Fallback::Processor => unsafe {
+            transfer::is_at_hand(registry::processor(), found, launch.job)
+        },
+        Fallback::Caller => {
+            !found.routes.has_atomics && !found.code(target).is_ok_and(|code| code.0.prints)
+        }
+    };
+    let error = if found.strikes.load(Relaxed) >= MOST_STRIKES && can_move() {
+        kernel::refusal(device, launch, "an earlier launch has shown that")
+    } else {
+        // SAFETY: see above.
+        match unsafe { kernel::run(device, found, launch, closure, &can_move) } {
+            Ok(()) => return Ok(()),
+            Err(Failure::Final(error)) => return Err(error),
+            Err(Failure::Unseen(error, kind)) => {
+                let strikes = if kind == Kind::FirstUse {
+                    1
+                } else {
+                    MOST_STRIKES
+                };
+                let is_first = found.strikes.fetch_add(strikes, Relaxed) == 0;
+                let is_news = is_first && kind != Kind::FirstUse && !found.has_warned();
+                log::tell_of_move(&error, registry::processor().name(), is_news);
+                error
+            }
+        }
+    };
+    match fallback {
+        Fallback::Caller => Err(error.movable()),
+        // SAFETY: see above.
+        _ => unsafe { self::launch(registry::processor(), launch, closure, Fallback::None) },
     }
-    Ok(())
+}
+
+/// Whether the results of a loop should lie in host memory, even if only later loops read them.
+pub fn needs_host_results(device: &Device, key: u64, fallback: Fallback) -> bool {
+    let target = device.target().filter(|&target| target != Target::Cpu);
+    let Some((target, found)) = target.zip(target.and_then(|_| program::find(key).ok())) else {
+        return false;
+    };
+    // A portable device may lack something that a kernel needs.
+    let is_sure = || {
+        target.runs_programs()
+            && found
+                .code(target)
+                .is_ok_and(|code| !code.0.faults.has_obstacles())
+    };
+    found.routes.has_deep_outputs || (fallback == Fallback::Processor && !is_sure())
+}
+
+/// # Safety
+///
+/// As for [`launch`].
+unsafe fn on_processor(
+    device: &Device,
+    found: &'static Loop,
+    launch: &Launch,
+    closure: &Closure,
+) -> Result<(), Error> {
+    let why = match found.code(Target::Cpu) {
+        Err(why) => why,
+        // An unoptimised closure is slower than any kernel, and one that aborts cannot report a panic.
+        Ok((kernel, _)) if kernel.prefers_host && closure.unwinds && closure.is_optimised => {
+            "a crate has a fast path there".into()
+        }
+        Ok((kernel, _)) if kernel.faults.has_obstacles() && found.needs_host.load(Relaxed) => {
+            "its kernel has come to an obstacle before".into()
+        }
+        // Only the closure would notice another device's buffer behind a part that is left out.
+        Ok((kernel, _))
+            if memory::is_any_on_a_device()
+                && kernel
+                    .faults
+                    .messages
+                    .iter()
+                    .any(|one| one.kind == Kind::LeftOut) =>
+        {
+            "it may reach a GPU's buffer".into()
+        }
+        // SAFETY: the caller vouches for the job. A kernel with obstacles is only made if it can be run again.
+        Ok(_) => match unsafe { kernel::run(device, found, launch, closure, &|| true) } {
+            Ok(()) => return Ok(()),
+            Err(Failure::Final(error)) => return Err(error),
+            Err(Failure::Unseen(error, kind)) => {
+                found.needs_host.fetch_or(kind != Kind::FirstUse, Relaxed);
+                error.to_string()
+            }
+        },
+    };
+    as_closure(device, Some(found), launch, closure, Some(why))
+}
+
+/// With `found`, it waits for the launches that have copied atomics, and keeps later ones waiting.
+fn as_closure(
+    device: &Device,
+    found: Option<&Loop>,
+    launch: &Launch,
+    closure: &Closure,
+    why: Option<String>,
+) -> Result<(), Error> {
+    let _turn = found
+        .filter(|found| found.routes.has_atomics)
+        .map(|_| Turn::anywhere());
+    let remark = why.map(|why| format!("as the host's code: {why}"));
+    host::run(device, launch.site, launch.size, closure.work, remark)
 }

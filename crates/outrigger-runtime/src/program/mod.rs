@@ -1,39 +1,77 @@
 //! The device code that is linked into this executable.
 
 mod routes;
+mod tables;
 
 use std::collections::HashMap;
-use std::panic::Location;
-use std::sync::LazyLock;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{LazyLock, OnceLock};
 
-use outrigger_abi::Program;
-use outrigger_abi::manifest::{Image, Kernel, Manifest, Target};
+use outrigger_abi::captures::Plan;
+use outrigger_abi::manifest::{self, Image, Kernel, Manifest, Target};
+use outrigger_abi::{HASH_KEYS, Program};
 
 pub use self::routes::Route;
 use self::routes::Routes;
+pub use self::tables::Tables;
 
-/// One call of a loop.
-pub struct Launch<'a> {
-    /// The loop's key.
-    pub key: u64,
-    /// Where the user called it.
-    pub site: &'a Location<'a>,
-    /// The job: the closure, its outputs and its shape.
-    pub job: *const (),
-    /// The length of each axis of the index space. None is 0.
-    pub size: [u64; 3],
-}
-
-/// A loop's kernel, with what is worked out once from it.
-pub struct Compiled {
-    pub kernel: Kernel,
+/// A loop, with what is worked out once from it and what its launches have shown.
+pub struct Loop {
+    described: manifest::Loop,
     pub routes: Routes,
+    tables: OnceLock<Tables>,
+    /// How near it is to staying off the GPU.
+    pub strikes: AtomicU32,
+    /// Whether its `cpu` kernel has come to an obstacle.
+    pub needs_host: AtomicBool,
 }
 
 struct Linked {
     targets: Vec<Target>,
-    loops: HashMap<u64, Result<Compiled, String>>,
+    is_strict: bool,
+    loops: HashMap<u64, Loop>,
     symbols: Vec<String>,
+}
+
+impl Loop {
+    fn new(described: manifest::Loop) -> Self {
+        let parameters = described
+            .kernel
+            .as_ref()
+            .map_or(&[][..], |one| &one.parameters);
+        Loop {
+            routes: Routes::of(described.plan(), parameters),
+            described,
+            tables: OnceLock::new(),
+            strikes: AtomicU32::new(0),
+            needs_host: AtomicBool::new(false),
+        }
+    }
+
+    pub fn plan(&self) -> &Plan {
+        self.described.plan()
+    }
+
+    pub fn has_warned(&self) -> bool {
+        self.described.has_warned
+    }
+
+    pub fn tables(&self) -> &Tables {
+        self.tables.get_or_init(|| match &self.described.kernel {
+            Ok(kernel) => Tables::new(&kernel.plan, &kernel.parameters, &kernel.preparations),
+            Err(_) => Tables::default(),
+        })
+    }
+
+    /// Its kernel and the images for a target, or why there are none.
+    pub fn code(&self, target: Target) -> Result<(&Kernel, &[Image]), String> {
+        require(target)?;
+        let kernel = self.described.kernel.as_ref()?;
+        let code = kernel.code.iter().find(|code| code.0 == target);
+        let code = code.expect("a kernel has an entry for each target of the build");
+        Ok((kernel, code.1.as_ref()?))
+    }
 }
 
 static LINKED: LazyLock<Result<Linked, String>> = LazyLock::new(|| {
@@ -43,17 +81,14 @@ static LINKED: LazyLock<Result<Linked, String>> = LazyLock::new(|| {
     let bytes = unsafe { std::slice::from_raw_parts(program.manifest, program.manifest_length) };
     let manifest: Manifest = postcard::from_bytes(bytes)
         .map_err(|error| format!("the program's manifest is damaged ({error}); build it again"))?;
-    let prepare = |kernel: Kernel| Compiled {
-        routes: Routes::of(&kernel),
-        kernel,
-    };
-    let loops = manifest
-        .loops
-        .into_iter()
-        .map(|one| (one.key, one.kernel.map(prepare)))
-        .collect();
+    for key in &HASH_KEYS {
+        key.store(RandomState::new().hash_one(0), Relaxed);
+    }
+    let loops = manifest.loops.into_iter();
+    let loops = loops.map(|one| (one.key, Loop::new(one))).collect();
     Ok(Linked {
         targets: manifest.targets,
+        is_strict: manifest.is_strict,
         loops,
         symbols: manifest.symbols,
     })
@@ -82,35 +117,22 @@ pub fn require(target: Target) -> Result<(), String> {
     })
 }
 
-/// A loop's kernel and its images for a target, or why there are none.
-pub fn find(key: u64, target: Target) -> Result<(&'static Compiled, &'static [Image]), String> {
-    require(target)?;
+/// Whether the project forbids loops to move.
+pub fn is_strict() -> bool {
+    LINKED.as_ref().is_ok_and(|linked| linked.is_strict)
+}
+
+/// The loop with a key, or why there is none.
+pub fn find(key: u64) -> Result<&'static Loop, String> {
     let found = LINKED.as_ref()?.loops.get(&key);
-    let compiled = found
-        .ok_or("the compiler did not see it; build all of the program with `cargo outrigger`")?
-        .as_ref()?;
-    let code = compiled.kernel.code.iter().find(|code| code.0 == target);
-    Ok((
-        compiled,
-        code.expect("a kernel has an entry for each target of the build")
-            .1
-            .as_ref()?,
-    ))
+    Ok(found
+        .ok_or("the compiler did not see it; build all of the program with `cargo outrigger`")?)
 }
 
 /// The images that some loop has for a target. All loops have theirs for the same architectures.
 pub fn any_images(target: Target) -> Option<&'static [Image]> {
-    let mut keys = LINKED.as_ref().ok()?.loops.keys();
-    keys.find_map(|&key| Some(find(key, target).ok()?.1))
-}
-
-/// Whether a loop is known to reach atomics.
-pub fn has_atomics(key: u64) -> bool {
-    let found = LINKED
-        .as_ref()
-        .ok()
-        .and_then(|linked| linked.loops.get(&key));
-    matches!(found, Some(Ok(compiled)) if compiled.routes.has_atomics)
+    let mut loops = LINKED.as_ref().ok()?.loops.values();
+    loops.find_map(|one| Some(one.code(target).ok()?.1))
 }
 
 /// Bytes of the fat binary, at a range that its manifest gives.
@@ -120,14 +142,12 @@ pub fn container(range: std::ops::Range<usize>) -> &'static [u8] {
     unsafe { std::slice::from_raw_parts(program.container.add(range.start), range.len()) }
 }
 
-/// The address of a host symbol that the manifest names.
-pub fn address(symbol: &str) -> *const () {
-    let found = program().zip(LINKED.as_ref().ok());
-    let (program, linked) = found.expect("only a manifest names symbols");
+/// The address of a host symbol, if the manifest lists it.
+pub fn address(symbol: &str) -> Option<*const ()> {
+    let (program, linked) = program().zip(LINKED.as_ref().ok())?;
     let index = linked
         .symbols
-        .binary_search_by(|name| name.as_str().cmp(symbol))
-        .expect("the manifest lists it");
+        .binary_search_by(|name| name.as_str().cmp(symbol));
     // SAFETY: the table has one address for each of the manifest's symbols.
-    unsafe { *program.addresses.add(index) }
+    Some(unsafe { *program.addresses.add(index.ok()?) })
 }

@@ -1,8 +1,7 @@
 //! What a walk has to look at, for each thing that it may be after.
 
-use outrigger_abi::captures::{Extent, PartKind, Plan, ShapeId};
+use outrigger_abi::captures::{Extent, Hold, Omission, PartKind, Plan};
 use outrigger_abi::kernel::Parameter;
-use outrigger_abi::manifest::Kernel;
 
 pub struct Routes {
     /// To copy the captures: everything.
@@ -12,6 +11,12 @@ pub struct Routes {
     /// Also the memory that holds atomics.
     pub watching: Route,
     pub has_atomics: bool,
+    /// For each shape, whether an address lies in it.
+    pub holds_address: Vec<bool>,
+    /// Whether one lies in an output.
+    pub has_deep_outputs: bool,
+    /// Whether an output holds an `Arc`.
+    pub has_counted_outputs: bool,
 }
 
 /// It has one entry for each shape of a plan in each list.
@@ -23,32 +28,43 @@ pub struct Route {
 }
 
 impl Routes {
-    pub fn of(kernel: &Kernel) -> Self {
-        let plan = &kernel.plan;
-        let leads = |kind: &PartKind, known: &[bool]| inner(kind).any(|shape| known[shape.index()]);
-        let buffers = closure(plan, |kind, known| {
-            may_be_buffer(kind) || leads(kind, known)
-        });
-        let atomics = closure(plan, |kind, known| {
-            matches!(kind, PartKind::Atomics { .. } | PartKind::Unknown { .. })
-                || leads(kind, known)
+    pub fn of(plan: &Plan, parameters: &[Parameter]) -> Self {
+        let buffers = plan.leading_to(may_be_buffer);
+        let atomics = plan.leading_to(|kind| {
+            matches!(
+                kind,
+                PartKind::Atomics { .. }
+                    | PartKind::LeftOut {
+                        how: Omission::Bytes,
+                        ..
+                    }
+            )
         });
         // The span of a slice covers the atomics in its own items.
-        let watched = closure(plan, |kind, known| {
+        let watched = plan.closure(|kind, known| {
             let is_pointer = matches!(kind, PartKind::Pointer { .. });
-            may_be_buffer(kind) || leads(kind, known) || (is_pointer && leads(kind, &atomics))
+            may_be_buffer(kind) || kind.leads_to(known) || (is_pointer && kind.leads_to(&atomics))
         });
-        let statics = kernel
-            .parameters
-            .iter()
-            .filter_map(|parameter| match *parameter {
-                Parameter::Static { shape, .. } => Some(shape),
-                _ => None,
-            });
+        let statics = parameters.iter().filter_map(|parameter| match *parameter {
+            Parameter::Static { shape, .. } => Some(shape),
+            _ => None,
+        });
+        let is_counted = |kind: &PartKind| {
+            matches!(
+                kind,
+                PartKind::Pointer {
+                    hold: Hold::Counted,
+                    ..
+                }
+            )
+        };
         Routes {
             has_atomics: statics
                 .chain([Plan::JOB])
                 .any(|shape| atomics[shape.index()]),
+            holds_address: plan.leading_to(PartKind::is_address),
+            has_deep_outputs: plan.outputs_have(PartKind::is_address),
+            has_counted_outputs: plan.outputs_have(is_counted),
             copying: Route {
                 inside: plan
                     .shapes
@@ -71,56 +87,18 @@ impl Routes {
 
 impl Route {
     pub fn follows(&self, pointer: &PartKind) -> bool {
-        may_be_buffer(pointer) || inner(pointer).any(|shape| self.wanted[shape.index()])
+        let is_wanted = match *pointer {
+            PartKind::Pointer { item, .. } if self.wanted[item.index()] => true,
+            PartKind::Pointer {
+                extent: Extent::Tree(_) | Extent::Object { .. },
+                ..
+            } => pointer.leads_to(&self.wanted),
+            _ => false,
+        };
+        is_wanted || may_be_buffer(pointer)
     }
-}
-
-/// For each shape, whether any of its parts passes a test that may go by the answers for the others.
-fn closure(plan: &Plan, test: impl Fn(&PartKind, &[bool]) -> bool) -> Vec<bool> {
-    let (mut known, mut has_grown) = (vec![false; plan.shapes.len()], true);
-    while std::mem::take(&mut has_grown) {
-        // A shape mostly comes before those that it holds.
-        for (index, shape) in plan.shapes.iter().enumerate().rev() {
-            if !known[index] && shape.parts.iter().any(|part| test(&part.kind, &known)) {
-                (known[index], has_grown) = (true, true);
-            }
-        }
-    }
-    known
 }
 
 fn may_be_buffer(kind: &PartKind) -> bool {
-    matches!(
-        kind,
-        PartKind::Unknown { .. }
-            | PartKind::Pointer {
-                extent: Extent::View | Extent::Output | Extent::Fresh,
-                ..
-            }
-    )
-}
-
-/// The shapes that a part holds or points at.
-fn inner(kind: &PartKind) -> impl Iterator<Item = ShapeId> {
-    let (cases, others) = match *kind {
-        PartKind::Atomics { .. } | PartKind::Counts | PartKind::Unknown { .. } => {
-            (&[][..], [None; 2])
-        }
-        PartKind::Variants {
-            ref cases,
-            otherwise,
-            ..
-        } => (&cases[..], [otherwise, None]),
-        PartKind::Spill { item, spilled, .. } => (&[][..], [item, spilled].map(Some)),
-        PartKind::Pointer {
-            item,
-            extent: Extent::Tree(ref tree),
-            ..
-        } => (&[][..], [item, tree.value].map(Some)),
-        PartKind::Array { item } | PartKind::Pointer { item, .. } => (&[][..], [Some(item), None]),
-    };
-    cases
-        .iter()
-        .map(|case| case.1)
-        .chain(others.into_iter().flatten())
+    kind.is_output() || matches!(kind.extent(), Some(Extent::View))
 }

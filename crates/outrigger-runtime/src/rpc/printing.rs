@@ -15,6 +15,7 @@ use crate::{Error, ErrorKind};
 /// It is `run` that gets another thread, since the calling one may hold the lock of a stream.
 pub fn print_during(
     ports: Ports,
+    has_printed: &AtomicBool,
     run: impl FnOnce() -> Result<(), Error> + Send,
 ) -> Result<(), Error> {
     let stop = AtomicBool::new(false);
@@ -29,7 +30,7 @@ pub fn print_during(
             let why = format!("cannot start a thread for a loop that prints: {error}");
             Error::new(ErrorKind::Driver, why)
         })?;
-        let failure = serve(ports, &stop);
+        let failure = serve(ports, &stop, has_printed);
         waiter
             .join()
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
@@ -50,11 +51,12 @@ impl Drop for Stopper<'_> {
 }
 
 /// Gives what has gone wrong, if anything has.
-fn serve(ports: Ports, stop: &AtomicBool) -> Option<String> {
+fn serve(ports: Ports, stop: &AtomicBool, has_printed: &AtomicBool) -> Option<String> {
     // After a failure the kernel must still be able to finish, so its text is taken and dropped.
     let mut failure = None;
     let mut print = |port: &mut Port| {
         let (stream, text) = receive(port)?;
+        has_printed.store(true, Release);
         if failure.is_none() && !intrinsic::write(stream, &String::from_utf8_lossy(&text)) {
             let name = if stream == 1 { "stdout" } else { "stderr" };
             failure = Some(format!("failed printing to {name}"));

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use outrigger_abi::captures::Plan;
+use outrigger_abi::captures::{Hold, Omission, Plan};
 
 use super::atomics::Snapshot;
 use super::objects::{Object, Objects};
+use super::reach::{Reach, Role, Span};
 use super::regions::Regions;
-use super::walk::{Reach, Span, Walk};
+use super::walk::{Terrain, Walk};
 use crate::device::store::{Allocations, Piece, Store};
 use crate::driver::DeviceMemory;
 use crate::{Device, Error, ErrorKind, Launch, lock, program};
@@ -30,7 +31,7 @@ impl Kept {
     pub unsafe fn new(device: &'static Device, launch: &Launch) -> Result<Self, Error> {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         let id = NEXT.fetch_add(1, Relaxed);
-        let Some((memory, target)) = device.memory()?.zip(device.target()) else {
+        let Some(memory) = device.memory()? else {
             return Ok(Kept(id));
         };
         let unsupported = |why| {
@@ -43,15 +44,13 @@ impl Kept {
                 ),
             )
         };
-        let compiled = program::find(launch.key, target).map_err(unsupported)?.0;
-        let plan = &compiled.kernel.plan;
+        let found = program::find(launch.key).map_err(unsupported)?;
+        let (route, terrain) = (&found.routes.copying.inside, Terrain::ToCopy(None));
         // SAFETY: the walk starts at the job's only part.
-        let mut walk = unsafe { Walk::new(plan, &compiled.routes.copying.inside, device, None) };
-        for part in &plan[Plan::JOB].parts {
-            walk.pointer(
-                launch.job.expose_provenance() + part.offset as usize,
-                &part.kind,
-            )?;
+        let mut walk = unsafe { Walk::new(found, route, device, terrain) };
+        for part in &found.plan()[Plan::JOB].parts {
+            let slot = launch.job.expose_provenance() + part.offset as usize;
+            walk.pointer(slot, &part.kind, Role::Input)?;
         }
         let reach = walk.finish()?;
         if !reach.atomics.is_empty() {
@@ -102,13 +101,22 @@ unsafe fn send(
             .cloned()
     };
     let mut pieces = Vec::from_iter(objects.all.iter().map(find));
-    let is_left_out = objects.leading_to((0..pieces.len()).filter(|&index| {
+    let misfits = (0..pieces.len()).filter(|&index| {
         let object = &objects.all[index];
         pieces[index].is_none() && (object.has_holes() || store.overlaps(&object.range))
-    }));
+    });
+    // Each launch must find these for itself.
+    let cells = reach
+        .omitted
+        .iter()
+        .filter(|one| one.how != Omission::Pointer);
+    let cells = cells
+        .map(|one| one.range.start)
+        .chain(reach.unmade.iter().copied());
+    let is_left_out = objects.leading_to(misfits.chain(cells.map(|address| objects.at(address))));
     let spans = || reach.spans.iter().zip(&objects.of_span);
-    let is_shared =
-        objects.reached_from(spans().filter_map(|(span, one)| one.filter(|_| span.is_shared)));
+    let is_shared = objects
+        .reached_from(spans().filter_map(|(span, one)| one.filter(|_| span.hold != Hold::Owned)));
 
     // What a later value may share gets allocations of its own, so that the rest is freed with this one.
     for round in [true, false] {
@@ -141,6 +149,13 @@ unsafe fn send(
         let part = Reach {
             spans: spans().map(place).collect(),
             slots: slots.copied().collect(),
+            patches: Vec::from_iter(
+                reach
+                    .patches
+                    .iter()
+                    .copied()
+                    .filter(|one| is_sent[objects.at(one.address)]),
+            ),
             ..Reach::default()
         };
         // SAFETY: the caller vouches for the memory.

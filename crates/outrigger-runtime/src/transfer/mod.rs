@@ -1,8 +1,12 @@
 //! Gets a loop's captures to its device, and its results back.
 
 mod atomics;
+mod homecoming;
+mod image;
 mod kept;
 mod objects;
+mod omissions;
+mod reach;
 mod regions;
 mod seen;
 mod stored;
@@ -11,19 +15,20 @@ mod walk;
 
 use std::sync::{Arc, PoisonError};
 
-use outrigger_abi::captures::Plan;
-use outrigger_abi::fault::Record;
+use outrigger_abi::captures::{Plan, Reason};
 use outrigger_abi::kernel::{Parameter, Path};
-use outrigger_abi::manifest::Kernel;
 
 use self::atomics::Snapshot;
+use self::image::Image;
 pub use self::kept::Kept;
+use self::reach::{Reach, Role, Span};
 use self::regions::Regions;
 pub use self::turns::Turn;
-use self::walk::{Reach, Role, Span, Walk};
-use crate::device::store::{Allocations, Store};
-use crate::driver::DeviceMemory;
-use crate::program::{self, Compiled, Route};
+use self::walk::{Followed, Terrain, Walk};
+use crate::device::pool::Lease;
+use crate::device::store::Allocations;
+use crate::driver::{Bytes, DeviceMemory};
+use crate::program::{self, Loop, Route};
 use crate::{Device, Error};
 
 /// A kernel's arguments, and the host memory that they reach.
@@ -49,13 +54,15 @@ impl Captures {
     /// The job must be a valid value of the type that the kernel's plan was made from.
     pub unsafe fn gather(
         device: &Device,
-        compiled: &Compiled,
+        program: &Loop,
+        parameters: &[Parameter],
         job: *const (),
     ) -> Result<Self, Error> {
-        let (routes, job) = (&compiled.routes, job.expose_provenance());
+        let (routes, job) = (&program.routes, job.expose_provenance());
         // SAFETY: the caller vouches for the job.
-        let walk =
-            |route, store| unsafe { Self::walk(device, &compiled.kernel, job, route, store) };
+        let walk = |route, terrain| unsafe {
+            Self::walk(device, program, parameters, job, route, terrain)
+        };
         if device.memory()?.is_none() {
             let is_watched = routes.has_atomics && Turn::is_contested();
             let route = if is_watched {
@@ -63,7 +70,7 @@ impl Captures {
             } else {
                 &routes.sharing
             };
-            let mut this = walk(route, None)?;
+            let mut this = walk(route, Terrain::InPlace)?;
             this.turn = routes.has_atomics.then(|| match is_watched {
                 true => Turn::in_place(this.reach.spans.iter().map(Span::range).collect()),
                 false => Turn::anywhere(),
@@ -71,13 +78,22 @@ impl Captures {
             return Ok(this);
         }
         let store = device.store.read().unwrap_or_else(PoisonError::into_inner);
-        let mut this = walk(&routes.copying, Some(&*store))?;
-        if this.reach.clashes_with(&store) {
-            this = walk(&routes.copying, None)?;
-            this.reach.take_from(&store);
+        // A kept copy of an `Arc` does not count the holders that have come since.
+        let usable = Some(&*store).filter(|_| !routes.has_counted_outputs);
+        let mut this = walk(&routes.copying, Terrain::ToCopy(usable))?;
+        if usable.is_some() && this.reach.clashes_with(&store) {
+            this = walk(&routes.copying, Terrain::ToCopy(None))?;
+            if !routes.has_deep_outputs {
+                this.reach.take_from(&store);
+            }
         }
         this.kept = this.reach.used_in(&store);
         Ok(this)
+    }
+
+    /// Whether the loop writes a buffer whose old contents count.
+    pub fn writes_buffer(&self) -> bool {
+        self.reach.writes_buffer
     }
 
     /// # Safety
@@ -85,16 +101,17 @@ impl Captures {
     /// As for [`gather`](Self::gather).
     unsafe fn walk(
         device: &Device,
-        kernel: &Kernel,
+        program: &Loop,
+        parameters: &[Parameter],
         job: usize,
         route: &Route,
-        store: Option<&Store>,
+        terrain: Terrain,
     ) -> Result<Self, Error> {
+        let (plan, tables) = (program.plan(), program.tables());
         // SAFETY: the walk is only led to the job and to statics, with the shapes of their types.
-        let mut walk = unsafe { Walk::new(&kernel.plan, &route.inside, device, store) };
-        let (mut arguments, mut pointers) =
-            (Vec::with_capacity(kernel.parameters.len()), Vec::new());
-        for parameter in &kernel.parameters {
+        let mut walk = unsafe { Walk::new(program, &route.inside, device, terrain) };
+        let (mut arguments, mut pointers) = (Vec::with_capacity(parameters.len()), Vec::new());
+        for parameter in parameters {
             let (argument, span) = match *parameter {
                 Parameter::Scalar { ref path, size } => {
                     (walk.number(follow(&walk, job, path), size) as usize, None)
@@ -105,26 +122,54 @@ impl Captures {
                     part,
                     overwritten,
                 } => {
-                    let (slot, kind) = (
-                        follow(&walk, job, path),
-                        &kernel.plan[holder].parts[part].kind,
-                    );
-                    let span = if route.follows(kind) {
-                        walk.pointer(slot, kind)?
-                    } else {
-                        None
-                    };
-                    if let Some(span) = span.filter(|_| overwritten) {
-                        walk.reach.spans[span].role = Role::Result;
+                    let (slot, kind) = (follow(&walk, job, path), &plan[holder].parts[part].kind);
+                    let followed = route
+                        .follows(kind)
+                        .then(|| walk.pointer(slot, kind, Role::Input));
+                    match followed.transpose()?.unwrap_or(Followed::Same) {
+                        Followed::Same => (walk.word(slot), None),
+                        Followed::Word(value) => (value as usize, None),
+                        Followed::Span(span) => {
+                            if overwritten {
+                                walk.reach.spans[span].role = Role::Result;
+                            }
+                            (walk.word(slot), Some(span))
+                        }
                     }
-                    (walk.word(slot), span)
                 }
                 Parameter::Array(_) | Parameter::Room(_) => (0, None),
-                Parameter::Job => (job, Some(walk.items(job, Plan::JOB, 1))),
+                Parameter::Job => (job, Some(walk.root((job, Plan::JOB, 1), Role::Input))),
                 Parameter::Static { ref symbol, shape } => {
-                    let address = program::address(symbol).expose_provenance();
-                    (address, Some(walk.items(address, shape, 1)))
+                    let address = program::address(symbol)
+                        .expect("the manifest lists it")
+                        .expose_provenance();
+                    (address, Some(walk.root((address, shape, 1), Role::Input)))
                 }
+                Parameter::Functions(_) => {
+                    let (words, address) = (
+                        &tables.functions[..],
+                        tables.functions.as_ptr().expose_provenance(),
+                    );
+                    (
+                        address,
+                        Some(walk.bytes(address, size_of_val(words), align_of_val(words))),
+                    )
+                }
+                Parameter::Literals(ref literals) => {
+                    let span = walk.bytes(
+                        tables.literals,
+                        literals.bytes.len(),
+                        literals.align as usize,
+                    );
+                    let slots = literals
+                        .pointers
+                        .iter()
+                        .map(|one| (tables.literals + one.0 as usize, span));
+                    let is_sent = walk.reach.spans[span].kept.is_none();
+                    walk.reach.slots.extend(slots.filter(|_| is_sent));
+                    (tables.literals, Some(span))
+                }
+                Parameter::LeftOut => (omissions::NONE.as_ptr().expose_provenance(), None),
             };
             pointers.extend(span.map(|span| (arguments.len(), span)));
             arguments.push(argument as u64);
@@ -140,6 +185,25 @@ impl Captures {
     }
 }
 
+/// Whether all buffers that a job holds, in use or not, are ones that a device can use in place.
+///
+/// # Safety
+///
+/// As for [`Captures::gather`].
+pub unsafe fn is_at_hand(device: &Device, program: &Loop, job: *const ()) -> bool {
+    // SAFETY: the caller vouches for the job.
+    let mut walk = unsafe {
+        Walk::new(
+            program,
+            &program.routes.sharing.inside,
+            device,
+            Terrain::InPlace,
+        )
+    };
+    walk.root((job.expose_provenance(), Plan::JOB, 1), Role::Input);
+    walk.finish().is_ok()
+}
+
 fn follow(walk: &Walk, job: usize, path: &Path) -> usize {
     let (last, pointers) = path.split_last().expect("a path has an offset");
     pointers
@@ -150,8 +214,10 @@ fn follow(walk: &Walk, job: usize, path: &Path) -> usize {
 
 /// The copy of a launch's captures in a device's own memory.
 pub struct Transfer<'d> {
+    device: &'d Device,
     regions: Regions<'d>,
     snapshot: Snapshot,
+    _omissions: Option<Lease<'d>>,
 }
 
 impl<'d> Transfer<'d> {
@@ -163,6 +229,7 @@ impl<'d> Transfer<'d> {
     pub unsafe fn send(
         device: &'d Device,
         memory: &'d dyn DeviceMemory,
+        parameters: &[Parameter],
         captures: &mut Captures,
     ) -> Result<Self, Error> {
         let reach = &captures.reach;
@@ -174,6 +241,23 @@ impl<'d> Transfer<'d> {
             let argument = &mut captures.arguments[argument];
             *argument = regions.translate(span, *argument as usize);
         }
+        let mut table = None;
+        if let Some(argument) = parameters
+            .iter()
+            .rposition(|one| matches!(one, Parameter::LeftOut))
+        {
+            let words = omissions::table(reach, &regions);
+            let lease = table.insert(device.pool.lease(memory, size_of_val(&words[..]), 8)?);
+            // SAFETY: the lease has room for the words.
+            unsafe {
+                memory.write(
+                    lease.address,
+                    words.as_ptr().cast(),
+                    size_of_val(&words[..]),
+                )
+            }?;
+            captures.arguments[argument] = lease.address;
+        }
         let copies = reach
             .slots
             .iter()
@@ -183,28 +267,58 @@ impl<'d> Transfer<'d> {
             .chain(kept)
             .chain(reach.buffers.iter().map(|slot| slot.1))
             .collect();
-        Ok(Transfer { regions, snapshot })
+        Ok(Transfer {
+            device,
+            regions,
+            snapshot,
+            _omissions: table,
+        })
     }
 
     pub fn bytes_sent(&self) -> usize {
         self.regions.bytes_sent
     }
 
-    /// Copies the outputs and the changed atomics back, and gives the number of bytes moved. After a fault the
-    /// outputs keep their old values, since an item may be half written.
+    /// Why an address that a kernel has reported is left out.
+    pub fn reason<'p>(
+        &self,
+        plan: &'p Plan,
+        captures: &Captures,
+        address: u64,
+    ) -> Option<&'p Reason> {
+        omissions::reason(plan, &captures.reach, &self.regions, address)
+    }
+
+    /// Copies the outputs back, and gives the number of bytes moved. If it is unsupported, nothing has changed.
+    ///
+    /// # Safety
+    ///
+    /// As for [`send`](Self::send), and the kernel must have run to its end.
+    pub unsafe fn fetch_outputs(
+        &self,
+        program: &Loop,
+        captures: &Captures,
+        heap: Option<(u64, Bytes)>,
+    ) -> Result<usize, Error> {
+        if captures.reach.roots.is_empty() {
+            // SAFETY: the job borrows its outputs exclusively.
+            return unsafe { self.regions.fetch_outputs() };
+        }
+        let image = Image::fetch(self.device, &self.regions, &captures.reach, heap)?;
+        // SAFETY: as above.
+        unsafe {
+            homecoming::bring_back(self.device, program, &self.regions, &captures.reach, &image)
+        }?;
+        Ok(image.bytes())
+    }
+
+    /// Likewise, for the atomics that have changed.
     ///
     /// # Safety
     ///
     /// As for [`send`](Self::send).
-    pub unsafe fn fetch(self, record: &Record) -> Result<usize, Error> {
-        let outputs = if record.is_set() {
-            0
-        } else {
-            // SAFETY: the job borrows its outputs exclusively.
-            unsafe { self.regions.fetch_outputs() }?
-        };
+    pub unsafe fn fetch_atomics(&self) -> Result<usize, Error> {
         // SAFETY: the job still borrows the atomics.
-        let atomics = unsafe { self.snapshot.write_back(&self.regions) }?;
-        Ok(outputs + atomics)
+        unsafe { self.snapshot.write_back(&self.regions) }
     }
 }

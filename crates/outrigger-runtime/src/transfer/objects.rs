@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::walk::{Reach, Role};
+use super::reach::{Reach, Role};
 
 /// Inputs that must lie on a device as they lie to each other on the host.
 pub struct Object {

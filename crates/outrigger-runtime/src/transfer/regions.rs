@@ -1,27 +1,41 @@
 //! Lays host memory out on a device. Overlapping spans become one region, so that aliases stay aliases.
 
+use std::cmp::Reverse;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 use super::atomics::Snapshot;
-use super::walk::{Reach, Role};
+use super::reach::{Reach, Role};
 use crate::Error;
 use crate::device::pool::{Lease, Pool};
-use crate::driver::DeviceMemory;
+use crate::driver::{Bytes, DeviceMemory};
 
-/// Smaller inputs travel together in one copy. Larger ones go straight from the user's memory.
+/// Smaller inputs, and what outputs point at, travel together in one copy. Larger ones go straight from the user's memory.
 const SMALL: usize = 1 << 15;
 /// A copy keeps its address modulo this, as well as its type's alignment, as the host's allocator would.
 const ALIGN: usize = 16;
 
-struct Region {
-    start: usize,
+pub struct Region {
+    pub start: usize,
     end: usize,
     align: usize,
-    role: Role,
+    /// That of the allocation, if it is one.
+    pub own_align: usize,
+    pub role: Role,
     /// Whether it is part of the staging block, where pointers and atomics can be edited before the copy.
-    staged: bool,
-    device: u64,
+    pub staged: bool,
+    pub device: u64,
+}
+
+impl Region {
+    pub fn is_input(&self) -> bool {
+        self.role == Role::Input
+    }
+
+    pub fn on_device(&self) -> Range<usize> {
+        self.device as usize..self.device as usize + (self.end - self.start)
+    }
 }
 
 pub struct Regions<'d> {
@@ -50,13 +64,10 @@ impl<'d> Regions<'d> {
         snapshot: &Snapshot,
     ) -> Result<Self, Error> {
         let mut this = Self::merge(memory, reach);
-        for address in reach
-            .slots
-            .iter()
-            .map(|slot| slot.0)
-            .chain(snapshot.runs().map(|run| run.0))
-        {
-            let region = this.input_at(address).expect("it was found inside a span");
+        let slots = reach.slots.iter().map(|slot| slot.0);
+        let patches = reach.patches.iter().map(|patch| patch.address);
+        for address in slots.chain(patches).chain(snapshot.runs().map(|run| run.0)) {
+            let region = this.at(address).expect("it was found inside a span");
             this.regions[region].staged = true;
         }
 
@@ -104,9 +115,12 @@ impl<'d> Regions<'d> {
             .filter(|&index| reach.spans[index].bytes != 0 && reach.spans[index].kept.is_none())
             .collect();
         order.sort_unstable_by_key(|&index| {
+            let span = &reach.spans[index];
             (
-                reach.spans[index].role != Role::Input,
-                reach.spans[index].start,
+                span.role != Role::Input,
+                span.start,
+                Reverse(span.bytes),
+                span.role,
             )
         });
         let (mut regions, mut homes) = (Vec::<Region>::new(), vec![None; reach.spans.len()]);
@@ -122,18 +136,13 @@ impl<'d> Regions<'d> {
                 Some(last) if role == Role::Input && start <= last.end => {
                     (last.end, last.align) = (last.end.max(end), last.align.max(align));
                 }
-                // An output may be reached both as a parameter and through the job.
-                Some(last) if last.role != Role::Input && start == last.start => {
-                    last.role = if role == last.role {
-                        role
-                    } else {
-                        Role::Output
-                    };
-                }
+                // An output may be reached both as a parameter and through the job, and an allocation by several pointers.
+                Some(last) if last.role != Role::Input && end <= last.end => {}
                 _ => regions.push(Region {
                     start,
                     end,
                     align,
+                    own_align: span.align,
                     role,
                     staged: false,
                     device: 0,
@@ -142,9 +151,10 @@ impl<'d> Regions<'d> {
             homes[index] = Some(regions.len() - 1);
         }
         let inputs = regions.partition_point(|region| region.role == Role::Input);
-        regions[..inputs]
-            .iter_mut()
-            .for_each(|region| region.staged = region.end - region.start < SMALL);
+        for region in &mut regions {
+            region.staged = region.end - region.start < SMALL
+                && !matches!(region.role, Role::Output | Role::Result);
+        }
 
         let mut this = Regions {
             memory,
@@ -179,8 +189,8 @@ impl<'d> Regions<'d> {
         snapshot: &Snapshot,
     ) -> Vec<MaybeUninit<u8>> {
         let mut block = vec![MaybeUninit::new(0); bytes];
-        let mut put = |host: usize, source: *const u8, bytes: usize| {
-            let target = &mut block[(self.address_of(host) - base) as usize..][..bytes];
+        let mut put_at = |device: u64, source: *const u8, bytes: usize| {
+            let target = &mut block[(device - base) as usize..][..bytes];
             // SAFETY: each source below is readable for that many bytes, and none is part of the block.
             unsafe {
                 target
@@ -189,12 +199,13 @@ impl<'d> Regions<'d> {
             };
         };
         for region in self.regions.iter().filter(|region| region.staged) {
-            put(
-                region.start,
+            put_at(
+                region.device,
                 with_exposed_provenance(region.start),
                 region.end - region.start,
             );
         }
+        let mut put = |host: usize, source, bytes| put_at(self.address_of(host), source, bytes);
         for &(slot, span) in &reach.slots {
             // SAFETY: the walk found a pointer there.
             let pointer = unsafe { with_exposed_provenance::<usize>(slot).read_unaligned() };
@@ -202,6 +213,13 @@ impl<'d> Regions<'d> {
                 slot,
                 self.translate(span, pointer).to_le_bytes().as_ptr(),
                 size_of::<u64>(),
+            );
+        }
+        for patch in &reach.patches {
+            put(
+                patch.address,
+                patch.value.to_le_bytes().as_ptr(),
+                patch.width.into(),
             );
         }
         for (start, values) in snapshot.runs() {
@@ -226,14 +244,46 @@ impl<'d> Regions<'d> {
         std::mem::take(&mut self.leases)
     }
 
-    /// The device address of a byte of an input.
+    pub fn all(&self) -> &[Region] {
+        &self.regions
+    }
+
+    /// The region of a span.
+    pub fn home(&self, span: usize) -> Option<&Region> {
+        Some(&self.regions[self.homes[span]?])
+    }
+
+    /// The device's addresses of the staged outputs, which lie together.
+    pub fn staged_outputs(&self) -> Range<usize> {
+        let mut staged = self.regions[self.inputs..]
+            .iter()
+            .filter(|region| region.staged);
+        let first = staged.next().map(Region::on_device).unwrap_or_default();
+        first.start
+            ..staged
+                .next_back()
+                .map_or(first.end, |last| last.on_device().end)
+    }
+
+    /// The device address of a byte that was sent.
     pub fn address_of(&self, host: usize) -> u64 {
-        let region = &self.regions[self.input_at(host).expect("the byte is in an input")];
-        region.device + (host - region.start) as u64
+        self.range_of(&(host..host))
+            .expect("the byte is in a region")
+            .start as u64
+    }
+
+    /// The device's addresses of some bytes, if they were sent.
+    pub fn range_of(&self, host: &Range<usize>) -> Option<Range<usize>> {
+        let region = &self.regions[self.at(host.start)?];
+        let start = region.device as usize + (host.start - region.start);
+        Some(start..start + host.len())
     }
 
     /// Reads device memory that was written before.
-    pub fn read(&self, device: u64, bytes: usize) -> Result<Vec<MaybeUninit<u8>>, Error> {
+    pub fn read(&self, device: u64, bytes: usize) -> Result<Bytes, Error> {
+        if bytes == 0 {
+            return Ok(Vec::new());
+        }
         let mut contents = vec![MaybeUninit::<u8>::uninit(); bytes];
         // SAFETY: the vector has room, and the driver checks the device's range.
         unsafe {
@@ -263,6 +313,18 @@ impl<'d> Regions<'d> {
                 }?;
                 Ok(total + bytes)
             })
+    }
+
+    /// The region that holds an address. An output may lie in a hole of an input.
+    fn at(&self, address: usize) -> Option<usize> {
+        let outputs = &self.regions[self.inputs..];
+        let output = outputs
+            .partition_point(|region| region.start <= address)
+            .checked_sub(1);
+        let output = output.filter(|&index| address < outputs[index].end);
+        output
+            .map(|index| self.inputs + index)
+            .or_else(|| self.input_at(address))
     }
 
     /// The input that holds an address, or ends at it.

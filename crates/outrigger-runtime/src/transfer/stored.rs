@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::objects::Objects;
-use super::walk::Reach;
+use super::reach::Reach;
 use crate::device::store::{Allocations, Store};
 
 impl Reach {
@@ -26,6 +26,8 @@ impl Reach {
             }
         }
         self.slots.retain(|slot| is_sent[objects.at(slot.0)]);
+        self.patches
+            .retain(|patch| is_sent[objects.at(patch.address)]);
     }
 
     /// All that a launch can touch in the store, which must outlast it even if the kept values do not.

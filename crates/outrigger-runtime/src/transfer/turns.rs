@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use crate::lock;
 use crate::process::Process;
+use crate::{host, lock};
 
 /// The right to use the atomics in some host memory, until it is dropped.
 pub struct Turn(u64);
@@ -14,6 +14,8 @@ struct Claim {
     ticket: u64,
     process: Process,
     is_copy: bool,
+    /// Whether it comes from inside a closure that `cpu` runs, which has a turn itself and waits for this.
+    is_nested: bool,
     /// Disjoint, and in rising order.
     ranges: Vec<Range<usize>>,
 }
@@ -62,6 +64,7 @@ impl Claim {
             ticket: NEXT.fetch_add(1, Relaxed),
             process: Process::current(),
             is_copy,
+            is_nested: host::is_standing_in(),
             ranges,
         }
     }
@@ -90,6 +93,7 @@ impl Claim {
                 .is_some_and(|own| own.start < range.end)
         };
         (self.is_copy || other.is_copy)
+            && (self.is_nested || !other.is_nested)
             && self.process == other.process
             && other.ranges.iter().any(overlaps)
     }

@@ -1,5 +1,7 @@
 //! Keeping some items: they are judged, each tile's are counted, and then they move to their ranks.
 
+use outrigger_abi::captures::Place;
+
 use super::Scatter;
 use crate::loops::position;
 use crate::{Buffer, Device, Error, Math, View};
@@ -21,15 +23,21 @@ impl<M: Math> Device<M> {
         keep: impl Fn(&T) -> bool + Sync,
     ) -> Result<Buffer<T>, Error> {
         let items = items.into();
-        let copy = self.copy_of(items)?;
-        let items = copy.as_ref().map_or(items, View::from);
-        // SAFETY: the loop writes each.
-        let mut verdicts = unsafe { self.uninitialised(items.len()) }?;
-        self.for_each(&mut verdicts, |i, verdict| *verdict = keep(&items[i]))?;
-        match self.is_processor() {
-            true => self.compact_in_pieces(items, &verdicts),
-            false => self.compact(items, &verdicts),
-        }
+        self.or_on_processor(items.place.device == Place::BORROWED, |dev| {
+            let copy = dev.copy_of(items)?;
+            let items = copy.as_ref().map_or(items, View::from);
+            // SAFETY: the loop writes each.
+            let mut verdicts = unsafe { dev.uninitialised(items.len()) }?;
+            dev.for_each(&mut verdicts, |i, verdict| *verdict = keep(&items[i]))?;
+            let kept = match dev.is_processor() {
+                true => dev.compact_in_pieces(items, &verdicts),
+                false => dev.compact(items, &verdicts),
+            }?;
+            match dev.inner.number() == self.inner.number() {
+                true => Ok(kept),
+                false => self.upload(&kept.to_vec()?),
+            }
+        })
     }
 
     #[track_caller]

@@ -14,12 +14,24 @@ use crate::outputs::{Target, borrowed};
 use crate::{Buffer, Device, Error, Math, Output, View, ViewMut};
 
 impl<M: Math> Device<M> {
-    fn stage<O: Output<Item: Copy>>(&self, output: O) -> Result<Staged<O>, Error> {
+    /// Runs several loops on an output, which is copied to the device and back at most once.
+    #[track_caller]
+    fn in_place<T: Copy>(
+        &self,
+        output: impl Output<Item = T>,
+        loops: impl Fn(&Self, ViewMut<T>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let target = output.into_target();
-        target.length_on(self.inner)?;
-        Ok(Staged {
-            place: target.place,
-            copy: self.copy_of(View::of(target.place))?,
+        let (place, length) = (target.place, target.length_on(self.inner)?);
+        self.or_on_processor(place.device == Place::BORROWED, |dev| {
+            let Some(mut copy) = dev.copy_of(View::of(place))? else {
+                return loops(dev, ViewMut::of(place));
+            };
+            loops(dev, copy.view_mut(..))?;
+            // SAFETY: only host memory has a copy, and the output borrows it exclusively.
+            copy.read_into(0, unsafe {
+                std::slice::from_raw_parts_mut(place.address.cast(), length)
+            })
         })
     }
 
@@ -27,28 +39,6 @@ impl<M: Math> Device<M> {
     fn copy_of<T: Copy>(&self, items: View<T>) -> Result<Option<Buffer<T>>, Error> {
         let is_afar = items.place.device == Place::BORROWED && self.limits().memory.is_some();
         is_afar.then(|| self.upload(&items)).transpose()
-    }
-}
-
-/// An output for several loops, which is copied to the device and back at most once.
-struct Staged<O: Output> {
-    place: Place,
-    copy: Option<Buffer<O::Item>>,
-}
-
-impl<O: Output<Item: Copy>> Staged<O> {
-    fn view(&mut self) -> ViewMut<'_, O::Item> {
-        self.copy
-            .as_mut()
-            .map_or(ViewMut::of(self.place), |copy| copy.view_mut(..))
-    }
-
-    fn finish(self) -> Result<(), Error> {
-        let Some(copy) = self.copy else { return Ok(()) };
-        // SAFETY: only host memory has a copy, and the output borrows it exclusively.
-        let items =
-            unsafe { std::slice::from_raw_parts_mut(self.place.address.cast(), copy.len()) };
-        copy.read_into(0, items)
     }
 }
 

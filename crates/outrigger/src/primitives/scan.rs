@@ -31,9 +31,7 @@ impl<M: Math> Device<M> {
         items: impl Output<Item = T>,
         combine: impl Fn(T, T) -> T + Sync,
     ) -> Result<(), Error> {
-        let mut items = self.stage(items)?;
-        self.scan_view(items.view(), None, &combine)?;
-        items.finish()
+        self.in_place(items, |dev, items| dev.scan_view(items, None, &combine))
     }
 
     /// Replaces each item by the combination of all items before it, and the first by `identity`. See
@@ -52,9 +50,9 @@ impl<M: Math> Device<M> {
         identity: T,
         combine: impl Fn(T, T) -> T + Sync,
     ) -> Result<(), Error> {
-        let mut items = self.stage(items)?;
-        self.scan_view(items.view(), Some(identity), &combine)?;
-        items.finish()
+        self.in_place(items, |dev, items| {
+            dev.scan_view(items, Some(identity), &combine)
+        })
     }
 
     /// All scans of counts share these kernels.

@@ -68,13 +68,12 @@ impl<M: Math> Device<M> {
         items: impl Output<Item = T>,
         key: impl Fn(&T) -> K + Sync,
     ) -> Result<(), Error> {
-        let mut staged = self.stage(items)?;
-        let items = staged.view();
-        // SAFETY: the loop writes each.
-        let (mut keys, input) = (unsafe { self.uninitialised(items.len()) }?, items.view(..));
-        self.for_each(&mut keys, |i, bits| *bits = key(&input[i]).bits())?;
-        self.sort_pairs(keys.view_mut(..), items)?;
-        staged.finish()
+        self.in_place(items, |dev, items| {
+            // SAFETY: the loop writes each.
+            let (mut keys, input) = (unsafe { dev.uninitialised(items.len()) }?, items.view(..));
+            dev.for_each(&mut keys, |i, bits| *bits = key(&input[i]).bits())?;
+            dev.sort_pairs(keys.view_mut(..), items)
+        })
     }
 
     #[track_caller]

@@ -7,6 +7,7 @@ use anyhow::{Context, bail, ensure};
 use outrigger_abi::manifest::Target;
 use outrigger_runtime::registry::FAMILIES;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{CargoArguments, toolchain};
@@ -21,6 +22,8 @@ pub struct Project {
     pub toolchain: Toolchain,
     /// What the manifests' `metadata.outrigger.devices` ask for.
     devices: Option<Vec<String>>,
+    /// Whether any has `metadata.outrigger.strict = true`.
+    pub is_strict: bool,
 }
 
 /// The parts of `cargo metadata` in use.
@@ -82,6 +85,9 @@ impl Project {
         let elsewhere = elsewhere.filter(|&folder| *folder != metadata.target_directory);
         Ok(Project {
             devices: metadata.devices()?,
+            is_strict: metadata
+                .settings("strict", "`true` or `false`")?
+                .contains(&true),
             intermediates: elsewhere.unwrap_or(&target).join("outrigger"),
             folder: target.join("outrigger"),
             workspace: metadata.workspace_root,
@@ -122,18 +128,20 @@ impl Project {
 impl Metadata {
     /// All that the workspace and its members ask for.
     fn devices(&self) -> anyhow::Result<Option<Vec<String>>> {
-        let tables = self
-            .packages
-            .iter()
-            .map(|package| &package.metadata)
-            .chain([&self.metadata]);
-        let lists = tables
-            .filter_map(|table| table.pointer("/outrigger/devices"))
-            .map(Vec::<String>::deserialize);
-        let lists: Vec<_> = lists.collect::<Result<_, _>>().context(
-            "`metadata.outrigger.devices` in Cargo.toml must be a list such as [\"cpu\", \"cuda\"]",
-        )?;
+        let lists: Vec<Vec<String>> =
+            self.settings("devices", "a list such as [\"cpu\", \"cuda\"]")?;
         Ok((!lists.is_empty()).then(|| lists.concat()))
+    }
+
+    /// The values of a key in the workspace and its members.
+    fn settings<T: DeserializeOwned>(&self, key: &str, expected: &str) -> anyhow::Result<Vec<T>> {
+        let tables = self.packages.iter().map(|package| &package.metadata);
+        let values = tables
+            .chain([&self.metadata])
+            .filter_map(|table| table.get("outrigger")?.get(key));
+        let values: Result<_, _> = values.map(T::deserialize).collect();
+        values
+            .with_context(|| format!("`metadata.outrigger.{key}` in Cargo.toml must be {expected}"))
     }
 }
 

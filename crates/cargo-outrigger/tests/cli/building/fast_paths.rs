@@ -35,5 +35,5 @@ fn a_fast_path_is_taken_on_cpu_unless_the_loop_could_tell() {
         &out,
         &["[8011, 4007]\n[7, 6]\n[2.0]\nitem 4 panicked at src/main.rs"],
     );
-    assert_says(&log, &["on cpu: 2 items", "for a crate's fast path"]);
+    assert_says(&log, &["on cpu: 2 items", "a crate has a fast path"]);
 }

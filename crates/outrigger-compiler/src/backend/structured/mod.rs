@@ -22,6 +22,7 @@ mod memory;
 mod number;
 mod origins;
 mod prepare;
+mod recursion;
 mod strays;
 
 use outrigger_abi::manifest::Target;
@@ -31,10 +32,8 @@ use outrigger_llvm::{TypeKind, Value};
 use self::constants::Constants;
 use super::{Code, Portable};
 use crate::analysis::calls::first_refusal;
+use crate::passes::confine::ELSEWHERE;
 use crate::report::{Error, Refusal, Stop, Trace};
-
-/// The way out of most refusals here.
-const ELSEWHERE: &str = "run it on `cpu` or `cuda`";
 
 pub fn generate(target: Target, portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {
     let (kernel, module) = (portable.kernel, portable.module.clone());

@@ -7,9 +7,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use outrigger_llvm::{Kind, Opcode, Value};
 
+use crate::analysis::address::accesses;
 use crate::analysis::calls::globals_in;
 use crate::ir::markers::Marker;
-use crate::ir::names;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Origin {
@@ -36,14 +36,7 @@ pub struct Origins<'c> {
 
 /// The addresses that an instruction accesses. Any that it writes comes first.
 pub fn addresses(instruction: Value) -> Vec<Value> {
-    match names::intrinsic(instruction)
-        .as_deref()
-        .and_then(|name| name.split('.').next())
-    {
-        Some("memcpy" | "memmove") => instruction.arguments()[..2].into(),
-        Some("memset") => vec![instruction.operand(0)],
-        _ => instruction.accessed_address().into_iter().collect(),
-    }
+    Vec::from_iter(accesses(instruction).iter().map(|access| access.address))
 }
 
 impl<'c> Origins<'c> {

@@ -1,93 +1,52 @@
-//! Types whose raw pointers or cells the compiler understands.
+//! Types whose raw pointers the compiler understands.
 //!
 //! A name only proposes an adapter, since any crate may have any name. The adapter applies if it finds its raw pointers
-//! and its counts in the fields that it expects. Otherwise the type is an ordinary struct.
+//! and its counts in the fields that it expects. Otherwise the type is an ordinary struct, whose raw pointers are left out.
 
-use outrigger_abi::captures::{Extent, List, Part, PartKind, Tree};
+use outrigger_abi::captures::{Extent, Hold, List, Number, Part, PartKind, Tree};
 
-use super::{Planned, Planner, shared, unknown, whole};
+use super::{Access, Planner, word};
 use crate::extract::{Field, Tag, Type};
 
 /// `None` where the fields are not the ones expected.
-type Adapted = Option<Planned<Vec<Part>>>;
-type Adapter = for<'t> fn(&mut Planner<'t>, Type<'t>) -> Adapted;
+type Adapted = Option<Vec<Part>>;
 
 impl<'t> Planner<'t> {
     /// The parts of a type that has an adapter.
-    pub(super) fn adapt(&mut self, ty: Type<'t>) -> Planned<Option<Vec<Part>>> {
+    pub(super) fn adapt(&mut self, ty: Type<'t>) -> Adapted {
         if ty.tag() != Tag::Struct {
-            return Ok(None);
+            return None;
         }
-        let path = ty.path();
         let in_std = ty.name_in_std().unwrap_or_default();
-        let adapter: Adapter = match path.as_str() {
-            "outrigger::outputs::sealed::Target" => {
-                |planner, ty| output(planner, ty, "place", Extent::Output)
+        let is_shared = self.access == Access::Shared;
+        match ty.path().as_str() {
+            "outrigger::outputs::sealed::Target" => output(self, ty, "place", Extent::Output),
+            "outrigger::outputs::Fresh" => output(self, ty, "__0.place", Extent::Fresh),
+            "outrigger::view::View" | "outrigger::view::ViewMut" if is_shared => {
+                view(self, ty, "place")
             }
-            "outrigger::outputs::Fresh" => {
-                |planner, ty| output(planner, ty, "__0.place", Extent::Fresh)
+            "outrigger::buffer::Buffer" if is_shared => view(self, ty, "whole.place"),
+            _ if in_std == "Vec" => vector(self, ty, "buf.inner.ptr", "buf.inner.cap"),
+            "ndarray::data_repr::OwnedRepr" => vector(self, ty, "ptr", "capacity"),
+            "core::slice::iter::Iter" => between(self, ty, &["ptr", "end_or_len"], Hold::Shared),
+            "core::slice::iter::IterMut" => between(self, ty, &["ptr", "end_or_len"], Hold::Unique),
+            "alloc::vec::into_iter::IntoIter" if is_shared => {
+                between(self, ty, &["ptr", "end", "buf"], Hold::Shared)
             }
-            "outrigger::view::View" | "outrigger::view::ViewMut" => {
-                |planner, ty| view(planner, ty, "place")
+            _ if in_std == "VecDeque" => ring(self, ty),
+            _ if in_std == "NodeRef" => tree(self, ty),
+            "hashbrown::raw::RawTable" | "hashbrown::raw::inner::RawTable" => table(self, ty),
+            _ if in_std == "Arc" => arc(self, ty),
+            _ if in_std == "ArcInner" && self.counted.contains(&ty) => arc_contents(self, ty),
+            "smallvec::SmallVec" => small_vector(self, ty),
+            "ndarray::ArrayBase" => strided(self, ty),
+            _ if in_std == "NonNull" => {
+                let is_link = |node: &Type| node.path() == "alloc::collections::linked_list::Node";
+                let node = item(ty).filter(is_link)?;
+                Some(self.pointer(0, node, Extent::One, Hold::Owned))
             }
-            "outrigger::buffer::Buffer" => |planner, ty| view(planner, ty, "whole.place"),
-            _ if in_std == "Vec" => |planner, ty| slice(planner, ty, "buf.inner.ptr"),
-            "ndarray::data_repr::OwnedRepr" => |planner, ty| slice(planner, ty, "ptr"),
-            "core::slice::iter::Iter" | "core::slice::iter::IterMut" => {
-                |planner, ty| between(planner, ty, &["ptr", "end_or_len"])
-            }
-            "alloc::vec::into_iter::IntoIter" => {
-                |planner, ty| between(planner, ty, &["ptr", "end", "buf"])
-            }
-            _ if in_std == "VecDeque" => ring,
-            _ if in_std == "NodeRef" => tree,
-            "hashbrown::raw::RawTable" | "hashbrown::raw::inner::RawTable" => table,
-            _ if in_std == "Arc" => |planner, ty| Some(arc(planner, ty)?.map(shared)),
-            _ if in_std == "ArcInner" && self.counted.contains(&ty) => arc_contents,
-            "smallvec::SmallVec" => small_vector,
-            "ndarray::ArrayBase" => strided,
-            _ if in_std == "NonNull"
-                && item(ty)
-                    .is_some_and(|node| node.path() == "alloc::collections::linked_list::Node") =>
-            {
-                |planner, ty| Some(Ok(planner.pointer(0, item(ty)?, Extent::One)))
-            }
-            _ if in_std.starts_with("Atomic") && is_number_in_cell(ty) => |_, ty| {
-                Some(Ok(whole(
-                    ty,
-                    PartKind::Atomics {
-                        width: ty.size() as u8,
-                    },
-                )))
-            },
-            _ if (ty.is_cell() || path.starts_with("std::sync::"))
-                && ty.find(&Type::is_cell).is_some() =>
-            {
-                let help = "share integer atomics, write each item's own output, or combine values with `reduce`";
-                return Err(self.refuse(
-                    &format!(
-                        "a `{}`, which a device cannot share with the host",
-                        ty.name()
-                    ),
-                    help,
-                ));
-            }
-            _ => return Ok(None),
-        };
-        if let Some(parts) = adapter(self, ty) {
-            return parts.map(Some);
+            _ => self.declared(ty).or_else(|| self.cell(ty)),
         }
-        // It is a namesake, or from a release that has changed it. A failed attempt must leave no shape without its parts.
-        let mut attempt = self.clone();
-        let Ok(parts) = attempt.members(ty) else {
-            let what = format!(
-                "a `{}`, whose layout this version of Outrigger does not know; update Outrigger, or capture its contents as a slice",
-                ty.name()
-            );
-            return Ok(Some(whole(ty, PartKind::Unknown { what })));
-        };
-        *self = attempt;
-        Ok(Some(parts))
     }
 }
 
@@ -95,19 +54,13 @@ fn item(ty: Type) -> Option<Type> {
     ty.parameters().first().copied()
 }
 
-fn is_number_in_cell(ty: Type) -> bool {
-    matches!(&ty.fields()[..], [only] if only.ty.is_cell())
-        && [1, 2, 4, 8].contains(&ty.size())
-        && ty.find_pointer().is_none()
-}
-
 /// Whether it is nothing but a raw pointer, which no ordinary struct may hold.
-fn is_raw(field: &Field) -> bool {
+pub fn is_raw(field: &Field) -> bool {
     let pointer = field.ty.find_pointer();
     pointer.is_some_and(|pointer| pointer.size() == field.ty.size() && !pointer.owns_or_borrows())
 }
 
-fn is_count(field: &Field) -> bool {
+pub fn is_count(field: &Field) -> bool {
     field.ty.size() == 8 && field.ty.find_pointer().is_none()
 }
 
@@ -127,60 +80,40 @@ fn place_at(ty: Type, path: &str) -> Option<u64> {
 
 fn output<'t>(planner: &mut Planner<'t>, ty: Type<'t>, place: &str, extent: Extent) -> Adapted {
     let (offset, item) = (place_at(ty, place)?, item(ty)?);
-    Some(planner.output_items(item).map(|item| {
-        vec![Part {
-            offset,
-            size: 8,
-            kind: PartKind::Pointer {
-                item,
-                extent,
-                is_shared: false,
-            },
-        }]
-    }))
+    let (item, hold) = (planner.output_items(item), Hold::Unique);
+    Some(word(offset, PartKind::Pointer { item, extent, hold }))
 }
 
 fn view<'t>(planner: &mut Planner<'t>, ty: Type<'t>, place: &str) -> Adapted {
     let (offset, item) = (place_at(ty, place)?, item(ty)?);
-    if let Err(refusal) = planner.require_no_pointer(item, "uses a buffer or view with") {
-        return Some(Err(refusal));
-    }
-    Some(Ok(planner.pointer(offset, item, Extent::View)))
+    Some(planner.pointer(offset, item, Extent::View, Hold::Shared))
 }
 
-fn slice<'t>(planner: &mut Planner<'t>, ty: Type<'t>, pointer: &str) -> Adapted {
+fn vector<'t>(planner: &mut Planner<'t>, ty: Type<'t>, pointer: &str, capacity: &str) -> Adapted {
     let pointer = raw(ty, pointer)?;
-    let length = count(ty, "len")?.relative_to(&pointer);
-    Some(Ok(planner.pointer(
-        pointer.offset,
-        item(ty)?,
-        Extent::Slice {
-            length,
-            header: None,
-        },
-    )))
+    let extent = Extent::Slice {
+        length: count(ty, "len")?.relative_to(&pointer),
+        capacity: Some(count(ty, capacity)?.relative_to(&pointer)),
+        header: None,
+    };
+    Some(planner.pointer(pointer.offset, item(ty)?, extent, Hold::Owned))
 }
 
 /// The first two pointers bound the items.
-fn between<'t>(planner: &mut Planner<'t>, ty: Type<'t>, pointers: &[&str]) -> Adapted {
-    let (item, pointers) = (
-        item(ty)?,
-        pointers
-            .iter()
-            .map(|name| raw(ty, name))
-            .collect::<Option<Vec<_>>>()?,
-    );
+fn between<'t>(planner: &mut Planner<'t>, ty: Type<'t>, pointers: &[&str], hold: Hold) -> Adapted {
+    let item = item(ty)?;
+    let pointers: Vec<_> = pointers
+        .iter()
+        .map(|name| raw(ty, name))
+        .collect::<Option<_>>()?;
     let parts = pointers.iter().flat_map(|own| {
-        planner.pointer(
-            own.offset,
-            item,
-            Extent::Between {
-                start: pointers[0].relative_to(own),
-                end: pointers[1].relative_to(own),
-            },
-        )
+        let extent = Extent::Between {
+            start: pointers[0].relative_to(own),
+            end: pointers[1].relative_to(own),
+        };
+        planner.pointer(own.offset, item, extent, hold)
     });
-    Some(Ok(parts.collect()))
+    Some(parts.collect())
 }
 
 fn ring<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
@@ -191,17 +124,16 @@ fn ring<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
         head: field("head")?,
         length: field("len")?,
     };
-    Some(Ok(planner.pointer(pointer.offset, item(ty)?, extent)))
+    Some(planner.pointer(pointer.offset, item(ty)?, extent, Hold::Owned))
 }
 
 fn table<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     let control = raw(ty, "table.ctrl").filter(|_| ty.has_known_tables())?;
     let bucket_mask = count(ty, "table.bucket_mask")?.relative_to(&control);
-    Some(Ok(planner.pointer(
-        control.offset,
-        item(ty)?,
-        Extent::Table { bucket_mask },
-    )))
+    let is_global = ty.name().ends_with("::Global>");
+    let extent = Extent::Table { bucket_mask };
+    (is_global || planner.access == Access::Shared)
+        .then(|| Some(planner.pointer(control.offset, item(ty)?, extent, Hold::Owned)))?
 }
 
 fn tree<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
@@ -214,12 +146,12 @@ fn tree<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     let branch = Field::find(leaf, "parent.Some.__0").and_then(|parent| item(parent.ty));
     let Some(branch) = branch.filter(|branch| leaf.has_all_fields() && branch.has_all_fields())
     else {
-        return Some(Ok(unknown(ty, leaf)));
+        return Some(planner.unknown(ty, leaf));
     };
     let offset = |ty, path| Some(Field::find(ty, path)?.offset);
     let tree = Tree {
         height: count(ty, "height")?.relative_to(&pointer),
-        value: planner.target(value),
+        value: planner.target(value, Hold::Owned),
         align: branch.align(),
         leaf_size: leaf.size(),
         branch_size: branch.size(),
@@ -229,7 +161,7 @@ fn tree<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
         values: offset(leaf, "vals")?,
         edges: offset(branch, "edges")?,
     };
-    Some(Ok(planner.pointer(pointer.offset, key, Extent::Tree(tree))))
+    Some(planner.pointer(pointer.offset, key, Extent::Tree(tree), Hold::Owned))
 }
 
 fn arc<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
@@ -240,23 +172,19 @@ fn arc<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
     }
     if pointer.size() == 8 {
         planner.counted.insert(contents);
-        return Some(Ok(planner.pointer(0, contents, Extent::One)));
+        return Some(planner.pointer(0, contents, Extent::One, Hold::Counted));
     }
     let counts = Part {
         offset: 0,
         size: 16,
         kind: PartKind::Counts,
     };
-    planner.plan.shapes.push(outrigger_abi::captures::Shape {
-        size: 16,
-        align: 8,
-        parts: vec![counts],
-    });
-    let header = outrigger_abi::captures::ShapeId(planner.plan.shapes.len() as u32 - 1);
+    let header = planner.add_bytes(16, 8, vec![counts]);
     Some(planner.unsized_target(
         pointer,
         ty.name().strip_prefix("Arc<")?,
         Some((header, Field::find(contents, "data")?.ty)),
+        Hold::Counted,
     ))
 }
 
@@ -269,11 +197,8 @@ fn arc_contents<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
         })
     };
     let counts = [counts("strong")?, counts("weak")?];
-    Some(
-        planner
-            .field(&Field::find(ty, "data")?)
-            .map(|data| counts.into_iter().chain(data).collect()),
-    )
+    let data = planner.field(&Field::find(ty, "data")?);
+    Some(counts.into_iter().chain(data).collect())
 }
 
 /// `SmallVec` 1, whose storage is an enum or, with its `union` feature, a union. While the items are in place, the
@@ -288,28 +213,30 @@ fn small_vector<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
         any(["Heap.len", "heap.__1"]).filter(is_count)?,
     );
     let Some(capacity) = array.size().checked_div(item.size()) else {
-        return Some(Ok(Vec::new()));
+        return Some(Vec::new());
     };
     let heap = planner.pointer(
         pointer.offset - data.offset,
         item,
         Extent::Slice {
             length: length.relative_to(&pointer),
+            capacity: Some(count(ty, "capacity")?.relative_to(&pointer)),
             header: None,
         },
+        Hold::Owned,
     );
     let kind = PartKind::Spill {
         length: count(ty, "capacity")?.relative_to(&data),
         capacity,
-        item: planner.target(item),
+        item: planner.target(item, Hold::Owned),
         items: inline.relative_to(&data),
         spilled: planner.add_shape(data.ty, heap),
     };
-    Some(Ok(vec![Part {
+    Some(vec![Part {
         offset: data.offset,
         size: data.ty.size(),
         kind,
-    }]))
+    }])
 }
 
 /// `ndarray` 0.15 and 0.16 keep the pointer and the axes in the array itself, and 0.17 in its field `parts`.
@@ -325,23 +252,28 @@ fn strided<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
         dimensions: list(&dimensions, &pointer)?,
         strides: list(&strides, &pointer)?,
     };
-    let mut parts = planner.pointer(pointer.offset, item(pointer.ty)?, extent);
-    let others = [field("data")?, dimensions, strides];
-    Some(
-        others
-            .iter()
-            .try_for_each(|other| planner.field(other).map(|more| parts.extend(more)))
-            .map(|()| parts),
-    )
+    // Others may own what lies between the items of a mutable view, so it could not be copied back.
+    let data = field("data")?;
+    let hold = match data.ty.name() {
+        name if name.starts_with("OwnedRepr<") => Hold::Unique,
+        name if name.starts_with("ViewRepr<&") && !name.starts_with("ViewRepr<&mut ") => {
+            Hold::Shared
+        }
+        _ => (planner.access == Access::Shared).then_some(Hold::Shared)?,
+    };
+    let mut parts = planner.pointer(pointer.offset, item(pointer.ty)?, extent, hold);
+    for other in [data, dimensions, strides] {
+        parts.extend(planner.field(&other));
+    }
+    Some(parts)
 }
 
 fn list(axes: &Field, pointer: &Field) -> Option<List> {
     let index = axes.get("index")?;
     if index.ty.tag() == Tag::Array && index.ty.base()?.name() == "usize" {
-        return Some(List::Fixed {
-            words: index.relative_to(pointer),
-            count: index.ty.size() / 8,
-        });
+        let offsets = (0..index.ty.size() as i64).step_by(8);
+        let words = offsets.map(|offset| Number::Field(index.relative_to(pointer) + offset));
+        return Some(List::Fixed(words.collect()));
     }
     let dynamic = index.get("__0")?;
     let tag = dynamic.ty.discriminant();

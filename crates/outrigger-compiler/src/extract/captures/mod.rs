@@ -1,17 +1,25 @@
 //! Makes a capture plan from the debug info of a job's type.
 
 mod adapters;
+mod cells;
+mod declared;
 mod describe;
+mod left_out;
+mod objects;
 mod statics;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
-use outrigger_abi::captures::{Extent, Part, PartKind, Plan, Shape, ShapeId};
+use outrigger_abi::captures::{Extent, Hold, Part, PartKind, Plan, Shape, ShapeId};
 use serde::Serialize;
 
+pub use self::declared::Declared;
 pub use self::describe::{Capture, bodies};
-pub use self::statics::Static;
+use self::left_out::Trail;
+pub use self::objects::Implementor;
+pub use self::statics::{Role, Static};
+use super::callees::Callee;
 use super::{Field, Tag, Type};
 use crate::report::Refusal;
 
@@ -19,166 +27,194 @@ use crate::report::Refusal;
 #[derive(Default, Serialize)]
 pub struct Layouts {
     pub plan: Plan,
-    /// For the shape of each output's items, the bytes that are not padding.
+    /// For the shape of each output's items, if they are plain data, the bytes that are not padding.
     pub data_bytes: BTreeMap<ShapeId, Vec<Range<u64>>>,
     /// The shape of each static that the loop may reach, by its symbol.
     pub statics: BTreeMap<String, Result<ShapeId, Refusal>>,
     pub captures: Vec<Capture>,
+    /// The host's functions that the captures may point at, in the order of [`CALLEES`](crate::ir::names::CALLEES).
+    pub callees: Vec<Callee>,
 }
 
+/// The names of the types in a plan behind which any of the program's code may lie.
 #[derive(Clone, Default)]
+pub struct Open {
+    pub objects: BTreeSet<String>,
+    /// Those that an output can hold.
+    pub written_objects: BTreeSet<String>,
+    pub functions: BTreeSet<String>,
+}
+
+/// How a loop has a value.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+enum Access {
+    #[default]
+    Shared,
+    /// As part of an output, so that its cells and atomics are nobody else's.
+    Own,
+}
+
+#[derive(Default)]
 pub struct Planner<'t> {
     plan: Plan,
     data_bytes: BTreeMap<ShapeId, Vec<Range<u64>>>,
-    ids: HashMap<Type<'t>, ShapeId>,
+    declared: &'t [Declared],
+    implementors: &'t [Implementor<'t>],
+    open: Open,
+    ids: HashMap<(Type<'t>, Access), ShapeId>,
     /// What `Arc`s point at.
     counted: HashSet<Type<'t>>,
-    /// The targets of pointers, each with the trail that led to it. They wait, since types can be recursive.
-    waiting: Vec<(Type<'t>, Vec<String>)>,
-    /// The captured variable and the fields that lead to the type at hand.
-    trail: Vec<String>,
+    /// The targets of pointers. They wait, since types can be recursive.
+    waiting: Vec<(ShapeId, Type<'t>, Access, Trail<'t>)>,
+    /// How the type at hand is had, and reached.
+    access: Access,
+    trail: Trail<'t>,
 }
 
-type Planned<T = ()> = Result<T, Refusal>;
-
 impl<'t> Planner<'t> {
-    pub fn plan(job: Type<'t>, statics: impl Iterator<Item = Static<'t>>) -> Planned<Layouts> {
-        let mut planner = Planner::default();
-        planner.shape(job)?;
-        while let Some((ty, trail)) = planner.waiting.last().cloned() {
-            planner.trail = trail;
-            planner.shape(ty)?;
+    pub fn plan(
+        job: Type<'t>,
+        statics: &[Static<'t>],
+        declared: &'t [Declared],
+        implementors: &'t [Implementor<'t>],
+    ) -> (Layouts, Open) {
+        let mut planner = Planner {
+            declared,
+            implementors,
+            ..Planner::default()
+        };
+        planner.shape(job);
+        planner.add_vtables();
+        let statics = statics.iter();
+        let statics = statics.map(|global| (global.symbol.clone(), planner.static_shape(global)));
+        let statics = statics.collect();
+        while let Some((id, ty, access, trail)) = planner.waiting.pop() {
+            (planner.access, planner.trail) = (access, trail);
+            planner.plan.shapes[id.index()].parts = planner.parts(ty);
         }
-        let statics = statics
-            .map(|global| (global.symbol.clone(), planner.static_shape(&global)))
-            .collect();
-        Ok(Layouts {
+        let layouts = Layouts {
             plan: planner.plan,
             data_bytes: planner.data_bytes,
             statics,
             captures: describe::captures(job),
-        })
+            callees: Vec::new(),
+        };
+        (layouts, planner.open)
     }
 
     /// The shape of a type, with its parts worked out.
-    fn shape(&mut self, ty: Type<'t>) -> Planned<ShapeId> {
-        let id = self.target(ty);
-        if let Some(index) = self.waiting.iter().rposition(|waiting| waiting.0 == ty) {
+    fn shape(&mut self, ty: Type<'t>) -> ShapeId {
+        let id = self.shape_later(ty, self.access);
+        if let Some(index) = self.waiting.iter().rposition(|waiting| waiting.0 == id) {
             self.waiting.remove(index);
-            self.plan.shapes[id.index()].parts = self.parts(ty)?;
+            self.plan.shapes[id.index()].parts = self.parts(ty);
         }
-        Ok(id)
+        id
     }
 
     /// The shape of a pointer's target, whose parts may be worked out later.
-    fn target(&mut self, ty: Type<'t>) -> ShapeId {
-        self.ids.get(&ty).copied().unwrap_or_else(|| {
+    fn target(&mut self, ty: Type<'t>, hold: Hold) -> ShapeId {
+        match hold {
+            Hold::Owned | Hold::Unique => self.shape_later(ty, self.access),
+            Hold::Counted | Hold::Shared => self.shape_later(ty, Access::Shared),
+        }
+    }
+
+    fn shape_later(&mut self, ty: Type<'t>, access: Access) -> ShapeId {
+        // Each lock has a shape of its own, whose reason names its variable.
+        let known = self.ids.get(&(ty, access));
+        let known = known.filter(|_| access == Access::Own || !cells::is_lock(ty));
+        known.copied().unwrap_or_else(|| {
             let id = self.add_shape(ty, Vec::new());
-            self.ids.insert(ty, id);
-            self.waiting.push((ty, self.trail.clone()));
+            self.ids.insert((ty, access), id);
+            self.waiting.push((id, ty, access, self.trail.clone()));
             id
         })
     }
 
     fn add_shape(&mut self, ty: Type, parts: Vec<Part>) -> ShapeId {
-        self.plan.shapes.push(Shape {
-            size: ty.size(),
-            align: ty.align(),
-            parts,
-        });
+        self.add_bytes(ty.size(), ty.align(), parts)
+    }
+
+    fn add_bytes(&mut self, size: u64, align: u64, parts: Vec<Part>) -> ShapeId {
+        self.plan.shapes.push(Shape { size, align, parts });
         ShapeId(self.plan.shapes.len() as u32 - 1)
     }
 
-    fn parts(&mut self, ty: Type<'t>) -> Planned<Vec<Part>> {
+    fn parts(&mut self, ty: Type<'t>) -> Vec<Part> {
         if ty.size() == 0 {
-            return Ok(Vec::new());
+            return Vec::new();
         }
-        if let Some(parts) = self.adapt(ty)? {
-            return Ok(parts);
-        }
-        let is_reference = ty.name().starts_with('&');
+        let outer = self.trail.enter(ty);
+        let parts = self.adapt(ty).unwrap_or_else(|| self.by_kind(ty));
+        self.trail.leave(outer);
+        parts
+    }
+
+    fn by_kind(&mut self, ty: Type<'t>) -> Vec<Part> {
         match ty.tag() {
-            Tag::Pointer if is_reference => self.thin_pointer(ty).map(shared),
             Tag::Pointer => self.thin_pointer(ty),
-            Tag::Struct if is_reference => self.wide_pointer(ty).map(shared),
-            Tag::Struct if ty.is_wide_pointer() => self.wide_pointer(ty),
+            Tag::Struct if ty.is_wide_pointer() => match hold(ty) {
+                Some(hold) => self.unsized_target(ty, ty.target_name(), None, hold),
+                None => self.raw_pointer(ty),
+            },
             Tag::Struct => self.members(ty),
             Tag::Enum => self.variants(ty),
             Tag::Array => {
-                let item = self.shape(ty.base().expect("an array has an item type"))?;
-                Ok(match self.plan[item].parts[..] {
+                let item = self.shape(ty.base().expect("an array has an item type"));
+                match self.plan[item].parts[..] {
                     [] => Vec::new(),
-                    [
-                        Part {
-                            size,
-                            kind: PartKind::Atomics { width },
-                            ..
-                        },
-                    ] if size == self.plan[item].size => whole(ty, PartKind::Atomics { width }),
-                    _ => whole(ty, PartKind::Array { item }),
-                })
+                    _ => whole(
+                        ty,
+                        self.plan.run_of(item).unwrap_or(PartKind::Array { item }),
+                    ),
+                }
             }
-            Tag::Union if !self.members(ty)?.is_empty() => Err(self.refuse(
-                &format!(
-                    "the union `{}`, which may or may not hold a pointer or an atomic",
-                    ty.name()
-                ),
-                "capture an enum or a `Vec` in its place",
-            )),
-            Tag::Union | Tag::Basic | Tag::Enumeration => Ok(Vec::new()),
-            Tag::Function | Tag::Unknown => Ok(unknown(ty, ty)),
+            Tag::Union if !self.members(ty).is_empty() => self.union(ty),
+            Tag::Union | Tag::Basic | Tag::Enumeration => Vec::new(),
+            Tag::Function | Tag::Unknown => self.unknown(ty, ty),
         }
     }
 
-    fn members(&mut self, ty: Type<'t>) -> Planned<Vec<Part>> {
-        // The job's own fields are not the user's business.
-        let is_closure = ty.name().starts_with("{closure_env");
-        let is_named = is_closure || !self.trail.is_empty();
+    fn members(&mut self, ty: Type<'t>) -> Vec<Part> {
         let mut parts = Vec::new();
         for field in ty.fields() {
-            let name = if is_closure {
-                describe::variable(&field.name)
-            } else {
-                field.name.trim_start_matches("__").into()
-            };
-            self.trail.extend(is_named.then_some(name));
-            parts.extend(self.field(&field)?);
-            self.trail
-                .truncate(self.trail.len() - usize::from(is_named));
+            let depth = self.trail.descend(ty, &field);
+            parts.extend(self.field(&field));
+            self.trail.ascend(depth);
         }
-        Ok(parts)
+        self.freeze_lock_words(ty, parts)
     }
 
     /// The parts of a field, at their offsets in the type that holds it.
-    fn field(&mut self, field: &Field<'t>) -> Planned<Vec<Part>> {
-        let shape = self.shape(field.ty)?;
-        Ok(self.plan[shape]
-            .parts
-            .iter()
-            .map(|part| Part {
-                offset: part.offset + field.offset,
-                ..part.clone()
-            })
-            .collect())
+    fn field(&mut self, field: &Field<'t>) -> Vec<Part> {
+        let shape = self.shape(field.ty);
+        let mut parts = self.plan[shape].parts.clone();
+        // A reason names the field, and another field may have been the first of this type.
+        let is_left_out = |part: &Part| matches!(part.kind, PartKind::LeftOut { .. });
+        if parts.iter().any(is_left_out) {
+            parts = self.parts(field.ty);
+        }
+        shifted(parts, field.offset)
     }
 
-    fn variants(&mut self, ty: Type<'t>) -> Planned<Vec<Part>> {
+    fn variants(&mut self, ty: Type<'t>) -> Vec<Part> {
         let mut shapes = Vec::new();
         for variant in ty.fields() {
-            shapes.push((variant.value, self.shape(variant.ty)?));
+            shapes.push((variant.value, self.shape(variant.ty)));
         }
         let Some(tag) = ty.discriminant() else {
             // All variants but one are uninhabited and empty.
-            return Ok(shapes
+            return shapes
                 .iter()
                 .flat_map(|shape| self.plan[shape.1].parts.clone())
-                .collect());
+                .collect();
         };
         if shapes
             .iter()
             .all(|shape| self.plan[shape.1].parts.is_empty())
         {
-            return Ok(Vec::new());
+            return Vec::new();
         }
         let cases = shapes
             .iter()
@@ -188,7 +224,7 @@ impl<'t> Planner<'t> {
             .iter()
             .find(|shape| shape.0.is_none())
             .map(|shape| shape.1);
-        Ok(whole(
+        whole(
             ty,
             PartKind::Variants {
                 tag: tag.start as i64,
@@ -196,42 +232,33 @@ impl<'t> Planner<'t> {
                 cases,
                 otherwise,
             },
-        ))
+        )
     }
 
-    fn thin_pointer(&mut self, ty: Type<'t>) -> Planned<Vec<Part>> {
-        match ty.base() {
-            Some(target) if target.tag() == Tag::Function => Err(self.refuse(
-                &format!("the function pointer `{}`, whose target the compiler cannot know", ty.name()),
-                "take the function as a generic `impl Fn`, or capture an enum and `match` on it in the loop",
-            )),
-            Some(target) if ty.owns_or_borrows() => Ok(self.pointer(0, target, Extent::One)),
-            _ => Err(self.refuse_raw_pointer(ty)),
+    fn thin_pointer(&mut self, ty: Type<'t>) -> Vec<Part> {
+        match (ty.base(), hold(ty)) {
+            (Some(target), _) if target.tag() == Tag::Function => {
+                self.open.functions.insert(ty.name().into());
+                whole(ty, PartKind::Code)
+            }
+            (Some(target), Some(hold)) => self.pointer(0, target, Extent::One, hold),
+            _ => self.raw_pointer(ty),
         }
     }
 
-    fn wide_pointer(&mut self, ty: Type<'t>) -> Planned<Vec<Part>> {
-        if !ty.owns_or_borrows() {
-            return Err(self.refuse_raw_pointer(ty));
-        }
-        self.unsized_target(ty, ty.target_name(), None)
-    }
-
-    /// The part for a pointer to the unsized type called `name`, which may follow a header.
+    /// The parts of a pointer to the unsized type called `name`, which may follow a header.
     fn unsized_target(
         &mut self,
         pointer: Type<'t>,
         name: &str,
         header: Option<(ShapeId, Type<'t>)>,
-    ) -> Planned<Vec<Part>> {
+        hold: Hold,
+    ) -> Vec<Part> {
         let (Some(data), Some(length)) = (
             Field::find(pointer, "data_ptr"),
             Field::find(pointer, "length"),
         ) else {
-            return Err(self.refuse(
-                &format!("the trait object `{}`, whose type the compiler cannot know", pointer.name()),
-                "make the code generic, or capture an enum; a trait object that is made inside the loop works",
-            ));
+            return self.object(pointer, header, hold);
         };
         // Debug info describes an unsized tail as one of its items.
         let target = header.map_or_else(
@@ -241,25 +268,20 @@ impl<'t> Planner<'t> {
         let is_slice = name.starts_with('[') || name.split([',', '>']).next() == Some("str");
         let item = match wrapped_number(target) {
             _ if is_slice => target,
-            _ if target.tag() == Tag::Unknown => return Ok(unknown(pointer, target)),
+            _ if target.tag() == Tag::Unknown => return self.unknown(pointer, target),
             Some(number) => number,
-            None => {
-                let cause = format!(
-                    "the unsized `{}`, whose extent the compiler cannot know",
-                    target.name()
-                );
-                return Err(self.refuse(&cause, "capture its fields, with the last one as a slice"));
-            }
+            None => return self.unsized_struct(pointer),
         };
         let extent = Extent::Slice {
             length: length.relative_to(&data),
+            capacity: None,
             header: header.map(|header| header.0),
         };
-        Ok(self.pointer(data.offset, item, extent))
+        self.pointer(data.offset, item, extent, hold)
     }
 
     /// The part for a pointer. One to zero-sized items is a plain number, unless it also reaches a header or a table.
-    fn pointer(&mut self, offset: u64, item: Type<'t>, extent: Extent) -> Vec<Part> {
+    fn pointer(&mut self, offset: u64, item: Type<'t>, extent: Extent, hold: Hold) -> Vec<Part> {
         let reaches_more = matches!(
             extent,
             Extent::Slice {
@@ -271,66 +293,30 @@ impl<'t> Planner<'t> {
         if item.size() == 0 && !reaches_more {
             return Vec::new();
         }
-        vec![Part {
-            offset,
-            size: 8,
-            kind: PartKind::Pointer {
-                item: self.target(item),
-                extent,
-                is_shared: false,
-            },
-        }]
+        let item = self.target(item, hold);
+        word(offset, PartKind::Pointer { item, extent, hold })
     }
 
-    /// The shape of the items of an output, which are copied as they are.
-    fn output_items(&mut self, item: Type<'t>) -> Planned<ShapeId> {
-        self.require_no_pointer(item, "writes or returns")?;
-        let parts = item.find_unknown().map(|part| unknown(item, part));
-        let id = self.add_shape(item, parts.unwrap_or_default());
-        self.data_bytes.insert(id, item.data_bytes());
-        Ok(id)
-    }
-
-    fn require_no_pointer(&self, item: Type, verb: &str) -> Planned {
-        item.find_pointer().map_or(Ok(()), |pointer| {
-            Err(Refusal::new(
-                format!("{verb} items of the type `{}`, which holds the pointer `{}`", item.name(), pointer.name()),
-                "a device's addresses mean nothing to the host: use an index, an array or a copy of the value",
-            ))
-        })
-    }
-
-    fn refuse_raw_pointer(&self, ty: Type) -> Refusal {
-        let cause = format!(
-            "the raw pointer `{}`, whose extent the compiler cannot know",
-            ty.name()
-        );
-        self.refuse(&cause, "capture a slice or a reference to the data")
-    }
-
-    fn refuse(&self, what: &str, help: &str) -> Refusal {
-        Refusal::new(
-            match &self.trail[..] {
-                [] => format!("captures {what}"),
-                [variable] => format!("captures `{variable}`, which holds {what}"),
-                [variable, ..] => format!(
-                    "captures `{variable}`, whose part `{}` holds {what}",
-                    self.trail.join(".")
-                ),
-            },
-            help,
-        )
+    /// The shape of the items of an output.
+    fn output_items(&mut self, item: Type<'t>) -> ShapeId {
+        let access = std::mem::replace(&mut self.access, Access::Own);
+        let trail = std::mem::replace(&mut self.trail, Trail::of("item"));
+        let id = self.shape(item);
+        (self.access, self.trail) = (access, trail);
+        if self.plan[id].parts.is_empty() {
+            self.data_bytes.insert(id, item.data_bytes());
+        }
+        id
     }
 }
 
-/// The part for a type that cannot be copied, because nothing is known of `cause`.
-fn unknown(ty: Type, cause: Type) -> Vec<Part> {
-    let what = format!(
-        "a `{}`, whose fields rustc's debug info leaves out, as it does for a generic type inside another instance of itself; \
-         put the inner one in a struct without generic parameters",
-        cause.name()
-    );
-    whole(ty, PartKind::Unknown { what })
+/// How a reference or a `Box` holds its target. A raw pointer does not say.
+fn hold(pointer: Type) -> Option<Hold> {
+    match pointer.name() {
+        name if name.starts_with("&mut ") => Some(Hold::Unique),
+        name if name.starts_with('&') => Some(Hold::Shared),
+        _ => pointer.owns_or_borrows().then_some(Hold::Owned),
+    }
 }
 
 /// The item of an unsized struct that is only numbers in a row, such as `Path`.
@@ -343,14 +329,17 @@ fn wrapped_number(ty: Type) -> Option<Type> {
     (ty.align() == number.align()).then_some(number)
 }
 
-/// Says of pointers that their targets may outlive them.
-fn shared(mut parts: Vec<Part>) -> Vec<Part> {
-    for part in &mut parts {
-        if let PartKind::Pointer { is_shared, .. } = &mut part.kind {
-            *is_shared = true;
-        }
-    }
+fn shifted(mut parts: Vec<Part>, distance: u64) -> Vec<Part> {
+    parts.iter_mut().for_each(|part| part.offset += distance);
     parts
+}
+
+fn word(offset: u64, kind: PartKind) -> Vec<Part> {
+    vec![Part {
+        offset,
+        size: 8,
+        kind,
+    }]
 }
 
 fn whole(ty: Type, kind: PartKind) -> Vec<Part> {

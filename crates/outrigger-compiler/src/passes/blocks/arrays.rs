@@ -7,13 +7,13 @@ use std::path::Path;
 use outrigger_abi::blocks::{ARRAY_ALIGN, Array, Blocks, Threads};
 use outrigger_abi::fault::Faults;
 use outrigger_abi::kernel::Parameter;
-use outrigger_llvm::{Builder, Module, On, Opcode, Predicate, Type, Value};
+use outrigger_llvm::{Builder, Module, Opcode, Predicate, Value};
 
 use crate::analysis::calls::first_refusal;
 use crate::analysis::derived;
 use crate::analysis::flow::is_in_cycle;
-use crate::ir::edit;
 use crate::ir::markers::Marker;
+use crate::passes::parameters;
 use crate::passes::specialise::{Translator, Trust};
 use crate::passes::{item, panics};
 use crate::report::{Refusal, Stop};
@@ -88,7 +88,7 @@ pub fn plan<'c>(
     for (&site, sizes) in sites.iter().zip(sizes) {
         for (axis, (size, trust)) in sizes.into_iter().enumerate() {
             if trust == Trust::Guess {
-                let room = add_parameter(
+                let room = parameters::add(
                     module,
                     parameters,
                     Parameter::Room(size.id),
@@ -159,7 +159,7 @@ fn make_parameters<'c>(
 ) {
     let context = module.context();
     for (index, (site, array)) in sites.iter().zip(arrays).enumerate() {
-        let (place, address) = add_parameter(
+        let (place, address) = parameters::add(
             module,
             parameters,
             Parameter::Array(index),
@@ -169,23 +169,4 @@ fn make_parameters<'c>(
         item(module).add_attribute(place, context.attribute("align", array.align));
         site.replace(address);
     }
-}
-
-/// It goes before the statics, which stay last.
-fn add_parameter<'c>(
-    module: &Module<'c>,
-    parameters: &mut Vec<Parameter>,
-    parameter: Parameter,
-    ty: Type<'c>,
-) -> (On, Value<'c>) {
-    let index =
-        parameters.partition_point(|parameter| !matches!(parameter, Parameter::Static { .. }));
-    parameters.insert(index, parameter);
-    let mut types = item(module).contents_type().parameters();
-    let mut old: Vec<_> = (0..types.len()).map(Some).collect();
-    types.insert(index, ty);
-    old.insert(index, None);
-    let signature = module.context().void().function(&types);
-    let item = edit::change_signature(module, item(module), signature, &old);
-    (On::Parameter(index), item.parameters()[index])
 }

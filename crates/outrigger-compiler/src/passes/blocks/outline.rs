@@ -13,9 +13,7 @@ use crate::report::{Error, Refusal, Stop};
 
 /// Leaves each body as `void (arguments.., statics.., i64 x, i64 y, i64 z)`, which `unwind` treats like a variant.
 pub fn outline(module: &Module, variants: usize, parameters: &[Parameter]) -> Result<(), Stop> {
-    let statics = parameters
-        .partition_point(|parameter| !matches!(parameter, Parameter::Static { .. }))
-        ..parameters.len();
+    let statics = parameters.partition_point(|parameter| !parameter.is_ambient())..parameters.len();
     for index in 0..variants {
         let variant = module
             .global(&names::variant(index))

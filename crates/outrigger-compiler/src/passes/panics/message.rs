@@ -1,6 +1,6 @@
 //! Reads a panic's `fmt::Arguments` at compile time. `library/core/src/fmt/mod.rs` describes their encoding.
 //!
-//! Constant text is kept, and the first few numbers are recorded at run time. Anything else shows as `{..}`.
+//! Constant text is kept, and the first few numbers are recorded at run time. Anything else is a gap, which the host fills.
 
 use outrigger_abi::fault::{Format, MAX_VALUES, Piece};
 use outrigger_llvm::{Builder, Module, Opcode, Type, Value};
@@ -49,7 +49,7 @@ impl<'m, 'c> Message<'m, 'c> {
     }
 
     pub fn unknown(&mut self) {
-        self.text("{..}");
+        self.pieces.push(Piece::Gap);
     }
 
     pub fn literal(&mut self, start: Value<'c>, length: Value<'c>) {

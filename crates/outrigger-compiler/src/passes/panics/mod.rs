@@ -6,12 +6,13 @@ mod ways;
 
 use std::collections::HashMap;
 
-use outrigger_abi::fault::{Faults, MAX_VALUES, Piece};
+use outrigger_abi::fault::{self, Faults, MAX_VALUES, Piece};
 use outrigger_llvm::{Builder, Kind, Linkage, Module, Opcode, Type, Value};
 
 use self::message::Message;
 use crate::analysis::calls::{callees, is_recursive};
 use crate::analysis::constant::Constant;
+use crate::analysis::effects::History;
 use crate::ir::edit;
 use crate::ir::names::{self, Exit, Known, Wording};
 use crate::report::Error;
@@ -30,8 +31,11 @@ pub fn lower(module: &Module, messages: Messages) -> Result<Faults, Error> {
         edit::replace_call(call, declare(module, names::TERMINATE, &[]), &[]);
     }
 
-    let mut faults = Faults::default();
-    for (call, wording, exit) in panics(module) {
+    let (mut faults, history) = (Faults::default(), History::of(module));
+    let panics = panics(module).into_iter();
+    for ((call, wording, exit), effects) in
+        Vec::from_iter(panics.map(|one| (one, history.of_panic(one.0))))
+    {
         let mut arguments = ways::describe_each(call, &mut |at, arguments| {
             let mut message = Message::new(module, at);
             let location = location_of(arguments).filter(|_| messages == Messages::Read);
@@ -47,7 +51,13 @@ pub fn lower(module: &Module, messages: Messages) -> Result<Faults, Error> {
                 _ => message.unknown(),
             }
             let (pieces, values) = message.finish();
-            describe(module, at, location, pieces, values, &mut faults)
+            let is_unread = pieces == [Piece::Text(names::UNREAD.into())];
+            let kind = match pieces.contains(&Piece::Gap) || is_unread {
+                true if exit == Exit::Unwinding => fault::Kind::PanicInPart(effects),
+                _ => fault::Kind::Panic,
+            };
+            let message = fault::Message { pieces, kind };
+            describe(module, at, location, message, values, &mut faults)
         });
         arguments.push(leaving(module, exit));
         edit::replace_call(call, fault(module), &arguments);
@@ -70,19 +80,34 @@ pub fn require<'c>(
     text: &str,
     faults: &mut Faults,
 ) {
-    let pieces = vec![Piece::Text(text.into())];
-    let mut arguments = describe(module, before, None, pieces, Vec::new(), faults);
-    arguments.push(leaving(module, Exit::AtOnce));
-    let function = before.block().function();
-    edit::let_unwind(function);
-    let failed = function.add_block("failed");
-    let builder = Builder::at_end(failed);
-    builder.set_location(before.location().or(function.start_location()));
-    builder.call(fault(module), &arguments);
-    builder.unreachable();
-    edit::leave_if(before, failed, |builder| {
-        builder.binary(Opcode::Xor, holds, holds.ty().constant(1))
+    edit::let_unwind(before.block().function());
+    let fails = |builder: &Builder<'c>| builder.binary(Opcode::Xor, holds, holds.ty().constant(1));
+    edit::end_if(before, fails, |builder| {
+        stop(module, builder, fault::Kind::Panic, text, None, faults)
     });
+}
+
+/// Has the item end where a builder is, with a message and perhaps a value, and without running its destructors.
+pub fn stop<'c>(
+    module: &Module<'c>,
+    builder: &Builder<'c>,
+    kind: fault::Kind,
+    text: &str,
+    value: Option<Value<'c>>,
+    faults: &mut Faults,
+) {
+    let parameters = fault(module).contents_type().parameters();
+    let zeros = Vec::from_iter(parameters.into_iter().map(Type::zero));
+    let (call, pieces) = (
+        builder.call(fault(module), &zeros),
+        vec![Piece::Text(text.into())],
+    );
+    let message = fault::Message { pieces, kind };
+    let mut arguments = describe(module, call, None, message, Vec::from_iter(value), faults);
+    arguments.push(leaving(module, Exit::AtOnce));
+    for (index, argument) in arguments.into_iter().enumerate() {
+        call.set_operand(index, argument);
+    }
 }
 
 /// The code and the values of a fault at an instruction.
@@ -90,12 +115,12 @@ fn describe<'c>(
     module: &Module<'c>,
     at: Value<'c>,
     location: Option<Value<'c>>,
-    pieces: Vec<Piece>,
+    message: fault::Message,
     mut values: Vec<Value<'c>>,
     faults: &mut Faults,
 ) -> Vec<Value<'c>> {
     let (word, code) = (module.context().integer(64), module.context().integer(32));
-    let message = Faults::code(Some(intern(&mut faults.messages, pieces)), None);
+    let message = Faults::code(Some(intern(&mut faults.messages, message)), None);
     let location = location_code(
         module,
         at,

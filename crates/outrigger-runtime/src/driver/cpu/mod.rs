@@ -194,7 +194,9 @@ impl Driver for Cpu {
             let symbol = self.code(dispatch.images, variant).0;
             // SAFETY: the compiler gives each symbol of a `cpu` image this signature.
             (tile, unsafe {
-                std::mem::transmute::<*const (), CpuKernel>(program::address(symbol))
+                std::mem::transmute::<*const (), CpuKernel>(
+                    program::address(symbol).expect("the manifest lists it"),
+                )
             })
         };
         let (tiles, gang) = (

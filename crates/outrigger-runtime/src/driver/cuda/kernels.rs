@@ -244,7 +244,7 @@ impl Driver for Cuda {
         };
         state
             .services
-            .provide(context, dispatch.kernel, record.on_host, run)?;
+            .provide(context, dispatch, record.on_host, run)?;
         dispatch.record.copy_from(record.on_host);
         Ok(())
     }

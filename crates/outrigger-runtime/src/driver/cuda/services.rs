@@ -7,10 +7,10 @@ use outrigger_device::{Region, rpc};
 
 use super::api::{Attribute, Handle};
 use super::context::Context;
-use crate::driver::DeviceMemory;
+use crate::driver::{Bytes, DeviceMemory, Dispatch};
 use crate::rpc::Ports;
 use crate::rpc::printing::print_during;
-use crate::{Error, ErrorKind, size};
+use crate::{Error, ErrorKind, lock, size};
 
 const HEAP_VARIABLE: &str = "OUTRIGGER_HEAP";
 const PORTS: usize = 1024;
@@ -59,20 +59,26 @@ impl Services {
         Ok(())
     }
 
-    /// Serves a launch, which `run` starts and waits for. No address outlives one, so each gets an empty heap.
+    /// Serves a launch, which `run` starts and waits for. What outlives one is copied out, so each gets an empty heap.
     pub fn provide(
         &self,
         context: &Context,
-        kernel: &Kernel,
+        dispatch: &Dispatch,
         record: &Record,
         run: impl FnOnce() -> Result<(), Error> + Send,
     ) -> Result<(), Error> {
+        let (kernel, aftermath) = (dispatch.kernel, dispatch.aftermath);
         let heap = self.heap.filter(|_| kernel.allocates);
         heap.map(|heap| heap.clear(context)).transpose()?;
         match self.ports.filter(|_| kernel.prints) {
-            Some(ports) => print_during(ports, || context.enter().and_then(|_current| run())),
+            Some(ports) => print_during(ports, &aftermath.has_printed, || {
+                context.enter().and_then(|_current| run())
+            }),
             None => run(),
         }?;
+        if let Some(heap) = heap.filter(|_| aftermath.wants_heap && !record.is_set()) {
+            *lock(&aftermath.heap) = Some(heap.contents(context)?);
+        }
         let out_of_memory = record.is_set()
             && kernel.faults.describe(record).0 == outrigger_abi::fault::ALLOCATION_FAILED;
         let exhausted = heap
@@ -113,15 +119,35 @@ impl Heap {
         unsafe { context.write(self.0.start, zeros.as_ptr(), zeros.len()) }
     }
 
+    /// The size of a request that it has refused, and how many bytes it has cut into blocks.
+    fn state(&self, context: &Context) -> Result<[u64; 2], Error> {
+        let mut words = [0u64; 2];
+        // SAFETY: the array is that long.
+        unsafe { context.read(self.0.start, words.as_mut_ptr().cast(), size_of_val(&words)) }?;
+        Ok(words)
+    }
+
+    fn capacity(&self) -> u64 {
+        self.0.size - size_of::<Books>() as u64
+    }
+
+    /// The address and the bytes of all its blocks.
+    fn contents(&self, context: &Context) -> Result<(u64, Bytes), Error> {
+        let (start, [_, used]) = (
+            self.0.start + size_of::<Books>() as u64,
+            self.state(context)?,
+        );
+        let mut bytes = vec![std::mem::MaybeUninit::uninit(); used.min(self.capacity()) as usize];
+        if !bytes.is_empty() {
+            // SAFETY: the vector is that long.
+            unsafe { context.read(start, bytes.as_mut_ptr().cast(), bytes.len()) }?;
+        }
+        Ok((start, bytes))
+    }
+
     /// Says so, if it has refused a request.
     pub fn exhaustion(&self, context: &Context, setting: &str) -> Result<Option<Error>, Error> {
-        let mut refused = [0; 8];
-        // SAFETY: the array is that long.
-        unsafe { context.read(self.0.start, refused.as_mut_ptr(), refused.len()) }?;
-        let (refused, size) = (
-            u64::from_le_bytes(refused),
-            self.0.size - size_of::<Books>() as u64,
-        );
+        let ([refused, _], size) = (self.state(context)?, self.capacity());
         let message = format!(
             "the device's heap of {size} bytes had no room for {refused} more; enlarge it with {setting}, such as {}M",
             ((size.saturating_add(refused)) >> 19).max(1)

@@ -3,12 +3,14 @@
 //! Neighbours are combined in pairs, level by level, and an odd value out moves up as it is. Any aligned run of a
 //! power of two is then a whole subtree, so the size of the groups below does not change the result.
 
-use std::mem::MaybeUninit;
+mod owning;
+
+use std::mem::{MaybeUninit, needs_drop};
 use std::ops::Range;
 
 use outrigger_abi::Form;
 use outrigger_abi::captures::Place;
-use outrigger_runtime::Memory;
+use outrigger_runtime::{Memory, registry};
 
 use crate::block::reduce::fold;
 use crate::block::{self, Grid};
@@ -43,9 +45,12 @@ impl<M: Math> Device<M> {
         if range.is_empty() {
             return Ok(identity);
         }
+        if const { needs_drop::<T>() } {
+            return self.reduce_owning(range, &map, &combine);
+        }
         // A long range is taken in slabs, each of them a subtree.
         let slab = MOST_GROUPS * group::<T>();
-        let slabs = Level::<T>::new(self, range.len().div_ceil(slab))?;
+        let slabs = Level::<T>::on_host(range.len().div_ceil(slab))?;
         for (index, start) in range.clone().step_by(slab).enumerate() {
             let length = slab.min(range.end - start);
             let (leaves, stride) =
@@ -123,13 +128,17 @@ impl<M: Math> Device<M> {
     }
 
     #[track_caller]
-    fn reduce_groups<T: Send>(
+    fn reduce_groups<T: Send, S: Source<T>, C: Fn(T, T) -> T + Sync>(
         &self,
-        source: impl Source<T>,
+        source: S,
         length: usize,
-        combine: &(impl Fn(T, T) -> T + Sync),
+        combine: &C,
     ) -> Result<Level<T>, Error> {
-        let level = Level::new(self, length.div_ceil(group::<T>()))?;
+        let groups = length.div_ceil(group::<T>());
+        let level = match self.needs_host_results::<Groups<T, S, C>>() {
+            true => Level::on_host(groups),
+            false => Level::new(self, groups),
+        }?;
         let job = Groups {
             results: Fresh(Target::new(level.place())),
             source,
@@ -163,6 +172,9 @@ trait Source<T>: Sync {
     ///
     /// The index must be below the level's length, and taken only once.
     unsafe fn take(&self, index: usize) -> T;
+
+    /// Makes an item's value again, if that is where the values come from.
+    fn repeat(&self, _item: usize) {}
 }
 
 struct Leaves<'a, F> {
@@ -179,6 +191,10 @@ impl<T, F: Fn(usize) -> T + Sync> Source<T> for Leaves<'_, F> {
     #[inline]
     unsafe fn take(&self, index: usize) -> T {
         (self.map)(self.item(index))
+    }
+
+    fn repeat(&self, item: usize) {
+        (self.map)(item);
     }
 }
 
@@ -232,6 +248,10 @@ impl<T: Send, F: Fn(usize) -> T + Sync, C: Fn(T, T) -> T + Sync> Job for Subtree
             cursor.own(self.results.0.element(index)).write(value);
         }
     }
+
+    unsafe fn repeat(&self, item: usize, _: &dyn Fn([usize; 3])) {
+        Source::<T>::repeat(&self.leaves, item);
+    }
 }
 
 struct Groups<'a, T, S, C> {
@@ -255,6 +275,10 @@ impl<T: Send, S: Source<T>, C: Fn(T, T) -> T + Sync> Job for Groups<'_, T, S, C>
             };
             cursor.own(self.results.0.element(index)).write(value);
         }
+    }
+
+    unsafe fn repeat(&self, item: usize, _: &dyn Fn([usize; 3])) {
+        self.source.repeat(item);
     }
 }
 
@@ -311,9 +335,11 @@ impl<T, S: Source<T>, C: Fn(T, T) -> T> Groups<'_, T, S, C> {
     }
 }
 
-/// One level of the tree, in the device's memory. It never drops its values.
+/// One level of the tree. Its values need no drop.
 struct Level<T> {
     memory: Memory,
+    /// See [`Place::device`].
+    owner: usize,
     length: usize,
     values: std::marker::PhantomData<T>,
 }
@@ -322,6 +348,16 @@ impl<T> Level<T> {
     fn new<M: Math>(device: &Device<M>, length: usize) -> Result<Self, Error> {
         Ok(Level {
             memory: Memory::new::<T>(device.inner, length)?,
+            owner: device.inner.number(),
+            length,
+            values: std::marker::PhantomData,
+        })
+    }
+
+    fn on_host(length: usize) -> Result<Self, Error> {
+        Ok(Level {
+            memory: Memory::new::<T>(registry::host(), length)?,
+            owner: Place::BORROWED,
             length,
             values: std::marker::PhantomData,
         })
@@ -331,7 +367,7 @@ impl<T> Level<T> {
         Place {
             address: self.memory.address(),
             length: self.length,
-            device: self.memory.device().number(),
+            device: self.owner,
         }
     }
 

@@ -1,0 +1,169 @@
+//! Runs an extracted kernel.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use outrigger_abi::bounds::partition;
+use outrigger_abi::fault::{Kind, Record};
+use outrigger_abi::kernel::Tile;
+
+use super::{Closure, Launch, blocks, messages};
+use crate::driver::{Aftermath, Dispatch};
+use crate::program::Loop;
+use crate::transfer::{Captures, Transfer};
+use crate::{Device, Error, ErrorKind, lock, log};
+
+pub enum Failure {
+    Final(Error),
+    /// The device cannot finish the loop, and nothing of the attempt can be seen.
+    Unseen(Error, Kind),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Failure::Final(error)
+    }
+}
+
+pub fn refusal(device: &Device, launch: &Launch, why: &str) -> Error {
+    let message = format!(
+        "`{}` cannot run the loop at {}: {why}",
+        device.name(),
+        launch.site
+    );
+    Error::new(ErrorKind::Unsupported, message)
+}
+
+/// Runs a loop on any device but `host`, and waits for it. `can_move` says whether another device could take over.
+///
+/// # Safety
+///
+/// The job must be of the loop's type, and valid for every index of the space.
+pub unsafe fn run(
+    device: &Device,
+    program: &'static Loop,
+    launch: &Launch,
+    closure: &Closure,
+    can_move: &dyn Fn() -> bool,
+) -> Result<(), Failure> {
+    let mut stopwatch = log::Stopwatch::start();
+    let (target, driver) = device
+        .target()
+        .zip(device.driver()?)
+        .expect("`host` runs no kernels");
+    let aftermath = Aftermath {
+        wants_heap: program.routes.has_deep_outputs,
+        ..Aftermath::default()
+    };
+    let stop = |error: Error, kind| match !aftermath.has_printed.load(Relaxed) && can_move() {
+        true => Failure::Unseen(error, kind),
+        false => Failure::Final(error),
+    };
+    let unsupported = |why: String| stop(refusal(device, launch, &why), Kind::Obstacle);
+    let explain = |error: Error| match error.kind() {
+        ErrorKind::Unsupported => unsupported(error.to_string()),
+        _ => Failure::Final(error),
+    };
+    let (kernel, images) = program.code(target).map_err(unsupported)?;
+    let whole = Tile::of_size(launch.size);
+
+    // SAFETY: the plan was made from the job's type.
+    let mut captures = unsafe { Captures::gather(device, program, &kernel.parameters, launch.job) }
+        .map_err(explain)?;
+    let (threads, shared_bytes) = blocks::prepare(
+        kernel,
+        target,
+        device.limits(),
+        &mut captures.arguments,
+        &whole,
+    )
+    .map_err(unsupported)?;
+    // SAFETY: the job borrows all that was gathered until this function returns.
+    let transfer = driver
+        .memory()
+        .map(|memory| unsafe { Transfer::send(device, memory, &kernel.parameters, &mut captures) })
+        .transpose()?;
+    let tiles = partition(
+        &kernel.formulas,
+        &kernel.variants,
+        &captures.arguments,
+        whole,
+        threads.max(1).into(),
+    );
+    let copy_in = stopwatch.lap();
+
+    let record = Record::default();
+    let dispatch = Dispatch {
+        kernel,
+        images,
+        arguments: &captures.arguments,
+        stored: &captures.stored,
+        whole,
+        tiles: &tiles,
+        record: &record,
+        aftermath: &aftermath,
+        threads,
+        shared_bytes,
+    };
+    // SAFETY: the arguments are the kernel's, and each variant's guard is proved for its tile.
+    unsafe { driver.run(&dispatch) }.map_err(explain)?;
+    let run = stopwatch.lap();
+
+    // After a fault the outputs keep their old values, since an item may be half written.
+    let item = record.item.load(Relaxed) as usize;
+    let mut result = match (
+        record.is_set().then(|| kernel.faults.kind(&record)),
+        &transfer,
+    ) {
+        (Some(kind), _) if !kind.is_panic() => {
+            let why = messages::of_obstacle(kernel, &record, transfer.as_ref(), &captures);
+            Err(stop(
+                refusal(device, launch, &format!("item {item} {why}")).at(item),
+                kind,
+            ))
+        }
+        (None, Some(transfer)) => {
+            let heap = lock(&aftermath.heap).take();
+            // SAFETY: as for sending.
+            unsafe { transfer.fetch_outputs(program, &captures, heap) }.map_err(explain)
+        }
+        _ => Ok(0),
+    };
+    if let Some(transfer) = transfer
+        .as_ref()
+        .filter(|_| !matches!(result, Err(Failure::Unseen(..))))
+    {
+        // SAFETY: as for sending.
+        let atomics = unsafe { transfer.fetch_atomics() };
+        result = atomics
+            .map_err(Failure::Final)
+            .and_then(|atomics| Ok(atomics + result?));
+    }
+    log::Entry {
+        items: whole.count(),
+        unchecked_items: tiles
+            .iter()
+            .filter(|tile| tile.1 != 0)
+            .map(|tile| tile.0.count())
+            .sum(),
+        bytes_in: transfer.as_ref().map_or(0, Transfer::bytes_sent),
+        bytes_out: *result.as_ref().unwrap_or(&0),
+        copy_in,
+        run,
+        copy_out: stopwatch.lap(),
+        remark: log::is_enabled()
+            .then(|| driver.remark(&dispatch))
+            .flatten(),
+    }
+    .write(launch.site, device.name());
+
+    result?;
+    if record.is_set() {
+        let outputs = match transfer {
+            None => messages::Outputs::InPlace,
+            Some(_) if captures.writes_buffer() => messages::Outputs::OutOfReach,
+            Some(_) => messages::Outputs::Untouched,
+        };
+        return Err(messages::of_panic(device, program, kernel, &record, closure, outputs).into());
+    }
+    Ok(())
+}

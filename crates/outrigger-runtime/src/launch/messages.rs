@@ -1,0 +1,104 @@
+//! Puts a kernel's fault into words.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use outrigger_abi::captures::Extent;
+use outrigger_abi::fault::{Effects, Kind, Record};
+use outrigger_abi::kernel::Parameter;
+use outrigger_abi::manifest::Kernel;
+
+use super::Closure;
+use crate::program::Loop;
+use crate::transfer::{Captures, Transfer};
+use crate::{Device, Error, host};
+
+/// What the host has of a loop's outputs after a panic.
+pub enum Outputs {
+    /// Their old values.
+    Untouched,
+    /// What the kernel has left there.
+    InPlace,
+    /// Nothing, since they are a GPU's buffers.
+    OutOfReach,
+}
+
+/// The words that follow "item 7".
+pub fn of_obstacle(
+    kernel: &Kernel,
+    record: &Record,
+    transfer: Option<&Transfer>,
+    captures: &Captures,
+) -> String {
+    let (message, location) = kernel.faults.describe(record);
+    if kernel.faults.kind(record) != Kind::LeftOut {
+        return message;
+    }
+    let address = record.values[0].load(Relaxed);
+    let place = location
+        .map(|location| format!(" (at {location})"))
+        .unwrap_or_default();
+    match transfer.and_then(|transfer| transfer.reason(&kernel.plan, captures, address)) {
+        Some(reason) => format!("uses {}{place}; {}", reason.what, reason.help),
+        None => format!("follows a pointer that could not be copied{place}; run it on `cpu`"),
+    }
+}
+
+/// A kernel formats nothing. Where its message has gaps, the host runs the item again, if it must then come to the
+/// same panic and repeats no effect on its way.
+pub fn of_panic(
+    device: &Device,
+    program: &Loop,
+    kernel: &Kernel,
+    record: &Record,
+    closure: &Closure,
+    outputs: Outputs,
+) -> Error {
+    let ((mut message, location), item) = (
+        kernel.faults.describe(record),
+        record.item.load(Relaxed) as usize,
+    );
+    if let Kind::PanicInPart(effects) = kernel.faults.kind(record) {
+        let can_repeat = closure.unwinds
+            && kernel.is_like_host
+            && is_harmless(effects, program, kernel, outputs);
+        // Only `cpu` lets the closure read its buffers.
+        let reader = if device.limits().memory.is_none() {
+            device.number()
+        } else {
+            Device::HOST
+        };
+        let again = can_repeat.then(|| host::try_item(reader, || (closure.repeat)(item)));
+        match again
+            .flatten()
+            .filter(|again| location.is_none() || again.1.as_deref() == location)
+        {
+            Some((whole, _)) => message = whole,
+            None => message += " (the `host` device gives the whole message)",
+        }
+    }
+    Error::panic(item, location, &message)
+}
+
+fn is_harmless(effects: Effects, program: &Loop, kernel: &Kernel, outputs: Outputs) -> bool {
+    let reads_output = |parameter: &Parameter| match *parameter {
+        Parameter::Pointer {
+            holder,
+            part,
+            overwritten,
+            ..
+        } => {
+            !overwritten
+                && matches!(
+                    kernel.plan[holder].parts[part].kind.extent(),
+                    Some(Extent::Output)
+                )
+        }
+        _ => matches!(parameter, Parameter::Job),
+    };
+    let has_its_inputs = match outputs {
+        Outputs::Untouched => true,
+        Outputs::InPlace => !effects.writes || !kernel.parameters.iter().any(reads_output),
+        Outputs::OutOfReach => false,
+    };
+    has_its_inputs && !effects.prints && !(effects.shares && program.routes.has_atomics)
+}
