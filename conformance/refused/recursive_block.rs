@@ -1,4 +1,4 @@
-//! Checks that a thread loop in a recursive function is a build error that names the function.
+//! Checks that a thread loop in a recursive function gets a warning that names the function.
 //! expect: descend
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

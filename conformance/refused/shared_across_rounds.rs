@@ -1,4 +1,4 @@
-//! Checks that using one round's shared array in the next is a build error that gives the way out.
+//! Checks that using one round's shared array in the next gets a warning that gives the way out.
 //! expect: swap
 
 use outrigger::{Device, Error};

@@ -1,4 +1,4 @@
-//! Checks that a shared array whose size is read from data is a build error that gives the way out.
+//! Checks that a shared array whose size is read from data gets a warning that gives the way out.
 //! expect: .min(
 
 use outrigger::{Device, Error};

@@ -13,8 +13,19 @@ pub const SHAPE: u64 = 8;
 
 /// What a portable device may refuse: words of its error, and those of which the closure must then have one.
 const LIMITS: &[(&str, &[&str])] = &[
-    ("needs recursion", &[".sort"]),
-    ("needs a heap", &[".sort()", "Arc::clone", "Vec::from_iter"]),
+    ("once all its calls are inlined", &[".sort"]),
+    (
+        "needs a heap",
+        &[
+            ".sort()",
+            "Arc::clone",
+            "Vec::from_iter",
+            "Box::new",
+            "Arc::new",
+            "String::from",
+            ".push(",
+        ],
+    ),
 ];
 
 /// The body of a loop, perhaps made simpler.
@@ -121,6 +132,8 @@ impl Shape {
             68..76 => Method::Chunks(1 + writer.below(5)),
             76..94 => Method::Map,
             94 => Method::Reduce,
+            // A block's arrays hold copies.
+            _ if !outputs[0].is_plain => Method::Each,
             _ => Method::Tiles(Tiling {
                 size: writer.pick(&[&[32][..], &[50], &[8, 4], &[20, 3]]).into(),
                 width: 37,

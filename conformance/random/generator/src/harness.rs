@@ -42,6 +42,29 @@ struct Report {
     leaked: usize,
 }
 
+/// What the trait objects are.
+trait Holds<T>: Debug + Send + Sync {
+    fn at(&self, index: usize) -> Option<&T>;
+}
+
+impl<T: Debug + Send + Sync> Holds<T> for Option<T> {
+    fn at(&self, index: usize) -> Option<&T> {
+        self.as_slice().get(index)
+    }
+}
+
+impl<T: Debug + Send + Sync> Holds<T> for Vec<T> {
+    fn at(&self, index: usize) -> Option<&T> {
+        self.get(index)
+    }
+}
+
+impl<T: Debug + Send + Sync> Holds<T> for (fn(usize) -> usize, Arc<[T]>) {
+    fn at(&self, index: usize) -> Option<&T> {
+        self.1.get(self.0(index))
+    }
+}
+
 /// Input data.
 struct Source(u64);
 
@@ -82,7 +105,7 @@ fn describe(device: &Device, (case, extent, launch): &Case) {
             return print!("{text}");
         };
         match error.item().map(|item| item / extent.items * extent.step) {
-            Some(before) if before < length => length = before,
+            Some(before) if before < length && error.kind() == outrigger::ErrorKind::Panic => length = before,
             _ => return println!("{error:?}"),
         }
         panic = match extent.is_exact {
@@ -175,6 +198,15 @@ impl Source {
 #[inline(never)]
 fn leak<T>(value: T) -> &'static mut T {
     Box::leak(Box::new(value))
+}
+
+fn object<T: Debug + Send + Sync + 'static>(kind: usize, mut items: Vec<T>) -> Box<dyn Holds<T>> {
+    let order: fn(usize) -> usize = if items.len() % 2 == 0 { |index| index ^ 1 } else { std::convert::identity };
+    match kind {
+        0 => Box::new(items.pop()),
+        1 => Box::new(items),
+        _ => Box::new((order, Arc::from(items))),
+    }
 }
 
 /// A queue that wraps around the end of its memory.

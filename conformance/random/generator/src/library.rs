@@ -40,7 +40,7 @@ pub static FLOAT: Leaf = Leaf {
     check: None,
 };
 
-/// Those that an output may hold.
+/// Those of plain data.
 pub static PLAIN: &[(usize, &Leaf)] = &[
     (4, &BOOL),
     (3, &FLOAT),
@@ -62,6 +62,28 @@ pub static PLAIN: &[(usize, &Leaf)] = &[
             check: Some("report.bits(&$p, |bits: u16| bits != 0);"),
         },
     ),
+];
+
+/// Those with pointers that a loop can make too.
+pub static MADE: &[Leaf] = &[
+    Leaf {
+        name: "String",
+        make: "String::from(&\"abcde\"[$u as usize % 6..])",
+        reads: &[
+            "($p.len() as $T)",
+            "$p.bytes().next().map_or($k, |x| x as $T)",
+        ],
+        check: None,
+    },
+    Leaf {
+        name: "&'static str",
+        make: "[\"\", \"one\", \"three\"][$u as usize % 3]",
+        reads: &[
+            "($p.len() as $T)",
+            "$p.bytes().last().map_or($k, |x| x as $T)",
+        ],
+        check: None,
+    },
 ];
 
 pub static OWNERS: &[Leaf] = &[
@@ -133,19 +155,36 @@ pub const VEC: Holder = Holder {
     check: None,
 };
 
+pub static BOX: Holder = Holder {
+    name: "Box<$E>",
+    make: "Box::new($m)",
+    check: None,
+    ..ARC
+};
+
+pub static OBJECT: Holder = Holder {
+    name: "Box<dyn Holds<$E>>",
+    make: "object(r.below(3), r.some().map(|_| $m).collect())",
+    lookups: &["$p.at($i % 3)", "$p.at(0)"],
+    items: "(0..).map_while(|at| $p.at(at))",
+    check: None,
+};
+
+/// A `Vec` that a loop can make.
+pub static LIST: Holder = Holder {
+    make: "Vec::from_iter((0..$u % 3).map(|_| $m))",
+    ..VEC
+};
+
+/// Those that an output may own.
+pub static OWNED: &[(usize, &Holder)] = &[(4, &LIST), (2, &BOX), (1, &ARC)];
+
 /// Those with pointers. Hash maps are rare, since hashing is long code.
 pub static POINTERS: &[(usize, &Holder)] = &[
     (8, &VEC),
     (2, &ARC),
-    (
-        3,
-        &Holder {
-            name: "Box<$E>",
-            make: "Box::new($m)",
-            check: None,
-            ..ARC
-        },
-    ),
+    (3, &BOX),
+    (5, &OBJECT),
     (
         2,
         &Holder {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::library::{ATOMICS, Holder, Leaf, OPTION, OWNERS, PLAIN, POINTERS, VEC};
+use super::library::{ATOMICS, Holder, Leaf, MADE, OPTION, OWNED, OWNERS, PLAIN, POINTERS, VEC};
 use super::writer::Writer;
 
 pub type Integer = &'static str;
@@ -33,6 +33,8 @@ pub struct Declaration {
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Contents {
     Plain,
+    /// What a loop can make and free.
+    Owned,
     Pointers,
     PointersAndAtomics,
 }
@@ -227,6 +229,9 @@ impl Family<'_> {
             0..3 if self.contents == Contents::PointersAndAtomics => {
                 Type::Leaf(&ATOMICS[writer.below(ATOMICS.len())])
             }
+            2 | 3 if self.contents == Contents::Owned => {
+                Type::Leaf(&MADE[writer.below(MADE.len())])
+            }
             3 if self.contents > Contents::Plain => Type::Leaf(&OWNERS[writer.below(OWNERS.len())]),
             _ => writer.scalar(),
         };
@@ -239,6 +244,9 @@ impl Family<'_> {
             0 => Type::Array(core.into(), writer.pick(&[2, 2, 3, 3, 4, 7])),
             1 => Type::Holder(&OPTION, core.into()),
             2 => Type::Tuple(self.among_leaves(writer, 2, core)),
+            3..8 if self.contents == Contents::Owned => {
+                Type::Holder(writer.weighted(OWNED), core.into())
+            }
             3..6 if self.contents > Contents::Plain => {
                 Type::Holder(writer.weighted(POINTERS), core.into())
             }

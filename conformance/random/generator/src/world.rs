@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use super::code::mentions;
-use super::library::{ARC, BOOL, FLOAT};
+use super::library::{ARC, BOOL, FLOAT, OBJECT};
 use super::types::{Contents, Declaration, Integer, Type};
 use super::writer::{Stage, Writer};
 
@@ -26,6 +26,8 @@ pub enum Capture {
 pub struct Output {
     pub name: String,
     pub item: Type,
+    /// Whether its items are plain data.
+    pub is_plain: bool,
 }
 
 pub struct World {
@@ -78,18 +80,24 @@ impl World {
         world.add_counters(writer);
         for _ in 0..3 {
             let item = integer(writer);
-            world.add_output(writer, 4, item);
+            world.add_output(writer, 4, item, Contents::Plain);
         }
         for (weight, depth) in [(2, 1), (2, 1), (1, 2), (1, 3)] {
             let item = Contents::Plain
                 .family(&world.declarations)
                 .ty(writer, depth);
-            world.add_output(writer, weight, item);
+            world.add_output(writer, weight, item, Contents::Plain);
         }
         let item = Contents::Plain
             .family(&world.declarations)
             .recurring(writer);
-        world.add_output(writer, 2, item);
+        world.add_output(writer, 2, item, Contents::Plain);
+        for depth in [1, 2] {
+            let item = Contents::Owned
+                .family(&world.declarations)
+                .ty(writer, depth);
+            world.add_output(writer, 2, item, Contents::Owned);
+        }
         world
     }
 
@@ -155,6 +163,10 @@ impl World {
         self.add_value(writer, 4, scalar);
         let shared = Contents::Pointers.family(&self.declarations).ty(writer, 1);
         self.add_value(writer, 3, Type::Holder(&ARC, shared.into()));
+        let hidden = Contents::PointersAndAtomics
+            .family(&self.declarations)
+            .ty(writer, 1);
+        self.add_value(writer, 3, Type::Holder(&OBJECT, hidden.into()));
         for (contents, depth) in [
             (Contents::Plain, 2),
             (Contents::Pointers, 3),
@@ -256,9 +268,13 @@ impl World {
         self.values.push((2, Capture::Functions(forms.into())));
     }
 
-    fn add_output(&mut self, writer: &mut Writer, weight: usize, item: Type) {
-        let (name, ty) = (writer.name("output"), item.name());
-        let (storage, stored, fetched) = if writer.one_in(3) {
+    fn add_output(&mut self, writer: &mut Writer, weight: usize, item: Type, contents: Contents) {
+        let (name, ty, is_plain) = (
+            writer.name("output"),
+            item.name(),
+            contents == Contents::Plain,
+        );
+        let (storage, stored, fetched) = if is_plain && writer.one_in(3) {
             let stored = "run.device.upload(&items).unwrap()";
             (
                 format!("Buffer<{ty}>"),
@@ -278,6 +294,13 @@ impl World {
             writer.checks("(*item)", &item),
         );
         self.add(&name, definition, String::new());
-        self.outputs.push((weight, Output { name, item }));
+        self.outputs.push((
+            weight,
+            Output {
+                name,
+                item,
+                is_plain,
+            },
+        ));
     }
 }

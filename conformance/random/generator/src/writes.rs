@@ -3,7 +3,7 @@
 //! `$w` is a new variable, `$U` uses it, and `$W` writes through it.
 
 use super::code::{Code, Role};
-use super::library::OPTION;
+use super::library::{LIST, OPTION};
 use super::types::Type;
 use super::writer::{Holes, Variable, Writer};
 
@@ -27,6 +27,12 @@ const ON_OPTIONS: &[&str] = &[
     "if $c && let Some($w) = $p.take() { $U }",
     "{ let new = $m; if let Some($w) = $p.replace(new) { $U } }",
     "if let Some($w) = &mut $p { $W }",
+];
+
+const ON_LISTS: &[&str] = &[
+    "{ let new = $m; $p.push(new); }",
+    "if let Some($w) = $p.pop() { $U }",
+    "if let Some($w) = $p.last_mut() { $W }",
 ];
 
 /// Sorting and rotating are rarer, since their code is long.
@@ -109,6 +115,10 @@ impl Writer {
             }
             Type::Holder(_, item) if ty.is_held_by(&OPTION) && !self.one_in(4) => {
                 let form = self.pick(ON_OPTIONS);
+                self.change(form, variable, &place, item, Holes::SHALLOW)
+            }
+            Type::Holder(_, item) if ty.is_held_by(&LIST) && !self.one_in(4) => {
+                let form = self.pick(ON_LISTS);
                 self.change(form, variable, &place, item, Holes::SHALLOW)
             }
             _ if !ty.payloads().is_empty() && self.one_in(3) => {

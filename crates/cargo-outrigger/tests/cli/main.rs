@@ -3,12 +3,14 @@
 mod abi;
 mod building;
 mod conformance;
+mod crates;
 mod device_compilers;
 mod disasm;
 mod examples;
 mod exec;
 mod explore;
 mod extract;
+mod fallback;
 mod heap;
 mod help;
 mod hip;

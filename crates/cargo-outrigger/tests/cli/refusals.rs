@@ -1,4 +1,4 @@
-//! What no device can run is said at build time, as rustc would say it.
+//! What a GPU may be unable to finish is said at build time, as rustc would say it.
 
 use std::fs;
 
@@ -29,7 +29,7 @@ fn each_refusal_gives_the_loops_line_the_cause_and_a_way_out() {
         .current_dir(workspace())
         .output()
         .unwrap();
-    assert!(!output.status.success());
+    assert!(output.status.success());
     let messages = String::from_utf8(output.stdout).unwrap();
     let messages: Vec<serde_json::Value> = messages
         .lines()
@@ -40,7 +40,7 @@ fn each_refusal_gives_the_loops_line_the_cause_and_a_way_out() {
         let (name, source) = (name(program), fs::read_to_string(program).unwrap());
         let errors = messages
             .iter()
-            .filter(|one| one["target"]["name"] == name && one["message"]["level"] == "error");
+            .filter(|one| one["target"]["name"] == name && one["message"]["level"] == "warning");
         let text: String = errors
             .map(|one| one["message"]["rendered"].as_str().unwrap())
             .collect();

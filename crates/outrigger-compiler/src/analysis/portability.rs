@@ -105,6 +105,10 @@ const ADVICE: &[(&[&str], &str)] = &[
         "return the values as results, and send them after the loop",
     ),
     (
+        &["std::sync::lazy_lock", "std::sync::once", "once_cell::"],
+        FORCE_IT,
+    ),
+    (
         &[
             "std::sync::",
             "std::sys::sync::",

@@ -7,7 +7,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use outrigger_abi::blocks::Measures;
-use outrigger_abi::captures::{Extent, Hold, Part, PartKind, Shape, ShapeId};
+use outrigger_abi::captures::{
+    Extent, Hold, Omission, Part, PartKind, Reason, ReasonId, Shape, ShapeId,
+};
 use outrigger_abi::fault::{Kind, Piece};
 use outrigger_abi::kernel::{Parameter, Tile};
 use outrigger_abi::manifest::Target;
@@ -17,7 +19,7 @@ use strum::IntoEnumIterator;
 
 use super::lower;
 use crate::backend::Code;
-use crate::extract::{Extracted, Layouts};
+use crate::extract::{Callee, Extracted, Layouts};
 use crate::ir::names;
 use crate::options::Options;
 use crate::passes::panics::Messages;
@@ -126,6 +128,12 @@ fn run(file: &File) -> Result<String, Stop> {
         layouts.plan.shapes.push(Shape::default());
         layouts.statics.insert(name.into(), Ok(shape));
     }
+    let callee = |name: &str| Callee {
+        symbols: [name.into()].into(),
+        is_taken: true,
+        ..Callee::default()
+    };
+    layouts.callees = file.words("callees").into_iter().map(callee).collect();
     let subject = Subject {
         module: &module,
         layouts: &layouts,
@@ -194,18 +202,37 @@ fn layouts(fields: &[&str]) -> Layouts {
             header: None,
         };
         let (words, extent) = match kind {
-            "word" => (1, None),
+            "word" | "code" => (1, None),
             "reference" => (1, Some(Extent::One)),
-            "slice" | "atomics" => (2, Some(slice)),
-            "output" => (3, Some(Extent::Output)),
+            "slice" | "atomics" | "rows" => (2, Some(slice)),
+            "output" | "references" => (3, Some(Extent::Output)),
             _ => panic!("a job has no `{kind}`"),
         };
-        let atomics = Part {
-            offset: 0,
-            size,
-            kind: PartKind::Atomics { width: size as u8 },
+        let part = |offset, size, kind| vec![Part { offset, size, kind }];
+        let parts = match kind {
+            "atomics" => part(0, size, PartKind::Atomics { width: size as u8 }),
+            "rows" => part(
+                4,
+                4,
+                PartKind::LeftOut {
+                    how: Omission::Bytes,
+                    why: ReasonId(0),
+                },
+            ),
+            "references" => part(
+                0,
+                8,
+                PartKind::Pointer {
+                    item,
+                    extent: Extent::One,
+                    hold: Hold::Shared,
+                },
+            ),
+            _ => Vec::new(),
         };
-        let parts = Vec::from_iter((kind == "atomics").then_some(atomics));
+        if kind == "code" {
+            job.parts.extend(part(job.size, 8, PartKind::Code));
+        }
         shapes.push(Shape {
             size,
             align: 1 << size.trailing_zeros().min(3),
@@ -228,6 +255,10 @@ fn layouts(fields: &[&str]) -> Layouts {
         job.size += 8 * words;
     }
     shapes[0] = Shape { align: 8, ..job };
+    layouts.plan.reasons.push(Reason {
+        what: "a lock".into(),
+        help: "do without".into(),
+    });
     layouts
 }
 
@@ -303,6 +334,11 @@ fn describe_findings(text: &mut String, module: &Module, found: &Findings) {
                     if *overwritten { ", overwritten" } else { "" }
                 )
             }
+            Parameter::Literals(literals) => format!(
+                "parameter: {} bytes of literals, with the pointers {:?}",
+                literals.bytes.len(),
+                literals.pointers
+            ),
             other => format!("parameter: {other:?}"),
         });
     }
@@ -328,6 +364,12 @@ fn describe_findings(text: &mut String, module: &Module, found: &Findings) {
             .locations
             .iter()
             .map(|place| format!("place: {place}")),
+    );
+    lines.extend(
+        found
+            .warnings
+            .iter()
+            .map(|warning| format!("warning: {}", warning.cause)),
     );
     for index in 0..found.variants.len() {
         let all = module

@@ -8,6 +8,7 @@ mod llvm;
 mod namesakes;
 mod refusals;
 mod settings;
+mod strict;
 mod workspace;
 
 use std::fs;

@@ -1,6 +1,7 @@
 ; What `on_device` rules out does not count.
-; run: up to portability
-; count: panics.ll @getpid
+; run: up to obstacles
+; show: findings
+; count: obstacles.ll @getpid @outrigger.fault
 define void @outrigger.item(ptr %job, i64 %x, i64 %y, i64 %z) {
   %here = call i1 @"outrigger_abi::intrinsic::on_device"()
   br i1 %here, label %end, label %host
@@ -13,4 +14,5 @@ end:
 declare i32 @getpid()
 
 ; gives:
-; panics.ll: no @getpid
+; obstacles.ll: no @getpid
+; obstacles.ll: no @outrigger.fault

@@ -1,5 +1,5 @@
 ; A function that panics under a name that we do not know is copied, as far as the handler that all panics come to.
-; run: up to portability
+; run: up to obstacles
 ; show: findings
 define void @outrigger.item(ptr %job, i64 %x, i64 %y, i64 %z) {
   call void @"core::panicking::raise"(ptr @text)

@@ -8,4 +8,4 @@ define void @outrigger.item(ptr %job, i64 %x, i64 %y, i64 %z) {
 }
 
 ; gives:
-; message: this version of Outrigger cannot read the messages of this version of Rust; update Outrigger, or see the message on the `host` device
+; PanicInPart(Effects { writes: false, shares: false, prints: false }): this version of Outrigger cannot read the messages of this version of Rust; update Outrigger, or see the message on the `host` device

@@ -1,6 +1,13 @@
+; An item that allocates faults there, and the others go on.
 ; run: wgpu
 ; job: output:4
+; count: wgpu.ll @"__rustc cmpxchg
 define void @outrigger.item(ptr %job, i64 %x, i64 %y, i64 %z) {
+  %is_rare = icmp eq i64 %x, 7
+  br i1 %is_rare, label %rare, label %end
+end:
+  ret void
+rare:
   %memory = call ptr @"__rustc::__rust_alloc"(i64 %x, i64 4)
   %value = load i32, ptr %memory
   %output = call ptr @prelude.output(ptr %job, i64 %x)
@@ -9,4 +16,5 @@ define void @outrigger.item(ptr %job, i64 %x, i64 %y, i64 %z) {
 }
 
 ; gives:
-; refused: it allocates or prints, which needs a heap; use a local array, or run it on `cpu` or `cuda`
+; wgpu.ll: no @"__rustc
+; wgpu.ll: 1 cmpxchg
