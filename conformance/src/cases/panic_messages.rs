@@ -14,10 +14,25 @@ fn digit(text: &str) -> Result<u32, &str> {
         .ok_or(text)
 }
 
-fn failures(dev: &Device) -> [Result<(), Error>; 4] {
+fn failures(dev: &Device) -> [Result<(), Error>; 6] {
     let texts = black_box(["1", "2", "3", "4", "five", "6"]);
     let counts = [const { AtomicU32::new(0) }; 10];
+    let in_buffers = |is_chunked| {
+        let (letters, mut pairs) = (
+            dev.upload(b"123x")?,
+            dev.upload(&[[1u8, 2], [3, 4], [5, 6], [7, 8]])?,
+        );
+        let check = |i: usize, old: &[[u8; 2]]| {
+            assert!(letters[i] < b'a', "{:?} in {old:?}", &letters[i..])
+        };
+        match is_chunked {
+            true => dev.for_each_chunk(&mut pairs, 3, |i, chunk| check(3 * i, chunk)),
+            false => dev.for_each(&mut pairs, |i, pair| check(i, &[*pair])),
+        }
+    };
     [
+        in_buffers(false),
+        in_buffers(true),
         dev.map(2..6, |i| digit(texts[i]).expect("a digit"))
             .map(drop),
         dev.for_each_2d(&mut [(3, 1.5f32); 6], 2, |x, y, cell| {

@@ -1,7 +1,8 @@
 //! The `host` device: the closure as rustc compiled it, on rayon's threads.
 
+use std::alloc::Layout;
 use std::any::Any;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
 use std::panic::{self, AssertUnwindSafe, Location};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -10,13 +11,18 @@ use std::sync::{Once, OnceLock};
 use outrigger_abi::kernel::Tile;
 
 use crate::driver::{Adapter, Rank};
-use crate::{Device, Error, Limits, device, log, registry, schedule};
+use crate::{Device, Error, Limits, Memory, device, log, registry, schedule};
 
 thread_local! {
     /// The number of the device whose loop this thread is in.
     static IN_LOOP: Cell<Option<usize>> = const { Cell::new(None) };
     static PANIC_LOCATION: Cell<Option<String>> = const { Cell::new(None) };
+    static COPIES: RefCell<Option<Copies>> = const { RefCell::new(None) };
 }
+
+/// The device whose item is [being run again](try_item), and the parts of its buffers that the item has asked for.
+type Copies = (&'static Device, Vec<((usize, Layout), Memory)>);
+
 static RUNNING_LOOPS: AtomicUsize = AtomicUsize::new(0);
 
 /// The payload that leaves a loop which read another device's buffer.
@@ -76,11 +82,17 @@ fn as_item(device: usize, work: impl FnOnce()) -> std::thread::Result<()> {
     result
 }
 
-/// Runs one item, and gives the message and the location of its panic.
-pub(crate) fn try_item(device: usize, work: impl FnOnce()) -> Option<(String, Option<String>)> {
+/// Runs one item of a device's loop, and gives the message and the location of its panic. It gets copies of the
+/// device's buffers, so it must not keep a pointer into one.
+pub(crate) fn try_item(
+    device: &'static Device,
+    work: impl FnOnce(),
+) -> Option<(String, Option<String>)> {
     watch_panics();
-    let payload = as_item(device, work).err()?;
-    Some((text(&*payload)?.into(), PANIC_LOCATION.take()))
+    let outer = COPIES.replace(Some((device, Vec::new())));
+    let result = as_item(device.number(), work);
+    COPIES.set(outer);
+    Some((text(&*result.err()?)?.into(), PANIC_LOCATION.take()))
 }
 
 /// Whether this thread is in a loop that `cpu` runs as the host's closure.
@@ -88,15 +100,24 @@ pub(crate) fn is_standing_in() -> bool {
     IN_LOOP.get().is_some_and(|device| device != Device::HOST)
 }
 
-/// Lets host code read the buffer of the device numbered `owner` only inside a loop of that device.
+/// Where host code finds items of a buffer of the device numbered `owner`. It may only inside a loop of that device.
 #[cold]
 #[track_caller]
-pub fn check_buffer_read(owner: usize) {
+pub fn reach_buffer(owner: usize, address: *mut u8, items: Layout) -> *mut u8 {
     // A loop's closure may hand work to rayon itself.
     let helps_a_loop =
         || RUNNING_LOOPS.load(Relaxed) != 0 && rayon::current_thread_index().is_some();
     match IN_LOOP.get() {
-        Some(device) if device == owner => {}
+        Some(device) if device == owner => {
+            let copy = COPIES.with_borrow_mut(|copies| {
+                copies
+                    .as_mut()
+                    .map(|copies| copy_of(copies, address, items))
+            });
+            return copy
+                .unwrap_or(Ok(address))
+                .unwrap_or_else(|_| panic::resume_unwind(Box::new(ForeignBuffer)));
+        }
         None if [Device::HOST, registry::processor().number()].contains(&owner)
             && helps_a_loop() => {}
         Some(_) => panic::resume_unwind(Box::new(ForeignBuffer)),
@@ -104,6 +125,26 @@ pub fn check_buffer_read(owner: usize) {
             "a buffer's items can be read only inside a loop of its device; copy them out with `to_vec`"
         ),
     }
+    address
+}
+
+fn copy_of(
+    (device, copies): &mut Copies,
+    address: *mut u8,
+    items: Layout,
+) -> Result<*mut u8, Error> {
+    let Some(memory) = device.memory()?.filter(|_| items.size() != 0) else {
+        return Ok(address);
+    };
+    let key = (address.addr(), items);
+    if let Some((_, copy)) = copies.iter().find(|copy| copy.0 == key) {
+        return Ok(copy.address());
+    }
+    let copy = Memory::with_layout(registry::host(), items)?;
+    // SAFETY: the copy has room.
+    unsafe { memory.read(address.addr() as u64, copy.address(), items.size()) }?;
+    copies.push((key, copy));
+    Ok(copies[copies.len() - 1].1.address())
 }
 
 /// A payload has no location, so a hook notes it. Panics outside loops go on to the hook that was there before.

@@ -5,7 +5,7 @@ use std::panic::{Location, resume_unwind};
 use std::sync::OnceLock;
 use std::thread;
 
-use crate::job::{Cursor, Job};
+use crate::job::{Cursor, Job, Rerun};
 use crate::loops::{divide, position};
 use crate::{Device, Error, ErrorKind, Exact, Lend, Math, Outputs};
 
@@ -67,8 +67,12 @@ impl<M: Math> Group<M> {
                 self.2(i, unsafe { O::lend(&self.0, offset, cursor) });
             }
 
-            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
-                run([item - self.1, 0, 0]);
+            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
+                let offset = item - self.1;
+                run(
+                    &Part(O::within_reach(&self.0, offset), self.1, self.2),
+                    [offset, 0, 0],
+                );
             }
         }
         let (targets, length) = outputs.into_targets(self.members[0].0.inner)?;
@@ -106,9 +110,10 @@ impl<M: Math> Group<M> {
                 });
             }
 
-            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
+            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
                 let [width, top] = self.1;
-                run([item % width, item / width - top, 0]);
+                let job = Band(O::within_reach(&self.0, item - top * width), self.1, self.2);
+                run(&job, [item % width, item / width - top, 0]);
             }
         }
         let (targets, length) = outputs.into_targets(self.members[0].0.inner)?;

@@ -25,13 +25,16 @@ pub trait Job: Sync {
     /// The index must lie in the space that the job was made for, and each may be run only once.
     unsafe fn run(&self, index: [usize; 3], cursor: &mut impl Cursor);
 
-    /// Runs an item on the host that has panicked in a kernel, for the sake of its message. `run` runs an index.
+    /// Runs an item on the host that has panicked in a kernel, for the sake of its message.
     ///
     /// # Safety
     ///
     /// The item must be one that the job has [begun](Cursor::begin) and not finished.
-    unsafe fn repeat(&self, _item: usize, _run: &dyn Fn([usize; 3])) {}
+    unsafe fn repeat(&self, _item: usize, _run: Rerun<Self>) {}
 }
+
+/// Runs one index of a job on the host.
+pub type Rerun<'a, J> = &'a dyn Fn(&J, [usize; 3]);
 
 /// What a job tells the device that runs it.
 pub trait Cursor {
@@ -84,15 +87,11 @@ impl<M: Math> Device<M> {
         let launch = self.describe(job, size);
         // SAFETY: the tiles are disjoint parts of the space.
         let work = |tile: &Tile, item: &mut usize| unsafe { run_tile(job, tile, item) };
-        let run = |index: [usize; 3]| {
+        let run = |job: &J, index: [usize; 3]| {
             let start = index.map(|index| index as u64);
-            work(
-                &Tile {
-                    start,
-                    end: start.map(|index| index + 1),
-                },
-                &mut 0,
-            )
+            let end = start.map(|index| index + 1);
+            // SAFETY: `repeat` gives the index of an item that has not been finished.
+            unsafe { run_tile(job, &Tile { start, end }, &mut 0) }
         };
         let closure = Closure {
             work: &work,
@@ -138,6 +137,7 @@ impl<M: Math> Device<M> {
     }
 }
 
+#[inline(never)]
 unsafe fn run_tile<J: Job>(job: &J, tile: &Tile, item: &mut usize) {
     /// Keeps the item's number in a register until the loop ends or unwinds.
     struct Report<'a>(usize, &'a mut usize);

@@ -4,7 +4,7 @@ use std::convert::identity;
 use std::mem::needs_drop;
 use std::ops::Range;
 
-use crate::job::{Cursor, Job};
+use crate::job::{Cursor, Job, Rerun};
 use crate::outputs::{Fresh, Target, borrowed};
 use crate::{Device, Error, ErrorKind, Lend, Math, Output, Outputs};
 
@@ -41,8 +41,8 @@ impl<M: Math> Device<M> {
                 self.1(i, unsafe { O::lend(&self.0, i, cursor) });
             }
 
-            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
-                run([item, 0, 0]);
+            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
+                run(&Each(O::within_reach(&self.0, item), self.1), [item, 0, 0]);
             }
         }
         let (targets, length) = outputs.into_targets(self.inner)?;
@@ -76,8 +76,9 @@ impl<M: Math> Device<M> {
                 self.2(x, y, unsafe { O::lend(&self.0, i, cursor) });
             }
 
-            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
-                run([item % self.1, item / self.1, 0]);
+            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
+                let job = Grid(O::within_reach(&self.0, item), self.1, self.2);
+                run(&job, [item % self.1, item / self.1, 0]);
             }
         }
         let (targets, length) = outputs.into_targets(self.inner)?;
@@ -116,9 +117,13 @@ impl<M: Math> Device<M> {
                 self.2(x, y, z, unsafe { O::lend(&self.0, i, cursor) });
             }
 
-            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
+            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
                 let [width, height] = self.1;
-                run([item % width, item / width % height, item / width / height]);
+                let job = Volume(O::within_reach(&self.0, item), self.1, self.2);
+                run(
+                    &job,
+                    [item % width, item / width % height, item / width / height],
+                );
             }
         }
         let (targets, length) = outputs.into_targets(self.inner)?;
@@ -160,8 +165,12 @@ impl<M: Math> Device<M> {
                 });
             }
 
-            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
-                run([item, 0, 0]);
+            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
+                let end = self.0.place.length.min((item + 1).saturating_mul(self.1));
+                run(
+                    &Chunks(self.0.within_reach(end), self.1, self.2),
+                    [item, 0, 0],
+                );
             }
         }
         let target = output.into_target();
@@ -233,8 +242,8 @@ impl<M: Math> Device<M> {
                 unsafe { cursor.own(self.0.0.element(offset)).write(value) };
             }
 
-            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
-                run([item - self.1, 0, 0]);
+            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
+                run(self, [item - self.1, 0, 0]);
             }
         }
         let target = Fresh(Target::new(borrowed(results, range.len())));
@@ -265,8 +274,8 @@ impl<M: Math> Device<M> {
                 self.1(i);
             }
 
-            unsafe fn repeat(&self, item: usize, run: &dyn Fn([usize; 3])) {
-                run([item - self.0, 0, 0]);
+            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
+                run(self, [item - self.0, 0, 0]);
             }
         }
         // SAFETY: the job has no outputs.

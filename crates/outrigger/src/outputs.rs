@@ -7,7 +7,7 @@ use outrigger_abi::captures::Place;
 use outrigger_runtime as runtime;
 
 use crate::job::Cursor;
-use crate::{Buffer, Error, ErrorKind, ViewMut};
+use crate::{Buffer, Error, ErrorKind, ViewMut, view};
 
 /// One output of a loop: `&mut` a `Vec`, slice, array, boxed slice or [`Buffer`], or a [`ViewMut`].
 pub trait Output: Sized + sealed::Output<Self::Item> {
@@ -56,6 +56,9 @@ pub(crate) mod sealed {
             range: Range<usize>,
         ) -> Result<Self::Targets, Error>;
 
+        /// See [`Target::within_reach`].
+        fn within_reach(targets: &Self::Targets, index: usize) -> Self::Targets;
+
         /// # Safety
         ///
         /// The index must be below the length, and lent only once.
@@ -91,6 +94,16 @@ impl<T> Target<T> {
         device
             .check_owner(self.place.device)
             .map(|()| self.place.length)
+    }
+
+    /// For an item that the host runs again: the first elements, or copies of them if they are a GPU's.
+    pub(crate) fn within_reach(&self, count: usize) -> Self {
+        let mut place = view::part::<T>(self.place, 0..count);
+        if place.device != Place::BORROWED {
+            place.address =
+                runtime::host::reach_buffer(place.device, place.address, view::layout::<T>(count));
+        }
+        Target::new(place)
     }
 
     /// # Safety
@@ -186,10 +199,11 @@ impl<O: Output> sealed::Outputs for O {
         range: Range<usize>,
     ) -> Result<Self::Targets, Error> {
         target.length_on(device)?;
-        Ok(Target::new(crate::view::part::<O::Item>(
-            target.place,
-            range,
-        )))
+        Ok(Target::new(view::part::<O::Item>(target.place, range)))
+    }
+
+    fn within_reach(target: &Self::Targets, index: usize) -> Self::Targets {
+        target.within_reach(index + 1)
     }
 
     #[inline]
@@ -221,6 +235,10 @@ macro_rules! tuple {
 
             fn part(targets: &Self::Targets, device: &runtime::Device, range: Range<usize>) -> Result<Self::Targets, Error> {
                 Ok(($(<$output as sealed::Outputs>::part(&targets.$index, device, range.clone())?,)*))
+            }
+
+            fn within_reach(targets: &Self::Targets, index: usize) -> Self::Targets {
+                ($(targets.$index.within_reach(index + 1),)*)
             }
 
             #[inline]

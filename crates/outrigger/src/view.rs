@@ -1,5 +1,6 @@
 //! Borrowed parts of buffers and slices.
 
+use std::alloc::Layout;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, Deref, RangeBounds};
@@ -146,12 +147,22 @@ impl<T> Deref for View<'_, T> {
         let owner = self.place.device;
         let in_reach =
             owner == Place::BORROWED || (owner == runtime::Device::HOST && !cfg!(debug_assertions));
-        if !in_reach && !on_device() {
-            runtime::host::check_buffer_read(owner);
-        }
+        let address = match in_reach || on_device() {
+            true => self.place.address,
+            false => runtime::host::reach_buffer(
+                owner,
+                self.place.address,
+                layout::<T>(self.place.length),
+            ),
+        };
         // SAFETY: the items are in host memory, or a launch has checked that they are its device's.
-        unsafe { std::slice::from_raw_parts(self.place.address.cast(), self.place.length) }
+        unsafe { std::slice::from_raw_parts(address.cast(), self.place.length) }
     }
+}
+
+/// That of items which exist.
+pub(crate) fn layout<T>(length: usize) -> Layout {
+    Layout::array::<T>(length).expect("they lie in one allocation")
 }
 
 impl<T> Clone for View<'_, T> {

@@ -6,7 +6,6 @@ use outrigger_llvm::{
     Block, Builder, Kind, Linkage, Module, On, Opcode, Predicate, Type, TypeKind, Value,
 };
 
-use crate::analysis::flow::postorder;
 use crate::report::Error;
 
 /// Whether an instruction has a result.
@@ -226,17 +225,15 @@ pub fn replace_global<'c>(
             .collect();
         builder.rebuild(constant, &operands)
     }
-    let users = postorder(global, |value| {
-        match value == global || value.kind() == Kind::Expression || value.kind() == Kind::Aggregate
-        {
-            true => value.users(),
-            false => Vec::new(),
-        }
-    });
-    let users: HashSet<_> = users
-        .into_iter()
-        .filter(|user| user.kind() == Kind::Instruction)
-        .collect();
+    fn instructions_using(constant: Value) -> Vec<Value> {
+        let inner = constant.users().into_iter().map(|user| match user.kind() {
+            Kind::Instruction => vec![user],
+            Kind::Expression | Kind::Aggregate => instructions_using(user),
+            _ => Vec::new(),
+        });
+        inner.flatten().collect()
+    }
+    let users: HashSet<_> = instructions_using(global).into_iter().collect();
     let holders: HashSet<_> = users.iter().map(|user| user.block().function()).collect();
     for function in module
         .functions()

@@ -92,10 +92,14 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
             has_gpu && source.form == Form::Portable && (source.has_own_code || site.is_own());
         let warning = lowered.warning().filter(|_| is_told);
         // A reduction is several loops.
-        let is_new = warnings.last().is_none_or(|last| last.0 != *site);
+        let is_new = |new: &&Refusal| {
+            !warnings
+                .iter()
+                .any(|old| old.0 == *site && old.1.cause == new.cause)
+        };
         warnings.extend(
             warning
-                .filter(|_| is_new)
+                .filter(is_new)
                 .map(|refusal| (site.clone(), refusal.clone())),
         );
         entries.push(container::Entry {

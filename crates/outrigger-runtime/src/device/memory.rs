@@ -40,7 +40,7 @@ impl Memory {
         )
     }
 
-    fn with_layout(device: &'static Device, layout: Layout) -> Result<Self, Error> {
+    pub(crate) fn with_layout(device: &'static Device, layout: Layout) -> Result<Self, Error> {
         const CACHE_LINE: usize = 64;
         let (address, owner) = if layout.size() == 0 {
             (

@@ -6,6 +6,7 @@ use outrigger_abi::bounds::partition;
 use outrigger_abi::fault::{Kind, Record};
 use outrigger_abi::kernel::Tile;
 
+use super::messages::Outputs;
 use super::{Closure, Launch, blocks, messages};
 use crate::driver::{Aftermath, Dispatch};
 use crate::program::Loop;
@@ -39,7 +40,7 @@ pub fn refusal(device: &Device, launch: &Launch, why: &str) -> Error {
 ///
 /// The job must be of the loop's type, and valid for every index of the space.
 pub unsafe fn run(
-    device: &Device,
+    device: &'static Device,
     program: &'static Loop,
     launch: &Launch,
     closure: &Closure,
@@ -158,10 +159,11 @@ pub unsafe fn run(
 
     result?;
     if record.is_set() {
-        let outputs = match transfer {
-            None => messages::Outputs::InPlace,
-            Some(_) if captures.writes_buffer() => messages::Outputs::OutOfReach,
-            Some(_) => messages::Outputs::Untouched,
+        let are_untouched = transfer.is_some() && !captures.writes_buffer();
+        let outputs = if are_untouched {
+            Outputs::Untouched
+        } else {
+            Outputs::Written
         };
         return Err(messages::of_panic(device, program, kernel, &record, closure, outputs).into());
     }

@@ -17,9 +17,7 @@ pub enum Outputs {
     /// Their old values.
     Untouched,
     /// What the kernel has left there.
-    InPlace,
-    /// Nothing, since they are a GPU's buffers.
-    OutOfReach,
+    Written,
 }
 
 /// The words that follow "item 7".
@@ -46,7 +44,7 @@ pub fn of_obstacle(
 /// A kernel formats nothing. Where its message has gaps, the host runs the item again, if it must then come to the
 /// same panic and repeats no effect on its way.
 pub fn of_panic(
-    device: &Device,
+    device: &'static Device,
     program: &Loop,
     kernel: &Kernel,
     record: &Record,
@@ -61,13 +59,12 @@ pub fn of_panic(
         let can_repeat = closure.unwinds
             && kernel.is_like_host
             && is_harmless(effects, program, kernel, outputs);
-        // Only `cpu` lets the closure read its buffers.
-        let reader = if device.limits().memory.is_none() {
-            device.number()
-        } else {
-            Device::HOST
-        };
-        let again = can_repeat.then(|| host::try_item(reader, || (closure.repeat)(item)));
+        // An output must not come to point into a copy of a buffer.
+        let may_keep_copy = program.routes.has_deep_outputs
+            && device.limits().memory.is_some()
+            && kernel.reaches(|kind| matches!(kind.extent(), Some(Extent::View)));
+        let can_repeat = can_repeat && !may_keep_copy;
+        let again = can_repeat.then(|| host::try_item(device, || (closure.repeat)(item)));
         match again
             .flatten()
             .filter(|again| location.is_none() || again.1.as_deref() == location)
@@ -97,8 +94,7 @@ fn is_harmless(effects: Effects, program: &Loop, kernel: &Kernel, outputs: Outpu
     };
     let has_its_inputs = match outputs {
         Outputs::Untouched => true,
-        Outputs::InPlace => !effects.writes || !kernel.parameters.iter().any(reads_output),
-        Outputs::OutOfReach => false,
+        Outputs::Written => !effects.writes || !kernel.parameters.iter().any(reads_output),
     };
     has_its_inputs && !effects.prints && !(effects.shares && program.routes.has_atomics)
 }

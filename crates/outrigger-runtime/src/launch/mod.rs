@@ -63,7 +63,7 @@ pub enum Fallback {
 ///
 /// The job must be of the type that the key stands for, and valid for every index of the space.
 pub unsafe fn launch(
-    device: &Device,
+    device: &'static Device,
     launch: &Launch,
     closure: &Closure,
     fallback: Fallback,
@@ -136,7 +136,7 @@ pub fn needs_host_results(device: &Device, key: u64, fallback: Fallback) -> bool
 ///
 /// As for [`launch`].
 unsafe fn on_processor(
-    device: &Device,
+    device: &'static Device,
     found: &'static Loop,
     launch: &Launch,
     closure: &Closure,

@@ -14,7 +14,7 @@ use outrigger_runtime::{Memory, registry};
 
 use crate::block::reduce::fold;
 use crate::block::{self, Grid};
-use crate::job::{Cursor, Job};
+use crate::job::{Cursor, Job, Rerun};
 use crate::loops::position;
 use crate::outputs::{Fresh, Target};
 use crate::{Device, Error, Math, View};
@@ -249,7 +249,7 @@ impl<T: Send, F: Fn(usize) -> T + Sync, C: Fn(T, T) -> T + Sync> Job for Subtree
         }
     }
 
-    unsafe fn repeat(&self, item: usize, _: &dyn Fn([usize; 3])) {
+    unsafe fn repeat(&self, item: usize, _: Rerun<Self>) {
         Source::<T>::repeat(&self.leaves, item);
     }
 }
@@ -277,7 +277,7 @@ impl<T: Send, S: Source<T>, C: Fn(T, T) -> T + Sync> Job for Groups<'_, T, S, C>
         }
     }
 
-    unsafe fn repeat(&self, item: usize, _: &dyn Fn([usize; 3])) {
+    unsafe fn repeat(&self, item: usize, _: Rerun<Self>) {
         self.source.repeat(item);
     }
 }

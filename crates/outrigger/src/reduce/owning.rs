@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::job::{Cursor, Job};
+use crate::job::{Cursor, Job, Rerun};
 use crate::loops::{empty_slots, position};
 use crate::outputs::{Fresh, Target, borrowed};
 use crate::{Device, Error, Math};
@@ -143,7 +143,7 @@ impl<T: Send, F: Fn(usize) -> T + Sync, C: Fn(T, T) -> T + Sync> Job for Leaves<
         unsafe { cursor.own(self.results.0.element(index)).write(value) };
     }
 
-    unsafe fn repeat(&self, item: usize, _: &dyn Fn([usize; 3])) {
+    unsafe fn repeat(&self, item: usize, _: Rerun<Self>) {
         (self.map)(item);
     }
 }

@@ -25,7 +25,12 @@ impl Declared {
                 [0, 1].map(|axis| [format!("shape.{axis}"), format!("strides.{axis}")]),
             ),
         };
-        ["ViewStorage", "ViewStorageMut"].map(view).into()
+        let bytes = Declared {
+            path: "bytes::bytes::Bytes".into(),
+            pointer: "ptr".into(),
+            axes: vec![["len".into(), "1".into()]],
+        };
+        vec![view("ViewStorage"), view("ViewStorageMut"), bytes]
     }
 }
 
