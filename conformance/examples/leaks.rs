@@ -66,7 +66,7 @@ fn round(dev: &Device, number: usize, shared: &Arc<u64>) {
     let row = |i: usize| -> Row {
         (
             vec![7; i],
-            (i % 2 == 0).then(|| "text".into()),
+            i.is_multiple_of(2).then(|| "text".into()),
             shared.clone(),
         )
     };

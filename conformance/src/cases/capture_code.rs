@@ -57,7 +57,7 @@ macro_rules! shapes {
 
 shapes! {
     Disc b'd' |disc, x| disc.0, (x < disc.0).then_some(&*disc.1);
-    Stripes b's' |stripes, x| stripes.0.iter().sum(), (stripes.0[x as usize / 8] % 2 == 0).then_some(stripes);
+    Stripes b's' |stripes, x| stripes.0.iter().sum(), stripes.0[x as usize / 8].is_multiple_of(2).then_some(stripes);
     Void b'v' |_void, _x| 0, None;
 }
 

@@ -113,11 +113,8 @@ fn in_doubt(dev: &Device) -> Outcome {
         Slot::Racy(racy) => racy.0.get(),
     };
     // SAFETY: nothing writes meanwhile.
-    same(
-        "reads",
-        &dev.map(0..3, |i| unsafe { *address(i) })?,
-        &[3, 4, 5],
-    )?;
+    let reads = dev.map(0..3, |i| unsafe { *address(i) })?;
+    same("reads", &reads, &[3, 4, 5])?;
     let written = dev.for_range(0..3, |i| {
         if let Slot::Racy(racy) = &slots[i] {
             // SAFETY: only this item uses it.

@@ -79,7 +79,7 @@ fn in_place(dev: &Device) -> Outcome {
         },
     )?;
 
-    let mut data = vec![1; 20];
+    let mut data = [1; 20];
     let mut parts = Vec::from_iter(data.chunks_mut(7));
     dev.for_each(&mut parts, |i, part| {
         part[0] += i;

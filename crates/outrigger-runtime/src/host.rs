@@ -11,7 +11,7 @@ use std::sync::{Once, OnceLock};
 use outrigger_abi::kernel::Tile;
 
 use crate::driver::{Adapter, Rank};
-use crate::{Device, Error, Limits, Memory, device, log, registry, schedule};
+use crate::{Device, Error, Limits, Memory, device, log, schedule};
 
 thread_local! {
     /// The number of the device whose loop this thread is in.
@@ -24,6 +24,8 @@ thread_local! {
 type Copies = (&'static Device, Vec<((usize, Layout), Memory)>);
 
 static RUNNING_LOOPS: AtomicUsize = AtomicUsize::new(0);
+/// The number of `cpu`, once it has run a closure.
+static STANDING_IN: AtomicUsize = AtomicUsize::new(Device::HOST);
 
 /// The payload that leaves a loop which read another device's buffer.
 struct ForeignBuffer;
@@ -52,6 +54,9 @@ pub(crate) fn run(
         OnceLock::new(),
         log::Stopwatch::start(),
     );
+    if device.number() != Device::HOST {
+        STANDING_IN.store(device.number(), Relaxed);
+    }
     RUNNING_LOOPS.fetch_add(1, Relaxed);
     schedule::spread(tile, schedule::Grain::ITEM, &|piece| {
         let mut item = 0;
@@ -95,11 +100,6 @@ pub(crate) fn try_item(
     Some((text(&*result.err()?)?.into(), PANIC_LOCATION.take()))
 }
 
-/// Whether this thread is in a loop that `cpu` runs as the host's closure.
-pub(crate) fn is_standing_in() -> bool {
-    IN_LOOP.get().is_some_and(|device| device != Device::HOST)
-}
-
 /// Where host code finds items of a buffer of the device numbered `owner`. It may only inside a loop of that device.
 #[cold]
 #[track_caller]
@@ -118,8 +118,7 @@ pub fn reach_buffer(owner: usize, address: *mut u8, items: Layout) -> *mut u8 {
                 .unwrap_or(Ok(address))
                 .unwrap_or_else(|_| panic::resume_unwind(Box::new(ForeignBuffer)));
         }
-        None if [Device::HOST, registry::processor().number()].contains(&owner)
-            && helps_a_loop() => {}
+        None if [Device::HOST, STANDING_IN.load(Relaxed)].contains(&owner) && helps_a_loop() => {}
         Some(_) => panic::resume_unwind(Box::new(ForeignBuffer)),
         None => panic!(
             "a buffer's items can be read only inside a loop of its device; copy them out with `to_vec`"
@@ -140,7 +139,7 @@ fn copy_of(
     if let Some((_, copy)) = copies.iter().find(|copy| copy.0 == key) {
         return Ok(copy.address());
     }
-    let copy = Memory::with_layout(registry::host(), items)?;
+    let copy = Memory::on_host(device, items)?;
     // SAFETY: the copy has room.
     unsafe { memory.read(address.addr() as u64, copy.address(), items.size()) }?;
     copies.push((key, copy));

@@ -4,7 +4,7 @@
 fn each_module_uses_only_those_before_it() {
     let layers = [
         "error", "limits", "size", "process", "stack", "log", "schedule", "program", "rpc",
-        "driver", "device", "transfer", "host", "launch", "foreign", "registry",
+        "driver", "device", "transfer", "host", "foreign", "registry", "launch",
     ];
     outrigger_testkit::assert_layers(
         concat!(env!("CARGO_MANIFEST_DIR"), "/src").as_ref(),

@@ -40,31 +40,34 @@ impl Memory {
         )
     }
 
-    pub(crate) fn with_layout(device: &'static Device, layout: Layout) -> Result<Self, Error> {
+    fn with_layout(device: &'static Device, layout: Layout) -> Result<Self, Error> {
+        let Some(memory) = device.memory()?.filter(|_| layout.size() != 0) else {
+            return Self::on_host(device, layout);
+        };
+        let lease = device.pool.lease(memory, layout.size(), layout.align())?;
+        ON_DEVICES.fetch_add(1, Relaxed);
+        Ok(Memory {
+            device,
+            address: std::ptr::without_provenance_mut(lease.address as usize),
+            owner: Owner::Device(lease),
+        })
+    }
+
+    /// Room in the host's memory, whichever the device uses. Only its address is then of use.
+    pub(crate) fn on_host(device: &'static Device, layout: Layout) -> Result<Self, Error> {
         const CACHE_LINE: usize = 64;
         let (address, owner) = if layout.size() == 0 {
             (
                 std::ptr::without_provenance_mut(layout.align()),
                 Owner::Nobody,
             )
-        } else if let Some(memory) = device.memory()? {
-            let lease = device.pool.lease(memory, layout.size(), layout.align())?;
-            ON_DEVICES.fetch_add(1, Relaxed);
-            (
-                std::ptr::without_provenance_mut(lease.address as usize),
-                Owner::Device(lease),
-            )
         } else {
             let exhausted = || exhausted(device, layout.size(), 1);
             let layout = layout.align_to(CACHE_LINE).map_err(|_| exhausted())?;
             // SAFETY: the size is not 0.
-            let address = unsafe { alloc::alloc(layout) };
-            (
-                Some(address)
-                    .filter(|address| !address.is_null())
-                    .ok_or_else(exhausted)?,
-                Owner::Host(layout),
-            )
+            let address =
+                Some(unsafe { alloc::alloc(layout) }).filter(|address| !address.is_null());
+            (address.ok_or_else(exhausted)?, Owner::Host(layout))
         };
         Ok(Memory {
             device,

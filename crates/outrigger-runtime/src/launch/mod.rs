@@ -4,7 +4,6 @@ mod blocks;
 mod kernel;
 mod messages;
 
-use std::panic::Location;
 use std::sync::atomic::Ordering::Relaxed;
 
 use outrigger_abi::fault::Kind;
@@ -13,24 +12,12 @@ use outrigger_abi::manifest::Target;
 
 use self::kernel::Failure;
 use crate::device::memory;
-use crate::program::{self, Loop};
+use crate::program::{self, Launch, Loop};
 use crate::transfer::{self, Turn};
 use crate::{Device, Error, host, log, registry};
 
 /// A loop stays off the GPU after so many strikes. The first use of a lazy value is one, and any other obstacle all.
 const MOST_STRIKES: u32 = 8;
-
-/// One call of a loop.
-pub struct Launch<'a> {
-    /// The loop's key.
-    pub key: u64,
-    /// Where the user called it.
-    pub site: &'a Location<'a>,
-    /// The job: the closure, its outputs and its shape.
-    pub job: *const (),
-    /// The length of each axis of the index space. None is 0.
-    pub size: [u64; 3],
-}
 
 /// The loop as rustc compiled it.
 pub struct Closure<'a> {
@@ -182,9 +169,13 @@ fn as_closure(
     closure: &Closure,
     why: Option<String>,
 ) -> Result<(), Error> {
-    let _turn = found
+    let turn = found
         .filter(|found| found.routes.has_atomics)
         .map(|_| Turn::anywhere());
     let remark = why.map(|why| format!("as the host's code: {why}"));
-    host::run(device, launch.site, launch.size, closure.work, remark)
+    let work = |tile: &Tile, item: &mut usize| match &turn {
+        Some(turn) => turn.lend(|| (closure.work)(tile, item)),
+        None => (closure.work)(tile, item),
+    };
+    host::run(device, launch.site, launch.size, &work, remark)
 }

@@ -5,6 +5,7 @@ mod tables;
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
+use std::panic::Location;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{LazyLock, OnceLock};
 
@@ -15,6 +16,18 @@ use outrigger_abi::{HASH_KEYS, Program};
 pub use self::routes::Route;
 use self::routes::Routes;
 pub use self::tables::Tables;
+
+/// One call of a loop.
+pub struct Launch<'a> {
+    /// The loop's key.
+    pub key: u64,
+    /// Where the user called it.
+    pub site: &'a Location<'a>,
+    /// The job: the closure, its outputs and its shape.
+    pub job: *const (),
+    /// The length of each axis of the index space. None is 0.
+    pub size: [u64; 3],
+}
 
 /// A loop, with what is worked out once from it and what its launches have shown.
 pub struct Loop {
@@ -35,7 +48,7 @@ struct Linked {
 }
 
 impl Loop {
-    fn new(described: manifest::Loop) -> Self {
+    pub fn new(described: manifest::Loop) -> Self {
         let parameters = described
             .kernel
             .as_ref()

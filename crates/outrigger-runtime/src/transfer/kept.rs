@@ -13,7 +13,8 @@ use super::regions::Regions;
 use super::walk::{Terrain, Walk};
 use crate::device::store::{Allocations, Piece, Store};
 use crate::driver::DeviceMemory;
-use crate::{Device, Error, ErrorKind, Launch, lock, program};
+use crate::program::{self, Launch};
+use crate::{Device, Error, ErrorKind, lock};
 
 /// Frees a copy when it is dropped. It holds no pointer, so that a loop may capture it.
 pub struct Kept(usize);
@@ -197,7 +198,10 @@ mod tests {
 
     use outrigger_abi::captures::{Extent, Part, PartKind, Shape, ShapeId};
 
+    use outrigger_abi::manifest;
+
     use super::*;
+    use crate::program::Loop;
     use crate::registry;
 
     /// The bytes that have been written to each allocation.
@@ -241,12 +245,13 @@ mod tests {
         let list_of = |item| {
             let extent = Extent::Slice {
                 length: 8,
+                capacity: None,
                 header: None,
             };
             let kind = PartKind::Pointer {
                 item: ShapeId(item),
                 extent,
-                is_shared: true,
+                hold: Hold::Shared,
             };
             Shape {
                 size: 16,
@@ -265,11 +270,29 @@ mod tests {
         };
         let plan = Plan {
             shapes: vec![list_of(1), list_of(2), byte],
+            ..Plan::default()
         };
+        let program = Loop::new(manifest::Loop {
+            key: 0,
+            site: String::new(),
+            has_warned: false,
+            kernel: Err(String::new()),
+            plan: Some(plan),
+        });
         let device = registry::named("host").unwrap();
         // SAFETY: the plan is that of the lists, whose items the tests keep alive.
-        let mut walk = unsafe { Walk::new(&plan, &[true, true, false], device, store) };
-        walk.items(lists.as_ptr().expose_provenance(), ShapeId(0), lists.len());
+        let mut walk = unsafe {
+            Walk::new(
+                &program,
+                &[true, true, false],
+                device,
+                Terrain::ToCopy(store),
+            )
+        };
+        walk.root(
+            (lists.as_ptr().expose_provenance(), ShapeId(0), lists.len()),
+            Role::Input,
+        );
         walk.finish().unwrap()
     }
 

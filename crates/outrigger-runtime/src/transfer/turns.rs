@@ -1,11 +1,12 @@
 //! Has launches that share atomics take turns, unless all of them use those in place.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, PoisonError};
 
+use crate::lock;
 use crate::process::Process;
-use crate::{host, lock};
 
 /// The right to use the atomics in some host memory, until it is dropped.
 pub struct Turn(u64);
@@ -14,7 +15,7 @@ struct Claim {
     ticket: u64,
     process: Process,
     is_copy: bool,
-    /// Whether it comes from inside a closure that `cpu` runs, which has a turn itself and waits for this.
+    /// Whether it comes from [inside](Turn::lend) a loop that has a turn itself, and waits for this.
     is_nested: bool,
     /// Disjoint, and in rising order.
     ranges: Vec<Range<usize>>,
@@ -25,7 +26,21 @@ static CLAIMS: Mutex<Vec<Claim>> = Mutex::new(Vec::new());
 static RETURNED: Condvar = Condvar::new();
 static ANY_COPIED: AtomicBool = AtomicBool::new(false);
 
+thread_local!(static IS_NESTED: Cell<bool> = const { Cell::new(false) });
+
 impl Turn {
+    /// Runs items of the loop that has this turn. The loops that they launch wait only for each other.
+    pub fn lend(&self, items: impl FnOnce()) {
+        struct Restore(bool);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                IS_NESTED.set(self.0);
+            }
+        }
+        let _restore = Restore(IS_NESTED.replace(true));
+        items();
+    }
+
     /// For a launch that changes copies of them.
     pub fn to_copy(ranges: Vec<Range<usize>>) -> Self {
         ANY_COPIED.store(true, Relaxed);
@@ -64,7 +79,7 @@ impl Claim {
             ticket: NEXT.fetch_add(1, Relaxed),
             process: Process::current(),
             is_copy,
-            is_nested: host::is_standing_in(),
+            is_nested: IS_NESTED.get(),
             ranges,
         }
     }
