@@ -304,11 +304,6 @@ impl<'a> Decoder<'a, '_> {
                     .map(|scope| scope.ranges.insert(variable.name, variable));
                 return Ok(());
             }
-            (_, Some(_)) => {
-                return variable
-                    .at
-                    .error("only registers can be declared as a range");
-            }
             (Space::Register, None) => Some(self.new_register(variable)),
             (Space::Local, _) => locals.next().map(|slot| Symbol::Frame {
                 space,

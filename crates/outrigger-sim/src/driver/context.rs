@@ -1,6 +1,7 @@
 //! Contexts, their limits and their sticky errors.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -41,15 +42,19 @@ static PRIMARY: Mutex<Primary> = Mutex::new(Primary {
 });
 
 thread_local! {
-    static STACK: RefCell<Vec<Handle>> = const { RefCell::new(Vec::new()) };
+    /// It has no destructor, since clients go on in exit handlers, which run after those.
+    static STACK: RefCell<ManuallyDrop<Vec<Handle>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
-/// Clients free memory in exit handlers, which run after the thread's own stack of contexts is gone.
 fn with_stack<T>(action: impl FnOnce(&mut Vec<Handle>) -> T) -> Result<T> {
     require_initialised()?;
-    STACK
-        .try_with(|stack| action(&mut stack.borrow_mut()))
-        .or(Err(Status::DEINITIALIZED.into()))
+    Ok(STACK.with_borrow_mut(|stack| {
+        let result = action(stack);
+        if stack.is_empty() {
+            stack.shrink_to_fit();
+        }
+        result
+    }))
 }
 
 pub fn checks_wanted() -> Checks {

@@ -15,9 +15,6 @@ use crate::program::op::{
 };
 use crate::ptx::types::{Space, Type, low_bits};
 
-/// A read that others may change costs this many turns of a loop, so that a spinning warp soon gives way.
-const POLL_FUEL: i32 = 16;
-
 /// The host has no portable 128-bit atomics, so those of all kernels take turns.
 static WIDE_ATOMICS: Mutex<()> = Mutex::new(());
 
@@ -242,8 +239,7 @@ impl Step<'_> {
             return;
         }
         fence(Ordering::Acquire);
-        self.activity.polled = true;
-        self.fuel = self.fuel.saturating_sub(POLL_FUEL).max(0);
+        self.poll(1);
         if self.launch.checks.are_on() {
             lanes(self.active).for_each(|lane| {
                 self.grid

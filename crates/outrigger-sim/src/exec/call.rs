@@ -111,6 +111,9 @@ impl Step<'_> {
             &self.program.functions[self.warp.frames[callee].function],
             self.warp.frames[callee].base,
         );
+        if self.warp.frames[callee].last_poll.is_some() {
+            self.warp.frames[frame].last_poll = Some(pc);
+        }
         self.pass(mask, (callee, &function.results), (frame, &call.results));
         lanes(mask).for_each(|lane| self.warp.stacks[lane].pop_from(base));
         self.warp.ready.push(Path {

@@ -20,6 +20,8 @@ use crate::status::{Failure, Status};
 
 /// How many times a warp may go round a loop in one turn.
 const FUEL: i32 = 256;
+/// How many times a loop may poll in one turn, so that a spinning warp soon gives way.
+const PATIENCE: u32 = 16;
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
@@ -108,8 +110,7 @@ impl<'a> Step<'a> {
                 Op::Atomic(atomic) => self.atomic(atomic)?,
                 &Op::Fence(scope, kind) => self.fence(scope, kind),
                 &Op::Jump(target) => {
-                    self.fuel -= i32::from(target <= self.path.pc);
-                    let out_of_fuel = self.fuel <= 0 && target <= self.path.pc;
+                    let out_of_fuel = target <= self.path.pc && self.go_round(target);
                     if active == self.path.mask && !out_of_fuel {
                         self.path.pc = target;
                         continue;
@@ -141,7 +142,7 @@ impl<'a> Step<'a> {
                         "the kernel trapped".into(),
                     ));
                 }
-                Op::Sleep => (self.fuel, self.activity.polled) = (0, true),
+                Op::Sleep => self.poll(PATIENCE),
                 Op::Barrier(barrier) => return self.barrier(barrier).map(|()| Stop::AtBarrier),
                 &Op::Collective(collective, sources) => {
                     return self
@@ -164,6 +165,31 @@ impl<'a> Step<'a> {
         }
         self.warp.ready.push(self.path);
         Ok(Stop::Reschedule)
+    }
+
+    /// Counts a jump back to `target`, and tells whether it ends the turn.
+    #[inline]
+    fn go_round(&mut self, target: Pc) -> bool {
+        self.fuel -= 1;
+        (self.fuel <= 0 || self.warp.polls >= PATIENCE) && self.gives_way(target)
+    }
+
+    /// Polling ends a turn only in the loop that polls. One that follows it, or lies in it, is no spin.
+    #[inline(never)]
+    fn gives_way(&mut self, target: Pc) -> bool {
+        let last_poll = self.warp.frames[self.path.frame].last_poll;
+        self.activity.spins = last_poll.is_some_and(|pc| (target..self.path.pc).contains(&pc));
+        if self.activity.spins {
+            self.warp.polls = 0;
+        }
+        self.activity.spins || self.fuel <= 0
+    }
+
+    /// Notes that the path has slept, or has read what others may change.
+    pub fn poll(&mut self, cost: u32) {
+        self.activity.polled = true;
+        self.warp.polls = self.warp.polls.saturating_add(cost);
+        self.warp.frames[self.path.frame].last_poll = Some(self.path.pc);
     }
 
     #[inline]
@@ -238,9 +264,8 @@ impl<'a> Step<'a> {
                     text,
                 ));
             };
-            self.fuel -= i32::from(pc < path.pc);
             match stop {
-                Stop::Reschedule if pc < path.pc && self.fuel <= 0 => {
+                Stop::Reschedule if pc < path.pc && self.go_round(pc) => {
                     stop = Stop::OutOfFuel(Path { mask, pc, ..path })
                 }
                 _ => self.warp.ready.push(Path { mask, pc, ..path }),

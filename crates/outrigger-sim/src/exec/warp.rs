@@ -18,6 +18,12 @@ use crate::ptx::types::low_bits;
 
 const COMPARABLE_STACK: u32 = 8 << 10;
 
+/// Lanes that have left a loop wait for the others, as on a card. But those may be waiting for them, in a way that
+/// changes their state, so they get to go on after this many turns.
+const LONGEST_HOLD: u32 = 4096;
+/// A turn of a loop that polls counts as this many.
+const HOLD_OF_SPIN: u32 = LONGEST_HOLD / 16;
+
 /// What a turn achieved, from least to most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Progress {
@@ -38,6 +44,8 @@ pub struct Activity {
     pub changed_stack: bool,
     pub polled: bool,
     pub looked_outside: bool,
+    /// It ended in a loop that polls.
+    pub spins: bool,
 }
 
 #[derive(Clone, Copy, Default, Hash)]
@@ -59,6 +67,8 @@ pub struct Frame {
     /// The calling frame, and the call's op.
     pub caller: Option<(usize, Pc)>,
     pub depth: u32,
+    /// The latest op that polled, or that called a function which did.
+    pub last_poll: Option<Pc>,
 }
 
 pub struct Warp {
@@ -79,8 +89,12 @@ pub struct Warp {
     pub party: Party,
     /// Each lane's last store since its last barrier.
     pub last_store: [Option<Pc>; WARP],
+    /// How much it has polled since a loop last gave way for that.
+    pub polls: u32,
     turns: u32,
     idle_turns: u32,
+    /// How long a loop has kept other lanes waiting, in shares of [`LONGEST_HOLD`].
+    hold: u32,
     recent_states: [u64; 8],
 }
 
@@ -103,6 +117,8 @@ impl Warp {
             knowledge: Knowledge::default(),
             party: Party::default(),
             last_store: [None; WARP],
+            polls: 0,
+            hold: 0,
             turns: 0,
             idle_turns: 0,
             recent_states: [0; 8],
@@ -114,6 +130,7 @@ impl Warp {
         self.knowledge = Knowledge::of_new_warp(self.index);
         self.party = Party::default();
         (self.last_store, self.turns, self.idle_turns) = ([None; WARP], 0, 0);
+        (self.polls, self.hold) = (0, 0);
         self.stacks.iter_mut().for_each(|stack| stack.pop_from(0));
         let path = self.enter(launch, launch.kernel.index, self.live, None);
         self.ready.push(path);
@@ -153,6 +170,7 @@ impl Warp {
             frame.caller,
             frame.depth,
         ) = (index, mask, base, caller, depth);
+        frame.last_poll = None;
         frame.registers.reset(function.registers);
         frame.registers.fill(FRAME, u32::MAX, &[base.into(); WARP]);
         let Body::Code(pc) = function.body else {
@@ -257,14 +275,18 @@ impl Warp {
             }
             self.recent_states[self.turns as usize % 8] = state;
         }
+        self.hold = match looping {
+            Some(_) if self.ready.is_empty() => 0,
+            Some(_) if activity.spins => self.hold + HOLD_OF_SPIN,
+            Some(_) => self.hold + 1,
+            None => 0,
+        };
         match looping {
             Some(path)
-                if !self.ready.is_empty()
-                    && (progress < Progress::Working
-                        || self
-                            .turns
-                            .is_multiple_of(if activity.polled { 16 } else { 256 })) =>
+                if self.hold >= LONGEST_HOLD
+                    || (self.hold != 0 && progress < Progress::Polling) =>
             {
+                self.hold = 0;
                 self.deferred.push(path)
             }
             Some(path) => {

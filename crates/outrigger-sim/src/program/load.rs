@@ -209,18 +209,15 @@ fn place(program: &mut Program, variable: &Variable<'_>, checks: Checks) -> ptx:
         address,
         stride: variable.ty.size() * u64::from(variable.vector),
     };
-    if variable.range.is_some() {
-        return at.error("only registers can be declared as a range");
-    }
     if variable.opaque {
         return Ok(Symbol::Texture);
     }
-    if variable.linkage == Linkage::External {
-        return Ok(if space == Space::Shared {
-            symbol(0)
-        } else {
-            Symbol::Unresolved
-        });
+    match (variable.linkage, space) {
+        (Linkage::External, Space::Shared) if size == 0 => return Ok(symbol(0)),
+        // With a size it is static, as `ptxas` has it.
+        (Linkage::External, Space::Shared) => {}
+        (Linkage::External, _) => return Ok(Symbol::Unresolved),
+        _ => {}
     }
     if space == Space::Shared {
         let address = program.shared.len() as u64 * window::SHARED_STRIDE;

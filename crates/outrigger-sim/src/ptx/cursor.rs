@@ -11,6 +11,8 @@ pub struct Cursor<'a> {
     lexer: Lexer<'a>,
     pub token: Token<'a>,
     depth: usize,
+    /// How many variables ranges have stood for so far.
+    pub expanded: u64,
 }
 
 impl<'a> Cursor<'a> {
@@ -21,6 +23,7 @@ impl<'a> Cursor<'a> {
             lexer,
             token,
             depth: 0,
+            expanded: 0,
         })
     }
 

@@ -1,16 +1,32 @@
 //! The module's header, its variables and its functions' signatures.
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
 use super::cursor::Cursor;
 use super::expression::WARP_SIZE_NAME;
 use super::lexer::Kind;
 use super::syntax::{Constant, Function, Initial, Linkage, Module, Variable};
 use super::types::{Space, Type};
 use super::{Position, Result};
+use crate::lock;
 
 const MAX_TEXT: usize = 1 << 30;
 const MAX_VARIABLE_SIZE: u64 = 1 << 40;
 const MAX_ALIGNMENT: u32 = 1 << 16;
 const MAX_DIMENSIONS: usize = 32;
+const MAX_EXPANDED: u64 = 1 << 16;
+
+/// A name from a range. It is in no text that the tree could borrow from, so each is kept once for the process.
+fn numbered(stem: &str, index: u64) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let (name, mut names) = (format!("{stem}{index}"), lock(&NAMES));
+    names.get(&*name).copied().unwrap_or_else(|| {
+        let name = name.leak();
+        names.insert(name);
+        name
+    })
+}
 
 /// Reads a module, or the modules of a link one after another.
 pub fn parse(text: &str) -> Result<Vec<Module<'_>>> {
@@ -210,7 +226,25 @@ impl<'a> Cursor<'a> {
 
     pub fn variables(&mut self, linkage: Linkage) -> Result<Vec<Variable<'a>>> {
         let common = self.qualifiers(linkage)?;
-        self.list(";", |cursor| cursor.declarator(common.clone()))
+        let mut variables = Vec::new();
+        for variable in self.list(";", |cursor| cursor.declarator(common.clone()))? {
+            let Some(count) = variable.range.filter(|_| variable.space != Space::Register) else {
+                variables.push(variable);
+                continue;
+            };
+            self.expanded += count * (1 + variable.initial.len() + variable.name.len() / 64) as u64;
+            if self.expanded > MAX_EXPANDED {
+                return variable.at.error(format!(
+                    "ranges declare over {MAX_EXPANDED} variables in memory; use an array"
+                ));
+            }
+            variables.extend((0..count).map(|index| Variable {
+                name: numbered(variable.name, index),
+                range: None,
+                ..variable.clone()
+            }));
+        }
+        Ok(variables)
     }
 
     /// What comes before a variable's name, starting with its state space.

@@ -39,7 +39,7 @@ pub struct Variable<'a> {
     pub vector: u8,
     pub align: u64,
     pub size: u64,
-    /// The `N` of `%r<N>`.
+    /// The `N` of `%r<N>`. Only registers keep it: any other range is read as that many variables.
     pub range: Option<u64>,
     pub managed: bool,
     /// A texture, sampler or surface reference.

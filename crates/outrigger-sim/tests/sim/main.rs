@@ -8,3 +8,4 @@ mod forms;
 mod fuzz;
 mod instructions;
 mod parser;
+mod warps;
