@@ -82,6 +82,16 @@ fn unable(name: &str) -> Error {
 }
 
 impl Image {
+    /// Whether this is PTX in which no start-up code defines the bounds of the constructors' or the destructors'
+    /// array. The compiler then leaves weak ones, for its own kernels.
+    pub(super) fn has_only_the_compilers_bounds(&self) -> bool {
+        let text = str::from_utf8(&self.bytes).unwrap_or_default();
+        text.lines().any(|line| {
+            line.starts_with(".weak")
+                && (line.contains(" __init_array_start") || line.contains(" __fini_array_start"))
+        })
+    }
+
     /// The variables in which LLVM's NVPTX target leaves constructors (`init`) or destructors (`fini`), in the order
     /// of their priorities. No driver lists variables, so these are the words that look like one, in PTX or in a
     /// cubin's names.

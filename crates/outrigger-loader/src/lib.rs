@@ -5,6 +5,7 @@
 
 mod image;
 mod program;
+mod protocol;
 mod server;
 mod strings;
 

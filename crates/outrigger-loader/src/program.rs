@@ -1,12 +1,12 @@
-//! A program on its device: what it is given before it starts, and its three kernels.
+//! A program on its device: what it is given before it starts, and its kernels.
 
 use std::ffi::OsString;
 use std::io::Write;
 
-use outrigger_device::rpc::{CLIENT, Client as RpcClient, MAX_PORTS};
 use outrigger_device::system::calls::STAGING;
 use outrigger_device::{Region, heap, system};
 
+use crate::protocol::{self, Protocol};
 use crate::server::{Client, Original, Server, System};
 use crate::{Image, Options, strings};
 use outrigger_runtime::driver::DeviceMemory;
@@ -21,11 +21,21 @@ const KERNELS: [(&str, &[u64]); 3] = [
     ("_start", &[4, 8, 8, 8, 8, 8, 8]),
     ("_end", &[4]),
 ];
+/// The kernels that LLVM's targets make to run the constructors, and the destructors.
+const OUTER_KERNELS: [[&str; 2]; 2] = [
+    ["nvptx$device$init", "amdgcn.device.init"],
+    ["nvptx$device$fini", "amdgcn.device.fini"],
+];
+
+/// A kernel that the image may lack, with its name.
+type Stage = Option<(&'static str, Handle)>;
 
 pub struct Program {
     context: &'static Context,
     module: Handle,
-    kernels: [Option<Handle>; 3],
+    kernels: [Stage; 3],
+    /// Those of [`OUTER_KERNELS`], unless `_begin` and `_end` do their work.
+    outer_kernels: [Stage; 2],
     geometry: Geometry,
     /// Those of `_start`, with which those of `_begin` start.
     arguments: [u64; 7],
@@ -60,6 +70,7 @@ impl Program {
             context,
             module: context.load_module(&image.bytes)?,
             kernels: [None; 3],
+            outer_kernels: [None; 2],
             geometry: Geometry {
                 grid: options.blocks,
                 block: options.threads,
@@ -68,22 +79,28 @@ impl Program {
             heap: None,
             allocations: Vec::new(),
         };
-        program.check_protocol()?;
+        let protocol = Protocol::of(context, program.module, image)?;
         program.find_kernels(image, options)?;
         program.list_constructors(image)?;
+        if protocol == Protocol::Llvm23 {
+            program.find_outer_kernels(image)?;
+        }
 
         let client = match context.variable(program.module, system::VERSION_SYMBOL)? {
             Some((version, _)) => program.prepare_rust(version, options)?,
             None => program.prepare_c(options)?,
         };
         // A lane holds at most one port, so with one for each there is always a free one.
-        let count = program.threads().min(MAX_PORTS).next_multiple_of(2);
+        let count = program
+            .threads()
+            .min(protocol.max_ports())
+            .next_multiple_of(2);
         let lanes = context.attribute(Attribute::WarpSize)? as usize;
         let memory = context.map_host_memory(Ports::size(count, lanes))?;
         // SAFETY: the memory is zeroed, aligned and never freed, and there is one server.
         let ports = unsafe { Ports::new(memory, count, lanes) };
         ports.fill_slots();
-        context.set_variable(program.module, CLIENT, &ports.client())?;
+        protocol.connect(context, program.module, &ports)?;
         // SAFETY: as above.
         let (original, [inbox, outbox, slot]) =
             unsafe { Original::new(context.map_host_memory(Original::SIZE)?) };
@@ -117,10 +134,13 @@ impl Program {
             grid: [1; 3],
             block: [1; 3],
         };
-        self.launch(0, &alone, &self.arguments)?;
-        self.launch(1, &self.geometry, &self.arguments)?;
+        let ([begin, start, end], [construct, destruct]) = (self.kernels, self.outer_kernels);
+        self.launch(construct, &alone, &[])?;
+        self.launch(begin, &alone, &self.arguments)?;
+        self.launch(start, &self.geometry, &self.arguments)?;
         let status = u32::from_le_bytes(self.read(self.arguments[3])?);
-        self.launch(2, &alone, &[status.into()])?;
+        self.launch(end, &alone, &[status.into()])?;
+        self.launch(destruct, &alone, &[])?;
         let exhaustion = self
             .heap
             .map(|heap| heap.exhaustion(self.context, HEAP_SETTING));
@@ -131,17 +151,14 @@ impl Program {
     }
 
     /// The driver takes as many of the arguments as the kernel has parameters.
-    fn launch(&self, index: usize, geometry: &Geometry, arguments: &[u64]) -> Result<(), Error> {
-        let Some(kernel) = self.kernels[index] else {
+    fn launch(&self, stage: Stage, geometry: &Geometry, arguments: &[u64]) -> Result<(), Error> {
+        let Some((name, kernel)) = stage else {
             return Ok(());
         };
         let explain = |what: &str, error: Error| {
             Error::new(
                 error.kind(),
-                format!(
-                    "the program's kernel `{}` {what}: {error}",
-                    KERNELS[index].0
-                ),
+                format!("the program's kernel `{name}` {what}: {error}"),
             )
         };
         // SAFETY: the sizes of the kernel's parameters have been checked, and it reaches only memory that is its own.
@@ -161,28 +178,6 @@ impl Program {
         })
     }
 
-    /// LLVM's releases differ in the name and the size of the client.
-    fn check_protocol(&self) -> Result<(), Error> {
-        let size = |name| {
-            Ok::<_, Error>(
-                self.context
-                    .variable(self.module, name)?
-                    .map(|found| found.1),
-            )
-        };
-        let release = match (size(CLIENT)?, size("__llvm_libc_rpc_client")?) {
-            (None, Some(_)) => "LLVM 18 or 19".into(),
-            (Some(2096), _) => "LLVM 23".into(),
-            (Some(bytes), _) if bytes != size_of::<RpcClient>() => {
-                format!("an unknown LLVM, whose `{CLIENT}` has {bytes} bytes")
-            }
-            _ => return Ok(()),
-        };
-        Err(refuse(format!(
-            "the image has the RPC layout of {release}; build it with the C library of LLVM 20 to 22"
-        )))
-    }
-
     fn find_kernels(&mut self, image: &Image, options: &Options) -> Result<(), Error> {
         for (kernel, (name, expected)) in self.kernels.iter_mut().zip(KERNELS) {
             let Some(sizes) = image.kernels.get(name) else {
@@ -191,15 +186,39 @@ impl Program {
             if !expected.starts_with(sizes) {
                 let known = name == "_begin" && sizes == &[4, 8, 8, 8];
                 return Err(refuse(match known {
-                    true => "the image has the RPC layout of LLVM 17; build it with the C library of LLVM 20 to 22".into(),
-                    false => format!("the parameters of `{name}` have {sizes:?} bytes, where the loader passes {expected:?}"),
+                    true => format!(
+                        "the image has the RPC layout of LLVM 17; {}",
+                        protocol::WAY_OUT
+                    ),
+                    false => format!(
+                        "the parameters of `{name}` have {sizes:?} bytes, where the loader passes {expected:?}"
+                    ),
                 }));
             }
-            let function = *kernel.insert(self.context.function(self.module, name)?);
+            let function = self.context.function(self.module, name)?;
+            *kernel = Some((name, function));
             if options.prints_resource_usage {
                 let registers = self.context.registers(function)?;
                 // A closed stream is no reason not to run.
                 let _ = writeln!(std::io::stdout(), "{name}: {registers} registers");
+            }
+        }
+        Ok(())
+    }
+
+    fn find_outer_kernels(&mut self, image: &Image) -> Result<(), Error> {
+        let stages = self.outer_kernels.iter_mut().zip(OUTER_KERNELS);
+        for ((kernel, names), array) in stages.zip(["init", "fini"]) {
+            let is_there = |name: &&str| image.kernels.get(*name).is_some_and(Vec::is_empty);
+            match names.into_iter().find(is_there) {
+                Some(name) => *kernel = Some((name, self.context.function(self.module, name)?)),
+                None if image.array_objects(array).is_empty() => {}
+                None => {
+                    return Err(refuse(format!(
+                        "the image has constructors or destructors, but no kernel `{}` to run them; build it without -nvptx-emit-init-fini-kernel=0",
+                        names[0]
+                    )));
+                }
             }
         }
         Ok(())

@@ -29,9 +29,10 @@ static BUILT: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
         Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/cli/loader/{name}.c"))
     };
     let nvidia = "--target=nvptx64-nvidia-cuda -march=sm_75 --cuda-feature=+ptx80 -nogpulib -ffreestanding -O1 -S";
-    for name in ["program", "original"] {
+    for name in ["program", "original", "quiet"] {
         succeeds(run(&clang, &format!("{nvidia} -o {name}.ptx")).arg(source(name)));
     }
+    succeeds(run(&clang, &format!("{nvidia} -DLLVM=23 -o newer.ptx")).arg(source("program")));
     let amd =
         "--target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -ffreestanding -O1 -o original.hsaco";
     succeeds(run(&clang, amd).arg(source("original")));
@@ -104,10 +105,12 @@ fn replace(old: &str, new: &str) -> impl FnOnce(Vec<u8>) -> Vec<u8> {
 
 #[test]
 fn every_opcode_works_for_one_thread_and_for_four_blocks() {
-    for (shape, threads) in [("--threads 1", 1), ("--blocks 4 --threads 64", 256)] {
-        let Some((mut command, folder)) =
-            loader(&format!("{shape} --allow-system program.ptx opcodes"))
-        else {
+    for (words, threads) in [
+        ("--threads 1 program.ptx", 1),
+        ("--blocks 4 --threads 64 program.ptx", 256),
+        ("--blocks 2 --threads 40 newer.ptx", 80),
+    ] {
+        let Some((mut command, folder)) = loader(&format!("--allow-system {words} opcodes")) else {
             return;
         };
         let run = finish(&mut command, b"first\nrest");
@@ -227,6 +230,10 @@ fn a_programs_status_differs_from_the_loaders() {
 fn constructors_and_destructors_run_once_by_priority() {
     let order = "early\nlate\nplain\nalso_plain\nmain\nmain\nfirst\nlast\n";
     check("--threads 2 program.ptx order", Ending::Status(0), order);
+    check("--threads 2 newer.ptx order", Ending::Status(0), order);
+    check("quiet.ptx", Ending::Status(21), "");
+    run_altered("newer.ptx", replace("nvptx$device$init", "other"))
+        .inspect(|run| check_failure(run, "no kernel `nvptx$device$init`"));
 }
 
 #[test]
@@ -362,11 +369,6 @@ fn a_damaged_image_is_refused() {
 fn other_layouts_are_refused_by_name() {
     let fourth = "_begin_param_2,\n.param .u64 shared\n)";
     for (old, new, cause) in [
-        (
-            "__llvm_rpc_client[552]",
-            "__llvm_rpc_client[2096]",
-            "LLVM 23",
-        ),
         (
             "__llvm_rpc_client[552]",
             "__llvm_rpc_client[560]",

@@ -1,4 +1,4 @@
-//! The server's side of LLVM 22's RPC protocol. `outrigger_device::rpc` describes the memory.
+//! The server's side of LLVM's RPC protocol. `outrigger_device::rpc` describes the memory.
 //!
 //! A server's thread makes no driver calls, since most of them can block until the kernel ends.
 //! A kernel can fault in the middle of an exchange, so every wait also looks at a stop flag.

@@ -22,7 +22,6 @@ static bool starts(const char *text, const char *prefix, uint64_t size) {
     bool same = true;
     for (uint64_t i = 0; i < size && same; i++)
         same = text[i] == prefix[i];
-    __gpu_sync_lane(__gpu_lane_mask());
     return same;
 }
 
@@ -224,10 +223,15 @@ static int run(int argc, char **argv, char **envp) {
     return 0;
 }
 
-typedef void (*function)(void);
-__attribute__((visibility("protected"))) function *__init_array_start, *__init_array_end, *__fini_array_start, *__fini_array_end;
+// Constructors may run before the arguments are known, so the names are kept until then.
 static volatile bool traces;
-#define TRACED(name, ...) __attribute__((__VA_ARGS__)) static void name(void) { if (traces) SAY(#name); }
+static const char *volatile names[8];
+static volatile int named, said;
+static void trace(const char *name) {
+    if (name) names[named++] = name;
+    for (; traces && said < named; said++) SAY(names[said]);
+}
+#define TRACED(name, ...) __attribute__((__VA_ARGS__)) static void name(void) { trace(#name); }
 TRACED(plain, constructor)
 TRACED(late, constructor(1000))
 TRACED(early, constructor(101))
@@ -235,10 +239,18 @@ TRACED(also_plain, constructor)
 TRACED(last, destructor(101))
 TRACED(first, destructor)
 
+#if LLVM == 22
+typedef void (*function)(void);
+__attribute__((visibility("protected"))) function *__init_array_start, *__init_array_end, *__fini_array_start, *__fini_array_end;
+#endif
+
 __gpu_kernel void _begin(int argc, char **argv, char **envp) {
     traces = IS("order");
+#if LLVM == 22
     for (function *entry = __init_array_start; entry != __init_array_end; entry++)
         (*entry)();
+#endif
+    trace(0);
 }
 
 __gpu_kernel void _start(int argc, char **argv, char **envp, int *status) {
@@ -247,6 +259,8 @@ __gpu_kernel void _start(int argc, char **argv, char **envp, int *status) {
 }
 
 __gpu_kernel void _end(void) {
+#if LLVM == 22
     for (function *entry = __fini_array_end; entry != __fini_array_start;)
         (*--entry)();
+#endif
 }

@@ -1,9 +1,14 @@
-// A client of LLVM 22's RPC protocol. As in LLVM's, a warp's active lanes share a port, and each stores the mailbox.
+// A client of the RPC protocol of LLVM 22, or with -DLLVM=23 of the next. As in LLVM's, a warp's active lanes share a
+// port. In 22 each stores the mailbox, and counts on the lanes having come together again after their copies.
 
 #include <gpuintrin.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#ifndef LLVM
+#define LLVM 22
+#endif
 
 enum {
     NOOP, EXIT, WRITE_TO_STDOUT, WRITE_TO_STDERR, WRITE_TO_STREAM, WRITE_LINE, READ, READ_LINE, OPEN, CLOSE, MALLOC,
@@ -19,10 +24,13 @@ struct header {
 
 __attribute__((visibility("protected"))) struct {
     uint32_t ports;
+#if LLVM == 23
+    struct { uint64_t *value, *mailbox; uint32_t event; } *doorbell;
+#endif
     uint32_t *inbox, *outbox;
     struct header *headers;
     uint64_t (*slots)[8];
-    uint32_t locks[128];
+    uint32_t locks[LLVM == 23 ? 512 : 128];
 } __llvm_rpc_client;
 #define client __llvm_rpc_client
 
@@ -60,6 +68,10 @@ static struct port open_port(uint32_t opcode) {
         if (__gpu_is_first_in_lane(mask))
             client.headers[index] = (struct header){mask, 0x63000000 | opcode};
         __gpu_sync_lane(mask);
+#if LLVM == 23
+        if (client.doorbell->value)
+            __scoped_atomic_fetch_add(client.doorbell->value, 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_SYSTEM);
+#endif
         return port;
     }
 }
@@ -67,8 +79,12 @@ static struct port open_port(uint32_t opcode) {
 // Waits until the slots are the client's.
 static uint64_t *own(struct port *port) {
     if (!port->owns) {
-        while (__gpu_ballot(port->mask, peek(&client.inbox[port->index]) != port->state))
-            __gpu_thread_suspend();
+        // The last sleep is followed by no jump back, so the next loop is the caller's copy.
+        uint32_t *inbox = &client.inbox[port->index];
+        if (__gpu_read_first_lane_u32(port->mask, peek(inbox)) != port->state)
+            do
+                __gpu_thread_suspend();
+            while (__gpu_read_first_lane_u32(port->mask, peek(inbox)) != port->state);
         __scoped_atomic_thread_fence(__ATOMIC_ACQUIRE, __MEMORY_SCOPE_SYSTEM);
     }
     port->owns = true;
@@ -76,8 +92,12 @@ static uint64_t *own(struct port *port) {
 }
 
 static void flip(struct port *port) {
+    if (LLVM == 23)
+        __gpu_sync_lane(port->mask);
     __scoped_atomic_thread_fence(__ATOMIC_RELEASE, __MEMORY_SCOPE_SYSTEM);
-    __scoped_atomic_store_n(&client.outbox[port->index], port->state ^= 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_SYSTEM);
+    port->state ^= 1;
+    if (LLVM == 22 || __gpu_is_first_in_lane(port->mask))
+        __scoped_atomic_store_n(&client.outbox[port->index], port->state, __ATOMIC_RELAXED, __MEMORY_SCOPE_SYSTEM);
     port->owns = port->just_received = false;
 }
 
@@ -103,7 +123,6 @@ static void send_bytes(struct port *port, const void *bytes, uint64_t size) {
         char *slot = (char *)own(port);
         for (uint64_t i = first; i < 64 && done < size; i++)
             slot[i] = ((const char *)bytes)[done++];
-        __gpu_sync_lane(port->mask);
         flip(port);
     }
 }
