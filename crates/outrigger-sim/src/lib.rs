@@ -1,7 +1,7 @@
 //! Parses and executes PTX on the CPU, with checks, behind the CUDA driver API. Internal.
 //!
 //! `ptx` parses text, `decode` turns it into a `program`, `exec` runs that on `memory` and asks `check` what is wrong,
-//! and [`driver`] is the only way in.
+//! and [`driver`] is the only way in. [`profile`] keeps counts for the command line to read.
 //!
 //! The same sources are also compiled by one call of rustc, with `--cfg libcuda`, into the library that `outrigger sim`
 //! puts in place of NVIDIA's. That build has no other crate to use.
@@ -16,6 +16,7 @@ pub mod driver;
 mod exec;
 mod float;
 mod memory;
+pub mod profile;
 mod program;
 mod ptx;
 mod status;

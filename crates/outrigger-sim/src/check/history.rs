@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
 use super::lag::Lags;
+use crate::lock;
 use crate::program::op::Pc;
 
 pub const PAGE: u64 = 1024;
@@ -161,6 +162,31 @@ impl History {
             chunks: (0..pages.div_ceil(PAGES_PER_CHUNK))
                 .map(|_| OnceLock::new())
                 .collect(),
+        }
+    }
+
+    /// Visits each run of bytes that one op was the last to write, or among the last to read. Offsets count from the
+    /// start of the first page.
+    pub fn visit(&self, mut visit: impl FnMut(Range<u64>, Effect, Pc)) {
+        let chunks = (0..).step_by(PAGES_PER_CHUNK as usize).zip(&self.chunks);
+        let chunks = chunks.filter_map(|(first, chunk)| Some((first..).zip(chunk.get()?)));
+        for (number, page) in chunks.flatten() {
+            let page = lock(page);
+            for (records, effect) in [
+                (&page.writes, Effect::Write),
+                (&page.reads, Effect::Read),
+                (&page.other_reads, Effect::Read),
+            ] {
+                let op = |record: &Record| (record.clock != 0).then(|| record.pc());
+                let mut start = number * PAGE;
+                for run in records.chunk_by(|a, b| op(a) == op(b)) {
+                    let end = start + ((run.len() as u64) << page.shift);
+                    if let Some(pc) = op(&run[0]) {
+                        visit(start..end, effect, pc);
+                    }
+                    start = end;
+                }
+            }
         }
     }
 

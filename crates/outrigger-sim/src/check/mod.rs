@@ -1,7 +1,10 @@
-//! The reasoning behind the checks for races and for uninitialised values. The executor feeds it.
+//! The reasoning behind the checks for races, for missing waits and for uninitialised values. The executor feeds it.
 
+pub mod clock;
+pub mod handover;
 pub mod history;
 pub mod lag;
+pub mod ledger;
 pub mod order;
 pub mod signals;
 pub mod undefined;

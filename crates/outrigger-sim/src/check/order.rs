@@ -141,6 +141,10 @@ impl Order {
         knowledge.released[..=usize::from(sequential)].fill(time);
     }
 
+    pub fn has_releases(&self) -> bool {
+        !lock(&self.published).is_empty()
+    }
+
     fn stamp(&self, address: u64) -> &[AtomicU64; 2] {
         &self.stamps[((address / 4).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % STAMPS]
     }

@@ -122,7 +122,10 @@ pub fn arrange(code: Vec<(Instruction, Site)>) -> (Vec<Instruction>, Vec<Site>) 
                 guard: None,
                 op: Op::Jump(next as Pc),
             });
-            sites.push(sites.last().copied().unwrap_or_default());
+            sites.push(Site {
+                starts_instruction: false,
+                ..sites.last().copied().unwrap_or_default()
+            });
         }
     }
     arranged

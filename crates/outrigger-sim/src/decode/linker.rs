@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Symbol;
-use crate::program::op::{Input, WARP};
+use crate::program::op::{Input, Lanes, WARP};
 use crate::program::{Body, Function, Program};
 use crate::ptx::{Position, Result};
 
@@ -19,6 +19,7 @@ pub struct Linker<'a> {
     /// How many results and parameters each function has.
     pub signatures: Vec<(usize, usize)>,
     constants: HashMap<u64, u32>,
+    lane_constants: HashMap<Lanes, u32>,
 }
 
 impl<'a> Linker<'a> {
@@ -29,6 +30,7 @@ impl<'a> Linker<'a> {
             module: 0,
             signatures: Vec::new(),
             constants: HashMap::new(),
+            lane_constants: HashMap::new(),
         };
         linker.constant(0);
         linker
@@ -56,6 +58,14 @@ impl<'a> Linker<'a> {
             )),
             _ => Ok(()),
         }
+    }
+
+    /// A constant that differs from lane to lane.
+    pub(super) fn constants(&mut self, values: Lanes) -> Input {
+        Input::Constant(*self.lane_constants.entry(values).or_insert_with(|| {
+            self.program.constants.push(values);
+            self.program.constants.len() as u32 - 1
+        }))
     }
 
     pub(super) fn constant(&mut self, value: u64) -> Input {

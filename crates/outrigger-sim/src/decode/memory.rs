@@ -7,8 +7,8 @@ use super::{Decoder, Symbol, bits, compare, float, integer};
 use crate::card;
 use crate::memory::window;
 use crate::program::op::{
-    Access, Atomic, FRAME, Flow, Input, Instruction, Mode, Op, Register, Scope, Slot, Update,
-    formula,
+    Access, Atomic, FRAME, Flow, Guard, Input, Instruction, Mode, Op, Register, Scope, Slot,
+    Update, formula,
 };
 use crate::ptx::Result;
 use crate::ptx::syntax::{Form, Operand};
@@ -110,6 +110,7 @@ impl<'a> Decoder<'a, '_> {
             (matches!(order, Some(3 | 5)), matches!(order, Some(4 | 5)));
         if order > Some(0) || matches!(self.opcode, "atom" | "red") {
             access.scope = self.scope().unwrap_or(Scope::Device);
+            self.function().can_signal |= matches!(access.space, Space::Global | Space::Generic);
         }
         Ok((access, ty, count))
     }
@@ -279,14 +280,16 @@ impl<'a> Decoder<'a, '_> {
         let size @ (4 | 8 | 16) = self.immediate(&operands[2])? else {
             return self.error("copies 4, 8 or 16 bytes");
         };
+        let words: Vec<_> = (0..size / 4).map(|_| self.temporary()).collect();
+        let count = words.len() as u8;
+        let whole = Op::Load(Access { count, ..from }, words.as_slice().into());
+        let store = Op::Store(
+            Access { count, ..to },
+            words.iter().copied().map(Input::Register).collect(),
+        );
         let Some(limit) = operands.get(3) else {
-            let words: Vec<_> = (0..size / 4).map(|_| self.temporary()).collect();
-            let count = words.len() as u8;
-            self.emit(Op::Load(Access { count, ..from }, words.as_slice().into()));
-            self.emit(Op::Store(
-                Access { count, ..to },
-                words.into_iter().map(Input::Register).collect(),
-            ));
+            self.emit(whole);
+            self.emit(store);
             return Ok(());
         };
         let limit = match limit.form {
@@ -308,62 +311,60 @@ impl<'a> Decoder<'a, '_> {
                 self.intermediate(compare::SELECT, Mode::of(Type::U32), &sources)
             }
         };
-        self.partial_copy(to, from, size as u8, limit);
+        words
+            .iter()
+            .for_each(|&word| self.assign(word, Input::ZERO));
+        self.where_limit_is(limit, size as u8..u8::MAX, |decoder| decoder.emit(whole));
+        self.where_limit_is(limit, 1..size as u8, |decoder| {
+            decoder.read_some(from, limit, &words)
+        });
+        self.emit(store);
         Ok(())
     }
 
-    /// Copies the bytes below `limit` and fills the rest with zeros. The others must not be read at all.
-    fn partial_copy(&mut self, to: Access, from: Access, size: u8, limit: Input) {
-        let (outer, ty) = (
-            self.guard,
-            Type {
-                bits: 8,
-                ..Type::B32
-            },
-        );
-        let mut bytes = Vec::new();
-        for index in 0..size {
-            let (byte, wanted) = (self.temporary(), self.temporary());
-            self.guard = None;
-            self.assign(wanted, Input::ZERO);
-            self.guard = outer;
-            self.assign(byte, Input::ZERO);
-            let rule = (
-                formula!(|a, _, _, m| (a as u32 > m.variant.into()).into()),
-                Flow::Mixes,
-            );
-            self.compute(
-                wanted,
-                rule,
-                Mode {
-                    variant: index,
-                    ..Mode::of(ty)
-                },
-                &[(limit, 32)],
-            );
-            self.guard = Some(crate::program::op::Guard {
-                predicate: wanted,
-                negated: false,
-            });
-            self.emit(Op::Load(
-                Access {
-                    ty,
-                    offset: from.offset.wrapping_add(index.into()),
-                    ..from
-                },
-                [byte].into(),
-            ));
-            bytes.push(Input::Register(byte));
-        }
+    /// Emits ops for those of the current guard's lanes in which a copy's `limit` lies in a range.
+    fn where_limit_is(&mut self, limit: Input, range: Range<u8>, emit: impl FnOnce(&mut Self)) {
+        let (outer, predicate) = (self.guard.take(), self.temporary());
+        self.assign(predicate, Input::ZERO);
         self.guard = outer;
-        self.emit(Op::Store(
-            Access {
-                ty,
-                count: size,
-                ..to
-            },
-            bytes.into(),
-        ));
+        let rule = (
+            formula!(
+                hot | a,
+                b,
+                c,
+                _ | (b..c).contains(&(a as u32).min(16).into()).into()
+            ),
+            Flow::Mixes,
+        );
+        let [start, end] = [range.start, range.end].map(|bound| (self.constant(bound.into()), 8));
+        self.compute(
+            predicate,
+            rule,
+            Mode::of(Type::U32),
+            &[(limit, 32), start, end],
+        );
+        self.guard = Some(Guard {
+            predicate,
+            negated: false,
+        });
+        emit(self);
+        self.guard = outer;
+    }
+
+    /// Reads the bytes below `limit` into words that are zero. The others must not be read at all.
+    fn read_some(&mut self, from: Access, limit: Input, words: &[Register]) {
+        let ty = Type {
+            bits: 8,
+            ..Type::B32
+        };
+        for index in 0..4 * words.len() as u8 - 1 {
+            self.where_limit_is(limit, index + 1..u8::MAX, |decoder| {
+                let (byte, word) = (decoder.temporary(), words[usize::from(index / 4)]);
+                let offset = from.offset.wrapping_add(index.into());
+                decoder.emit(Op::Load(Access { ty, offset, ..from }, [byte].into()));
+                decoder.join(word, [word, byte].map(Input::Register), index % 4 * 8);
+            });
+        }
     }
 
     pub fn cache_hint(&mut self) -> Result<()> {

@@ -8,10 +8,12 @@ mod compare;
 mod control;
 mod convert;
 mod float;
+mod gcc;
 mod illegal;
 mod integer;
 mod layout;
 mod linker;
+mod matrix;
 mod mbarrier;
 mod memory;
 mod names;
@@ -20,6 +22,7 @@ mod registers;
 mod special;
 mod sync;
 mod video;
+mod wmma;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -84,7 +87,7 @@ pub fn function<'a>(
         source_lines: HashMap::new(),
         site: Site {
             ptx_line: function.at.line,
-            source: None,
+            ..Site::default()
         },
         at: function.at,
         opcode: "",
@@ -112,6 +115,9 @@ pub fn function<'a>(
         return function
             .at
             .error("the module has over 4 million instructions; split it");
+    }
+    if program.is_gcc_openmp {
+        gcc::mark_atomics(&mut code);
     }
     memory::mark_swap_loops(&mut code);
     memory::mark_consulted(&mut code);
@@ -206,6 +212,9 @@ impl<'a> Decoder<'a, '_> {
             return self.error(&complaint);
         }
         self.protect_guard(first);
+        if let Some((_, site)) = self.code.get_mut(first) {
+            site.starts_instruction = true;
+        }
         Ok(())
     }
 
@@ -251,6 +260,9 @@ impl<'a> Decoder<'a, '_> {
             "membar" | "fence" => self.fence(),
             "bar" | "barrier" => self.barrier(),
             "mbarrier" => self.memory_barrier(),
+            "mma" => self.matrix_product(),
+            "wmma" => self.warp_matrix(),
+            "ldmatrix" | "stmatrix" | "movmatrix" => self.move_matrices(),
             "shfl" => self.shuffle(),
             "vote" | "match" | "redux" | "elect" | "activemask" => self.collective(),
             opcode if video::is_video(opcode) => self.video(),

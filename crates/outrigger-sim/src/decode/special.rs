@@ -15,9 +15,8 @@ pub fn lacking(instruction: &Instruction<'_>) -> Option<String> {
         "tex" | "tld4" | "txq" | "suld" | "sust" | "sured" | "suq" | "istypep" => {
             "textures and surfaces"
         }
-        "wmma" | "mma" | "wgmma" | "ldmatrix" | "stmatrix" | "movmatrix" | "tcgen05" => {
-            "tensor cores"
-        }
+        "wgmma" | "tcgen05" => "the tensor cores' operations for warp groups",
+        "mma" if has("sp") || has("sp::ordered_metadata") => "sparse matrices",
         "mapa" | "getctarank" | "clusterlaunchcontrol" => "thread block clusters",
         "barrier" if has("cluster") => "thread block clusters",
 

@@ -1,32 +1,37 @@
 //! Contexts, their limits and their sticky errors.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
+use super::capture::Captures;
 use super::device::{require_device, require_initialised};
-use super::ffi::{Out, invalid, print};
+use super::ffi::{Out, invalid};
 use super::handles::{self, Handle};
-use super::queue::{Queue, Ticket};
-use super::{CHECK_VARIABLE, Result, host};
+use super::schedule::Schedule;
+use super::{CHECK_VARIABLE, Result};
 use crate::check::Checks;
-use crate::exec::Surroundings;
-use crate::status::{Failure, Status};
+use crate::profile::{self, Tally};
+use crate::status::Status;
 use crate::{card, lock};
 
 pub struct Context {
     pub handle: Handle,
-    pub checks: Checks,
-    pub surroundings: Arc<Surroundings>,
-    pub stack_limit: AtomicU64,
-    pub default_queue: Arc<Queue>,
-    /// The other queues, until their streams are destroyed and their work is done.
-    pub queues: Mutex<Vec<Arc<Queue>>>,
-    printf_limit: AtomicU64,
+    pub schedule: Arc<Schedule>,
+    pub captures: Mutex<Captures>,
+    /// Each thread's own default stream, by the thread's number.
+    pub thread_streams: Mutex<HashMap<u64, Handle>>,
+    /// Unlike the handle, it is new after a reset.
+    id: u64,
+    /// Beyond the first, from `cuCtxAttach`.
+    attachments: AtomicU32,
+    /// Those that change nothing here, by their numbers.
+    idle_limits: [AtomicU64; 7],
+    preferences: [AtomicU32; 2],
     flags: AtomicU32,
-    failure: OnceLock<Failure>,
 }
 
 struct Primary {
@@ -83,30 +88,22 @@ fn find(handle: Handle) -> Result<Arc<Context>> {
 /// The calling thread's context, unless a kernel has failed in it.
 pub fn current() -> Result<Arc<Context>> {
     let context = find(0)?;
-    context.health()?;
+    context.schedule.health()?;
     Ok(context)
-}
-
-#[cfg(libcuda)]
-pub fn all_idle() -> bool {
-    handles::all::<Context>().iter().all(|context| {
-        context.flush_output();
-        context.tickets(|_| true).is_empty()
-    })
 }
 
 impl Context {
     fn create(handle: Handle, flags: u32) -> Handle {
         let context = Self {
             handle,
-            checks: checks_wanted(),
-            surroundings: Arc::default(),
-            stack_limit: AtomicU64::new(1024),
-            default_queue: Queue::new(true),
-            queues: Mutex::default(),
-            printf_limit: AtomicU64::new(1 << 20),
+            schedule: Schedule::new(checks_wanted()),
+            captures: Mutex::default(),
+            thread_streams: Mutex::default(),
+            id: handles::fresh(),
+            attachments: AtomicU32::new(0),
+            idle_limits: [0, 1 << 20, 0, 2, 2048, 64, 0].map(AtomicU64::new),
+            preferences: Default::default(),
             flags: AtomicU32::new(flags),
-            failure: OnceLock::new(),
         };
         handles::insert(handle, 0, context)
     }
@@ -114,59 +111,25 @@ impl Context {
     fn destroy(handle: Handle) -> Result {
         let context = handles::remove::<Self>(handle).or(Err(Status::INVALID_CONTEXT))?;
         // A failure has been reported already, and ends with the context.
-        let _ = context.synchronise();
+        let _ = context.schedule.wait(&context.schedule.all_work());
         handles::remove_owned(handle);
         Ok(())
     }
 
-    pub fn health(&self) -> Result {
-        self.failure
-            .get()
-            .map_or(Ok(()), |failure| Err(failure.clone()))
+    pub fn checks(&self) -> Checks {
+        self.schedule.checks
     }
 
-    /// Makes a failure the answer to every later call, unless an earlier one is.
-    pub fn fail(&self, failure: Failure) -> Failure {
-        let failure = self.failure.get_or_init(|| {
-            let failure = Failure {
-                is_report: true,
-                ..failure
-            };
-            host::check_failed(&failure);
-            failure
-        });
-        self.surroundings.cancelled.store(true, SeqCst);
-        failure.clone()
+    fn synchronise(&self) -> Result {
+        lock(&self.captures).forbid_waiting_for_all()?;
+        profile::add(Tally::Waits, 1);
+        self.schedule.wait(&self.schedule.all_work())
     }
+}
 
-    /// The unfinished work of some queues.
-    pub fn tickets(&self, include: impl Fn(&Queue) -> bool) -> Vec<Ticket> {
-        let queues = lock(&self.queues);
-        queues
-            .iter()
-            .chain([&self.default_queue])
-            .filter(|queue| include(queue))
-            .map(Queue::ticket)
-            .filter(|ticket| !ticket.is_done())
-            .collect()
-    }
-
-    pub fn wait(&self, tickets: &[Ticket]) -> Result {
-        self.surroundings.waiters.fetch_add(1, SeqCst);
-        tickets.iter().for_each(Ticket::wait);
-        self.surroundings.waiters.fetch_sub(1, SeqCst);
-        self.flush_output();
-        self.health()
-    }
-
-    pub fn synchronise(&self) -> Result {
-        self.wait(&self.tickets(|_| true))
-    }
-
-    pub fn flush_output(&self) {
-        let mut output = lock(&self.surroundings.output);
-        print(&std::mem::take(&mut *output));
-    }
+fn destroy_and_pop(context: Handle) -> Result {
+    let _ = with_stack(|stack| stack.pop_if(|top| *top == context));
+    Context::destroy(context)
 }
 
 fn create_and_push(context: &Out<Handle>, flags: u32, device: i32) -> Result {
@@ -187,7 +150,6 @@ fn require_context(handle: Handle) -> Result {
 }
 
 const STACK_LIMIT: i32 = 0;
-const PRINTF_LIMIT: i32 = 1;
 const HEAP_LIMIT: i32 = 2;
 
 api!(
@@ -212,8 +174,25 @@ api!(
 
     #[also(cuCtxDestroy)]
     fn cuCtxDestroy_v2(context: Handle) -> Result {
-        let _ = with_stack(|stack| stack.pop_if(|top| *top == context));
-        Context::destroy(context)
+        destroy_and_pop(context)
+    }
+
+    fn cuCtxAttach(handle: Out<Handle>, _flags: u32) -> Result {
+        let context = find(0)?;
+        handle.put(context.handle)?;
+        context.attachments.fetch_add(1, SeqCst);
+        Ok(())
+    }
+
+    fn cuCtxDetach(context: Handle) -> Result {
+        let attachments = &handles::get::<Context>(context)
+            .or(Err(Status::INVALID_CONTEXT))?
+            .attachments;
+        match attachments.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1)) {
+            // The primary context ends only with its last release.
+            Err(_) if context != lock(&PRIMARY).handle => destroy_and_pop(context),
+            _ => Ok(()),
+        }
     }
 
     fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) -> Result {
@@ -259,7 +238,11 @@ api!(
     #[also(cuDevicePrimaryCtxSetFlags)]
     fn cuDevicePrimaryCtxSetFlags_v2(device: i32, flags: u32) -> Result {
         require_device(device)?;
-        lock(&PRIMARY).flags = flags;
+        let mut primary = lock(&PRIMARY);
+        primary.flags = flags;
+        if let Ok(context) = handles::get::<Context>(primary.handle) {
+            context.flags.store(flags, SeqCst);
+        }
         Ok(())
     }
 
@@ -309,7 +292,7 @@ api!(
     }
 
     fn cuCtxGetId(context: Handle, id: Out<u64>) -> Result {
-        id.put(find(context)?.handle)
+        id.put(find(context)?.id)
     }
 
     fn cuCtxGetFlags(flags: Out<u32>) -> Result {
@@ -335,11 +318,12 @@ api!(
                 return invalid("a thread's stack is at most 512 KiB");
             }
             STACK_LIMIT => context
+                .schedule
                 .stack_limit
                 .store(value.next_multiple_of(16), SeqCst),
-            PRINTF_LIMIT => context.printf_limit.store(value, SeqCst),
             HEAP_LIMIT if value > card::MEMORY => return Err(Status::OUT_OF_MEMORY.into()),
-            HEAP_LIMIT => lock(&context.surroundings.heap).limit = value,
+            HEAP_LIMIT => lock(&context.schedule.surroundings.heap).limit = value,
+            1..7 => context.idle_limits[limit as usize].store(value, SeqCst),
             _ => return Err(Status::UNSUPPORTED_LIMIT.into()),
         }
         Ok(())
@@ -348,21 +332,32 @@ api!(
     fn cuCtxGetLimit(value: Out<u64>, limit: i32) -> Result {
         let context = current()?;
         value.put(match limit {
-            STACK_LIMIT => context.stack_limit.load(SeqCst),
-            PRINTF_LIMIT => context.printf_limit.load(SeqCst),
-            HEAP_LIMIT => lock(&context.surroundings.heap).limit,
+            STACK_LIMIT => context.schedule.stack_limit.load(SeqCst),
+            HEAP_LIMIT => lock(&context.schedule.surroundings.heap).limit,
+            1..7 => context.idle_limits[limit as usize].load(SeqCst),
             _ => return Err(Status::UNSUPPORTED_LIMIT.into()),
         })
     }
 
-    #[also(cuCtxSetSharedMemConfig)]
-    fn cuCtxSetCacheConfig(_preference: i32) -> Result {
-        current().map(drop)
+    fn cuCtxSetCacheConfig(preference: u32) -> Result {
+        current().map(|context| context.preferences[0].store(preference, SeqCst))
     }
 
-    #[also(cuCtxGetSharedMemConfig)]
-    fn cuCtxGetCacheConfig(preference: Out<i32>) -> Result {
-        current().and_then(|_| preference.put(0))
+    fn cuCtxGetCacheConfig(preference: Out<u32>) -> Result {
+        preference.put(current()?.preferences[0].load(SeqCst))
+    }
+
+    fn cuCtxSetSharedMemConfig(preference: u32) -> Result {
+        current().map(|context| context.preferences[1].store(preference, SeqCst))
+    }
+
+    fn cuCtxGetSharedMemConfig(preference: Out<u32>) -> Result {
+        preference.put(current()?.preferences[1].load(SeqCst))
+    }
+
+    // There is no cache.
+    fn cuCtxResetPersistingL2Cache() -> Result {
+        current().map(drop)
     }
 
     fn cuCtxGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) -> Result {

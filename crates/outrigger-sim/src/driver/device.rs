@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::sync::Once;
 
-use super::ffi::{Out, Text, invalid};
+use super::ffi::{IS_PER_THREAD, Out, Text, invalid};
 use super::{Result, host};
 use crate::card;
 use crate::status::Status;
@@ -63,8 +63,30 @@ fn versioned(name: &str, version: i32) -> String {
     let suffix = match (name, version) {
         ("cuCtxCreate", 12_050..) => "_v4",
         ("cuCtxCreate", 11_040..) => "_v3",
-        ("cuGetProcAddress", ..12_000)
+        ("cuStreamGetCaptureInfo", 12_030..) => "_v3",
+        ("cuStreamBeginCapture", ..10_010)
+        | ("cuStreamGetCaptureInfo", ..11_030)
+        | (
+            "cuGetProcAddress"
+            | "cuGraphAddKernelNode"
+            | "cuGraphKernelNodeGetParams"
+            | "cuGraphKernelNodeSetParams"
+            | "cuGraphExecKernelNodeSetParams"
+            | "cuGraphExecUpdate",
+            ..12_000,
+        )
         | ("cuMemAdvise" | "cuMemPrefetchAsync", ..12_020)
+        | (
+            "cuGraphAddNode"
+            | "cuGraphAddDependencies"
+            | "cuGraphRemoveDependencies"
+            | "cuGraphGetEdges"
+            | "cuGraphNodeGetDependencies"
+            | "cuGraphNodeGetDependentNodes"
+            | "cuStreamUpdateCaptureDependencies",
+            ..12_030,
+        )
+        | ("cuStreamGetCtx", ..12_050)
         | ("cuCtxGetDevice" | "cuCtxSynchronize", ..13_000) => "",
         _ if super::symbol(&format!("{name}_v2")).is_some() => "_v2",
         _ => "",
@@ -72,9 +94,12 @@ fn versioned(name: &str, version: i32) -> String {
     format!("{name}{suffix}")
 }
 
-fn procedure(name: &Text, version: i32) -> Result<Option<*const c_void>> {
+fn procedure(name: &Text, version: i32, flags: u64) -> Result<Option<*const c_void>> {
+    const PER_THREAD: u64 = 2;
     let name = name.get()?;
-    Ok(super::symbol(&versioned(name, version)).or_else(|| host::missing(name)))
+    let is_per_thread = flags == PER_THREAD || (flags == 0 && IS_PER_THREAD.get());
+    let exported = versioned(name, version) + if is_per_thread { "_ptsz" } else { "" };
+    Ok(super::symbol(&exported).or_else(|| host::missing(name)))
 }
 
 fn describe(code: i32, text: &Out<*const c_char>, part: usize) -> Result {
@@ -110,9 +135,9 @@ api!(
         name: Text,
         address: Out<*const c_void>,
         version: i32,
-        _flags: u64,
+        flags: u64,
     ) -> Result {
-        let found = procedure(&name, version)?;
+        let found = procedure(&name, version, flags)?;
         address.put(found.unwrap_or(std::ptr::null()))?;
         found.map(drop).ok_or(Status::NOT_FOUND.into())
     }
@@ -121,10 +146,10 @@ api!(
         name: Text,
         address: Out<*const c_void>,
         version: i32,
-        _flags: u64,
+        flags: u64,
         outcome: Out<i32>,
     ) -> Result {
-        let found = procedure(&name, version)?;
+        let found = procedure(&name, version, flags)?;
         outcome.offer(found.is_none().into());
         address.put(found.unwrap_or(std::ptr::null()))
     }
@@ -149,6 +174,14 @@ api!(
         require_device(device)?;
         id.put_text("0000:00:00.0", capacity.max(0) as usize);
         Ok(())
+    }
+
+    fn cuDeviceGetByPCIBusId(device: Out<i32>, id: Text) -> Result {
+        require_initialised()?;
+        match id.get()?.trim_matches(['0', ':', '.']) {
+            "" => device.put(0),
+            _ => Err(Status::INVALID_DEVICE.into()),
+        }
     }
 
     #[also(cuDeviceGetUuid)]

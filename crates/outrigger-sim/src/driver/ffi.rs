@@ -1,5 +1,6 @@
 //! The C types at the API's edge. Only a caller can make one, and its contract is what makes them safe to use.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -12,8 +13,13 @@ unsafe extern "C" {
     fn fflush(stream: *mut std::ffi::c_void) -> c_int;
 }
 
+thread_local! {
+    /// The call in progress came through a name with `_ptsz` or `_ptds`.
+    pub static IS_PER_THREAD: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Runs an entry point's body, and turns its result into a code.
-pub fn answer(function: &str, body: impl FnOnce() -> Result) -> i32 {
+pub fn answer(function: &str, per_thread: bool, body: impl FnOnce() -> Result) -> i32 {
     fn code(function: &str, result: std::thread::Result<Result>) -> i32 {
         let Err(failure) = result.unwrap_or_else(|_| Err(Failure::internal())) else {
             return 0;
@@ -23,6 +29,7 @@ pub fn answer(function: &str, body: impl FnOnce() -> Result) -> i32 {
         }
         failure.status.0
     }
+    IS_PER_THREAD.set(per_thread);
     code(function, catch_unwind(AssertUnwindSafe(body)))
 }
 
@@ -49,6 +56,22 @@ pub fn print(text: &[u8]) {
 pub struct Out<T>(*mut T);
 
 impl<T> Out<T> {
+    pub const NULL: Self = Self(std::ptr::null_mut());
+
+    pub fn is_null(&self) -> bool {
+        self.0.is_null()
+    }
+
+    /// For an argument that is also read.
+    pub fn get(&self) -> Result<T> {
+        In(self.0).get()
+    }
+
+    /// The pointer must also be one to a `U`.
+    pub unsafe fn cast<U>(&self) -> Out<U> {
+        Out(self.0.cast())
+    }
+
     pub fn put(&self, value: T) -> Result {
         if self.0.is_null() {
             return invalid("a pointer for a result is null");
@@ -116,6 +139,17 @@ impl<T> In<T> {
         }
         // SAFETY: the caller's promise.
         Ok(unsafe { self.0.add(index).read_unaligned() })
+    }
+
+    /// The array must have `count` items. With none, it may be null.
+    pub unsafe fn list(&self, count: usize) -> Result<Vec<T>> {
+        // SAFETY: the caller's promise.
+        (0..count).map(|index| unsafe { self.at(index) }).collect()
+    }
+
+    /// Lends an array to the API's caller.
+    pub fn of(items: &[T]) -> Self {
+        Self(items.as_ptr())
     }
 
     pub fn get(&self) -> Result<T> {

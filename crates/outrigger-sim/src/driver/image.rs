@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use super::ffi::invalid;
-use super::{Result, host};
+use super::{Result, cubin, host};
 use crate::check::Checks;
 use crate::program::{self, LoadError, Program};
 use crate::status::{Failure, Status};
@@ -32,6 +32,10 @@ pub unsafe fn measure<'a>(image: *const u8) -> Result<&'a [u8]> {
                     "the fatbin claims to be over 4 GiB",
                 )),
             }
+        } else if starts_with(ELF) {
+            cubin::measure(image).ok_or_else(|| {
+                Failure::new(Status::INVALID_IMAGE, "the cubin is no 64-bit ELF file")
+            })
         } else {
             Ok(CStr::from_ptr(image.cast()).to_bytes())
         }
@@ -44,14 +48,14 @@ fn unusable(text: String) -> Failure {
 
 /// The PTX that an image is, or holds.
 pub fn text(image: &[u8]) -> Result<String> {
-    if image.starts_with(&ELF) || image.starts_with(b"!<arch>") {
-        return Err(unusable("this is a cubin or other machine code, and the simulator runs only PTX; compile with nvcc -ptx, or -fatbin with PTX in it".into()));
-    }
-    let unpacked = image
-        .starts_with(&FATBIN)
-        .then(|| host::ptx_in_fatbin(image))
-        .transpose()
-        .map_err(unusable)?;
+    let unpacked = if image.starts_with(&FATBIN) {
+        Some(host::ptx_in_fatbin(image).map_err(unusable)?)
+    } else if image.starts_with(&ELF) || image.starts_with(b"!<arch>") {
+        let text = "this is a cubin or other machine code without its PTX, and the simulator runs only PTX; compile it with -lineinfo, or with nvcc -ptx";
+        Some(cubin::ptx(image).ok_or_else(|| unusable(text.into()))?)
+    } else {
+        None
+    };
     let text = String::from_utf8_lossy(unpacked.as_deref().unwrap_or(image));
     Ok(text.split('\0').next().unwrap_or_default().into())
 }

@@ -20,18 +20,23 @@ pub fn take_reports() -> Vec<String> {
     REPORTS.take()
 }
 
-/// The newest PTX in a fatbin that the simulated card accepts.
+/// The newest PTX in a fatbin that the simulated card accepts. Failing that, the PTX in one of its cubins.
 pub fn ptx_in_fatbin(bytes: &[u8]) -> Result<Vec<u8>, String> {
-    let entries = fatbin::entries(bytes)
+    let mut entries = fatbin::entries(bytes)
         .collect::<Result<Vec<_>, _>>()
         .map_err(|error| error.to_string())?;
-    let usable = entries
-        .iter()
-        .filter(|entry| entry.kind == EntryKind::Ptx && entry.sm <= card::ARCHITECTURE);
-    match usable.max_by_key(|entry| entry.sm) {
-        Some(entry) => entry.bytes().map(Into::into).map_err(|error| error.to_string()),
-        None => Err("the fatbin holds no PTX for sm_90 or older; add -gencode arch=compute_90,code=compute_90 to nvcc's flags".into()),
+    entries.retain(|entry| entry.sm <= card::ARCHITECTURE);
+    entries.sort_by_key(|entry| (entry.kind == EntryKind::Ptx, entry.sm));
+    for entry in entries.iter().rev() {
+        let bytes = entry.bytes().map_err(|error| error.to_string())?;
+        if entry.kind == EntryKind::Ptx {
+            return Ok(bytes.into());
+        }
+        if let Some(ptx) = super::cubin::ptx(&bytes) {
+            return Ok(ptx);
+        }
     }
+    Err("the fatbin holds no PTX for sm_90 or older; add -gencode arch=compute_90,code=compute_90 to nvcc's flags".into())
 }
 
 pub fn initialise() {}

@@ -1,35 +1,41 @@
 //! Launching kernels, within a card's limits.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::ffi::{In, Out, invalid};
 use super::handles::{self, Handle};
 use super::module::Function;
-use super::stream::Stream;
+use super::stream::{AttributeValue, Attributes, Stream};
+use super::work::{Claim, Observer, Setting, Work};
 use super::{Result, host};
 use crate::card;
 use crate::check::Checks;
 use crate::exec::{self, Launch};
-use crate::memory::{self, Bytes, Kind};
+use crate::memory::{self, Bytes, Guard, Kind};
 use crate::program::Kernel;
 use crate::status::{Failure, Status};
 
 /// The id of the next launch.
 pub static LAUNCHES: AtomicU64 = AtomicU64::new(1);
 
-/// The start of `CUlaunchConfig`.
+/// The `CUlaunchAttributeID` that has all blocks run at once.
+const COOPERATIVE: u32 = 2;
+
+#[derive(Clone, Copy)]
 #[repr(C)]
-struct Shape {
-    grid: [u32; 3],
-    block: [u32; 3],
-    shared: u32,
-    stream: Handle,
+pub struct Shape {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared: u32,
 }
 
+/// `CUlaunchConfig`
 #[repr(C)]
 struct Config {
     shape: Shape,
+    stream: Handle,
     attributes: In<Attribute>,
     count: u32,
 }
@@ -39,19 +45,14 @@ struct Config {
 struct Attribute {
     id: u32,
     padding: u32,
-    value: [u32; 16],
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Scheduling {
-    Independent,
-    Cooperative,
+    value: AttributeValue,
 }
 
 /// The two ways to pass arguments: an array of pointers to them, or options that give one packed buffer.
-struct Arguments {
-    pointers: In<*const u8>,
-    extra: In<usize>,
+#[repr(C)]
+pub struct Arguments {
+    pub pointers: In<*const u8>,
+    pub extra: In<usize>,
 }
 
 impl Arguments {
@@ -125,7 +126,6 @@ fn check_shape(
         grid,
         block,
         shared,
-        ..
     }: &Shape,
 ) -> Result {
     let kernel = &function.kernel;
@@ -168,7 +168,7 @@ fn check_shape(
 }
 
 /// A kernel that was never run has not been checked, so the run must not pass.
-fn refuse(text: String) -> Failure {
+pub fn refuse(text: String) -> Failure {
     let failure = Failure {
         is_report: true,
         ..Failure::new(Status::NOT_SUPPORTED, text)
@@ -185,59 +185,166 @@ fn resident_blocks(kernel: &Kernel, threads: u32, shared: u64) -> u32 {
     }
 }
 
-fn launch(
-    function: Handle,
-    shape: &Shape,
-    arguments: &Arguments,
-    scheduling: Scheduling,
-) -> Result {
-    let (stream, function) = (
-        Stream::find(shape.stream)?,
-        handles::get::<Function>(function)?,
-    );
-    let (context, kernel) = (&stream.context, function.kernel.clone());
-    if let Some((feature, line)) = &kernel.unsupported {
-        let name = &kernel.function().name;
-        return Err(refuse(format!(
-            "kernel `{name}` uses {feature} at PTX line {line}, which the simulator does not run; test this kernel on a card"
-        )));
-    }
-    check_shape(&function, shape)?;
-    let parameters = arguments.pack(&kernel)?;
-    let mut workspace = None;
-    if scheduling == Scheduling::Cooperative {
-        let room = card::PROCESSORS
-            * resident_blocks(&kernel, shape.block.iter().product(), shape.shared.into());
-        if shape.grid.into_iter().fold(1, u32::saturating_mul) > room {
-            return Err(Failure::new(
-                Status::COOPERATIVE_LAUNCH_TOO_LARGE,
-                format!("at most {room} such blocks run at once"),
-            ));
+/// A launch that has been checked, with its own copy of the arguments.
+#[derive(Clone)]
+pub struct Invocation {
+    pub function: Handle,
+    pub kernel: Arc<Kernel>,
+    pub shape: Shape,
+    pub attributes: Attributes,
+    parameters: Arc<Bytes>,
+    /// The address of each argument in there, which a graph's node lends.
+    addresses: Arc<[usize]>,
+}
+
+impl Invocation {
+    pub fn new(
+        handle: Handle,
+        shape: Shape,
+        arguments: &Arguments,
+        attributes: Attributes,
+    ) -> Result<Self> {
+        let function = handles::get::<Function>(handle)?;
+        let kernel = function.kernel.clone();
+        if let Some((feature, line)) = &kernel.unsupported {
+            let name = &kernel.function().name;
+            return Err(refuse(format!(
+                "kernel `{name}` uses {feature} at PTX line {line}, which the simulator does not run; test this kernel on a card"
+            )));
         }
-        workspace = Some(
-            memory::allocate(Kind::Variable, 16, Some("grid barrier"), Checks::Off)
-                .ok_or(Status::OUT_OF_MEMORY)?,
-        );
+        check_shape(&function, &shape)?;
+        let parameters = Arc::new(arguments.pack(&kernel)?);
+        let slots = kernel.function().parameters.iter();
+        let addresses = slots
+            .map(|slot| parameters.as_ptr() as usize + slot.offset as usize)
+            .collect();
+        Self {
+            function: handle,
+            kernel,
+            shape,
+            attributes: Attributes::new(),
+            parameters,
+            addresses,
+        }
+        .with(attributes)
     }
-    let launch = Launch {
-        id: LAUNCHES.fetch_add(1, Relaxed),
-        kernel,
-        grid: shape.grid,
-        block: shape.block,
-        dynamic_shared: shape.shared,
-        parameters,
-        stack_limit: context.stack_limit.load(Relaxed),
-        workspace: workspace.as_ref().map_or(0, |workspace| workspace.base),
-        checks: context.checks,
-        surroundings: context.surroundings.clone(),
-    };
-    stream.submit(move || {
-        let outcome = exec::run(&launch);
+
+    /// The same launch with other attributes. Those that are not looked at are hints about caches and scheduling.
+    pub fn with(self, attributes: Attributes) -> Result<Self> {
+        for (&id, value) in &attributes {
+            match id {
+                COOPERATIVE if value[0] != 0 => {
+                    let Shape {
+                        grid,
+                        block,
+                        shared,
+                    } = self.shape;
+                    let room = card::PROCESSORS
+                        * resident_blocks(&self.kernel, block.iter().product(), shared.into());
+                    if grid.into_iter().fold(1, u32::saturating_mul) > room {
+                        let text = format!("at most {room} such blocks run at once");
+                        return Err(Failure::new(Status::COOPERATIVE_LAUNCH_TOO_LARGE, text));
+                    }
+                }
+                4 if value[..3].iter().any(|&extent| extent > 1) => {
+                    let text = "the simulator does not run thread block clusters; test this launch on a card";
+                    return Err(refuse(text.into()));
+                }
+                7 | 12 | 13 if value[..2] != [0; 2] => {
+                    let text = "the simulator lacks launch attributes that record events or let kernels update nodes; use cuEventRecord, or the host";
+                    return Err(refuse(text.into()));
+                }
+                _ => {}
+            }
+        }
+        Ok(Self { attributes, ..self })
+    }
+
+    /// They last as long as it does.
+    pub fn arguments(&self) -> Arguments {
+        // SAFETY: an address is as good as a pointer here, and the two have one layout.
+        let pointers =
+            unsafe { std::mem::transmute::<In<usize>, In<*const u8>>(In::of(&self.addresses)) };
+        Arguments {
+            pointers,
+            extra: In::NULL,
+        }
+    }
+
+    /// What it will touch is not known yet, so it claims all that its arguments point into, and its module's variables.
+    pub fn claims(&self) -> Vec<Claim> {
+        // SAFETY: the bytes are aligned and that long, and nothing writes them any more.
+        let words = unsafe {
+            std::slice::from_raw_parts(
+                self.parameters.as_ptr().cast::<u64>(),
+                self.kernel.parameter_bytes() / 8,
+            )
+        };
+        let pointers = words
+            .iter()
+            .filter(|&&word| word >= memory::PAGE && !memory::is_device_address(word));
+        let variables = self
+            .kernel
+            .program
+            .variables
+            .iter()
+            .map(|(_, variable)| variable);
+        let variables = variables
+            .filter(|variable| variable.kind == Kind::Managed)
+            .cloned();
+        let allocations = pointers
+            .filter_map(|&pointer| memory::find(pointer))
+            .chain(variables);
+        let claim = |allocation: Arc<memory::Allocation>| Claim {
+            bytes: 0..allocation.size,
+            allocation,
+            guard: Guard::All,
+        };
+        allocations.map(claim).collect()
+    }
+
+    pub fn run(&self, setting: &Setting, observer: &mut dyn Observer) -> Result {
+        let is_cooperative = self
+            .attributes
+            .get(&COOPERATIVE)
+            .is_some_and(|value| value[0] != 0);
+        let workspace = is_cooperative
+            .then(|| {
+                memory::allocate(Kind::Variable, 16, Some("grid barrier"), Checks::Off)
+                    .ok_or(Status::OUT_OF_MEMORY)
+            })
+            .transpose()?;
+        let outcome = exec::run(&Launch {
+            id: LAUNCHES.fetch_add(1, Relaxed),
+            kernel: self.kernel.clone(),
+            grid: self.shape.grid,
+            block: self.shape.block,
+            dynamic_shared: self.shape.shared,
+            parameters: self.parameters.clone(),
+            stack_limit: setting.stack_limit,
+            workspace: workspace.as_ref().map_or(0, |workspace| workspace.base),
+            checks: setting.checks,
+            surroundings: setting.surroundings.clone(),
+        });
         if let Some(workspace) = workspace {
             memory::release(&workspace, "its launch ended".into());
         }
-        outcome
-    })
+        let trace = outcome?;
+        observer.tell(|| trace.footprint(&self.kernel))
+    }
+}
+
+pub fn launch(
+    function: Handle,
+    shape: Shape,
+    stream: Handle,
+    arguments: &Arguments,
+    attributes: Attributes,
+) -> Result {
+    let stream = Stream::find(stream)?;
+    stream.submit(Work::Kernel(Arc::new(Invocation::new(
+        function, shape, arguments, attributes,
+    )?)))
 }
 
 api!(
@@ -256,14 +363,14 @@ api!(
     ) -> Result {
         launch(
             function,
-            &Shape {
+            Shape {
                 grid: [gx, gy, gz],
                 block: [bx, by, bz],
                 shared,
-                stream,
             },
+            stream,
             &Arguments { pointers, extra },
-            Scheduling::Independent,
+            Attributes::new(),
         )
     }
 
@@ -281,17 +388,17 @@ api!(
     ) -> Result {
         launch(
             function,
-            &Shape {
+            Shape {
                 grid: [gx, gy, gz],
                 block: [bx, by, bz],
                 shared,
-                stream,
             },
+            stream,
             &Arguments {
                 pointers,
                 extra: In::NULL,
             },
-            Scheduling::Cooperative,
+            Attributes::from([(COOPERATIVE, std::array::from_fn(|word| (word == 0).into()))]),
         )
     }
 
@@ -301,33 +408,35 @@ api!(
         pointers: In<*const u8>,
         extra: In<usize>,
     ) -> Result {
-        let (config, mut scheduling) = (config.get()?, Scheduling::Independent);
-        for index in 0..config.count as usize {
-            // SAFETY: the API's caller passes `count` attributes.
-            match unsafe { config.attributes.at(index) }? {
-                Attribute { id: 2, value, .. } if value[0] != 0 => {
-                    scheduling = Scheduling::Cooperative
-                }
-                Attribute { id: 4, value, .. } if value[..3] != [1; 3] => return Err(refuse(
-                    "the simulator does not run thread block clusters; test this launch on a card"
-                        .into(),
-                )),
-                Attribute {
-                    id: 7 | 12 | 13, ..
-                } => return Err(refuse(
-                    "the simulator lacks launch attributes that record events; use cuEventRecord"
-                        .into(),
-                )),
-                // The others are hints about caches and scheduling.
-                _ => {}
-            }
-        }
+        let config = config.get()?;
+        // SAFETY: the API's caller passes `count` attributes.
+        let attributes = unsafe { config.attributes.list(config.count as usize) }?;
+        let attributes = attributes
+            .iter()
+            .map(|each| (each.id, each.value))
+            .collect();
         launch(
             function,
-            &config.shape,
+            config.shape,
+            config.stream,
             &Arguments { pointers, extra },
-            scheduling,
+            attributes,
         )
+    }
+
+    fn cuOccupancyAvailableDynamicSMemPerBlock(
+        bytes: Out<u64>,
+        function: Handle,
+        blocks: u32,
+        threads: u32,
+    ) -> Result {
+        let function = handles::get::<Function>(function)?;
+        if !(1..=resident_blocks(&function.kernel, threads, 0)).contains(&blocks) {
+            return invalid(format!("{blocks} such blocks never fit in one processor"));
+        }
+        let share = card::SHARED_PER_PROCESSOR / blocks - card::RESERVED_SHARED;
+        let room = u64::from(share) - function.kernel.static_shared;
+        bytes.put(room.min(function.max_dynamic_shared.load(Relaxed).into()))
     }
 
     #[also(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)]

@@ -1,62 +1,101 @@
 //! Allocating, freeing and asking about memory.
 
 use std::ptr::NonNull;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::Result;
 use super::context::{self, Context};
-use super::device::require_device;
 use super::ffi::{In, Out, invalid};
+use super::graph::Reservation;
 use super::handles::{self, Handle};
+use super::pool::Loan;
 use super::stream::Stream;
-use crate::card;
+use super::work::Work;
 use crate::memory::{self, Allocation, Kind};
+use crate::profile::{self, Tally};
 use crate::status::Status;
-
-/// The device's one memory pool. It keeps nothing, so that a use after free can be caught.
-const POOL: Handle = 0x1d00_0000_0000;
+use crate::{card, lock};
 
 /// An allocation that a context owns.
-struct Owned(Arc<Allocation>);
+struct Owned {
+    /// It is gone from here once a stream has been told to free it.
+    allocation: Mutex<Option<Arc<Allocation>>>,
+    kind: Kind,
+    /// Those that pinned memory was asked for with.
+    flags: u32,
+    loan: Option<Loan>,
+}
 
 impl Drop for Owned {
     fn drop(&mut self) {
-        memory::release(&self.0, "its context was destroyed".into());
+        if let Some(allocation) = lock(&self.allocation).take() {
+            memory::release(&allocation, "its context was destroyed".into());
+        }
     }
 }
 
-fn allocate(context: &Context, address: &Out<u64>, kind: Kind, size: u64) -> Result {
-    address.put(0)?;
-    let allocation =
-        memory::allocate(kind, size, None, context.checks).ok_or(Status::OUT_OF_MEMORY)?;
-    address.put(handles::insert(
-        allocation.base,
+fn own(context: &Context, allocation: Arc<Allocation>, flags: u32, loan: Option<Loan>) -> u64 {
+    let (base, kind) = (allocation.base, allocation.kind);
+    let allocation = Mutex::new(Some(allocation));
+    handles::insert(
+        base,
         context.handle,
-        Owned(allocation),
-    ))
+        Owned {
+            allocation,
+            kind,
+            flags,
+            loan,
+        },
+    )
 }
 
-fn allocate_some(address: &Out<u64>, kind: Kind, size: u64) -> Result {
-    let context = context::current()?;
+pub fn count_allocation(size: u64) {
+    profile::add(Tally::Allocations, 1);
+    profile::add(Tally::BytesAllocated, size);
+}
+
+/// A size of 0 gives a null pointer.
+pub fn allocate(
+    context: &Context,
+    kind: Kind,
+    size: u64,
+    flags: u32,
+    loan: Option<Loan>,
+) -> Result<u64> {
     if size == 0 {
+        return Ok(0);
+    }
+    let allocation =
+        memory::allocate(kind, size, None, context.checks()).ok_or(Status::OUT_OF_MEMORY)?;
+    count_allocation(size);
+    Ok(own(context, allocation, flags, loan))
+}
+
+/// The allocations that belong to no stream.
+fn allocate_now(address: &Out<u64>, kind: Kind, size: u64, flags: u32) -> Result {
+    let context = context::current()?;
+    address.put(0)?;
+    if size == 0 && kind != Kind::Pinned {
         return invalid("the size is 0");
     }
-    allocate(&context, address, kind, size)
-}
-
-/// As [`allocate`], for the calls that answer a size of 0 with a null pointer.
-fn allocate_any(context: &Context, address: &Out<u64>, kind: Kind, size: u64) -> Result {
-    if size == 0 {
-        address.put(0)
-    } else {
-        allocate(context, address, kind, size)
-    }
+    lock(&context.captures).forbid_side_effect()?;
+    address.put(allocate(&context, kind, size, flags, None)?)
 }
 
 /// Takes an allocation of one of `kinds` from its context.
-fn disown(address: u64, kinds: &[Kind]) -> Result<Arc<Owned>> {
+fn disown(address: u64, kinds: &[Kind]) -> Result<Arc<Allocation>> {
+    if kinds.contains(&Kind::Device)
+        && let Some(allocation) = Reservation::give_up(address)
+    {
+        return Ok(allocation);
+    }
     match (handles::get::<Owned>(address), memory::find(address)) {
-        (Ok(owned), _) if kinds.contains(&owned.0.kind) => handles::remove(address),
+        (Ok(owned), _) if kinds.contains(&owned.kind) => {
+            handles::remove::<Owned>(address)?;
+            lock(&owned.allocation)
+                .take()
+                .ok_or(Status::INVALID_VALUE.into())
+        }
         (_, Some(allocation)) => invalid(format!(
             "{address:#x} is {} bytes into {allocation}, and this call cannot free that",
             address - allocation.base
@@ -71,13 +110,14 @@ fn disown(address: u64, kinds: &[Kind]) -> Result<Arc<Owned>> {
 }
 
 fn free(address: u64, kinds: &[Kind], call: &str) -> Result {
-    context::current()?.synchronise()?;
-    if address != 0 {
-        memory::release(
-            &disown(address, kinds)?.0,
-            format!("the host called {call}"),
-        );
+    let context = context::current()?;
+    if address == 0 {
+        return Ok(());
     }
+    lock(&context.captures).forbid_side_effect()?;
+    profile::add(Tally::ImplicitWaits, 1);
+    context.schedule.wait(&context.schedule.all_work())?;
+    memory::release(&*disown(address, kinds)?, format!("the host called {call}"));
     Ok(())
 }
 
@@ -111,6 +151,16 @@ fn pointer_attribute(
         }
         7 | 11 | 19 => return value.put(of(&|allocation| allocation.base)),
         12 | 18 => return value.put(of(&|allocation| allocation.size)),
+        17 => {
+            let owned =
+                allocation.and_then(|allocation| handles::get::<Owned>(allocation.base).ok());
+            return value.put(
+                owned
+                    .and_then(|owned| Some(owned.loan.as_ref()?.pool))
+                    .unwrap_or(0),
+            );
+        }
+        16 => of(&|_| 3), // It can be read and written.
         2 => of(&|allocation| {
             if matches!(allocation.kind, Kind::Pinned | Kind::Registered) {
                 1
@@ -120,7 +170,7 @@ fn pointer_attribute(
         }),
         8 => of(&|allocation| (allocation.kind == Kind::Managed).into()),
         13 => of(&|_| 1),
-        6 | 9 | 10 | 15 => 0,
+        6 | 9 | 10 | 14 | 15 | 21 => 0,
         _ => return invalid(format!("the simulator lacks pointer attribute {attribute}")),
     };
     value.narrow().put(narrow as u32)
@@ -135,7 +185,7 @@ api!(
     }
 
     fn cuMemAlloc_v2(address: Out<u64>, size: u64) -> Result {
-        allocate_some(&address, Kind::Device, size)
+        allocate_now(&address, Kind::Device, size, 0)
     }
 
     fn cuMemAllocPitch_v2(
@@ -149,49 +199,27 @@ api!(
             .checked_next_multiple_of(512)
             .ok_or(Status::OUT_OF_MEMORY)?;
         pitch.put(row)?;
-        allocate_some(&address, Kind::Device, row.saturating_mul(height))
+        allocate_now(&address, Kind::Device, row.saturating_mul(height), 0)
     }
 
     fn cuMemAllocManaged(address: Out<u64>, size: u64, _flags: u32) -> Result {
-        allocate_some(&address, Kind::Managed, size)
+        allocate_now(&address, Kind::Managed, size, 0)
     }
 
     fn cuMemAllocHost_v2(address: Out<u64>, size: u64) -> Result {
-        allocate_any(&*context::current()?, &address, Kind::Pinned, size)
+        allocate_now(&address, Kind::Pinned, size, 0)
     }
 
-    fn cuMemHostAlloc(address: Out<u64>, size: u64, _flags: u32) -> Result {
-        allocate_any(&*context::current()?, &address, Kind::Pinned, size)
+    fn cuMemHostAlloc(address: Out<u64>, size: u64, flags: u32) -> Result {
+        allocate_now(&address, Kind::Pinned, size, flags)
     }
 
-    fn cuMemAllocAsync(address: Out<u64>, size: u64, stream: Handle) -> Result {
-        allocate_any(&Stream::find(stream)?.context, &address, Kind::Device, size)
-    }
-
-    fn cuMemAllocFromPoolAsync(
-        address: Out<u64>,
-        size: u64,
-        pool: Handle,
-        stream: Handle,
-    ) -> Result {
-        if pool != POOL {
-            return Err(Status::INVALID_HANDLE.into());
-        }
-        allocate_any(&Stream::find(stream)?.context, &address, Kind::Device, size)
-    }
-
-    #[also(cuDeviceGetMemPool)]
-    fn cuDeviceGetDefaultMemPool(pool: Out<Handle>, device: i32) -> Result {
-        require_device(device)?;
-        pool.put(POOL)
-    }
-
-    #[also(cuMemPoolTrimTo)]
-    fn cuMemPoolSetAttribute(pool: Handle) -> Result {
-        if pool == POOL {
-            Ok(())
-        } else {
-            Err(Status::INVALID_HANDLE.into())
+    fn cuMemHostGetFlags(flags: Out<u32>, address: u64) -> Result {
+        match handles::get::<Owned>(allocation_at(address)?.base) {
+            Ok(owned) if matches!(owned.kind, Kind::Pinned | Kind::Registered) => {
+                flags.put(owned.flags)
+            }
+            _ => Err(Status::INVALID_VALUE.into()),
         }
     }
 
@@ -208,15 +236,14 @@ api!(
         if address == 0 {
             return Ok(());
         }
-        let owned = disown(address, &[Kind::Device, Kind::Managed])?;
-        stream.submit(move || {
-            memory::release(&owned.0, "a stream reached cuMemFreeAsync".into());
-            Ok(())
-        })
+        if stream.is_captured()? {
+            return stream.submit(Work::Free(Reservation::find(address)?.allocation.clone()));
+        }
+        stream.submit(Work::Free(disown(address, &[Kind::Device, Kind::Managed])?))
     }
 
     #[also(cuMemHostRegister)]
-    fn cuMemHostRegister_v2(data: Option<NonNull<u8>>, size: u64, _flags: u32) -> Result {
+    fn cuMemHostRegister_v2(data: Option<NonNull<u8>>, size: u64, flags: u32) -> Result {
         let context = context::current()?;
         let Some(data) =
             data.filter(|data| size != 0 && !memory::is_device_address(data.as_ptr() as u64))
@@ -226,7 +253,7 @@ api!(
         // SAFETY: the API's caller keeps the memory until it is unregistered, which waits for the kernels.
         let allocation = unsafe { memory::register(data, size) }
             .ok_or(Status::HOST_MEMORY_ALREADY_REGISTERED)?;
-        handles::insert(allocation.base, context.handle, Owned(allocation));
+        own(&context, allocation, flags, None);
         Ok(())
     }
 
@@ -265,6 +292,14 @@ api!(
     fn cuStreamAttachMemAsync(stream: Handle, address: u64, _length: u64, _flags: u32) -> Result {
         Stream::find(stream)?;
         allocation_at(address).map(drop)
+    }
+
+    // The only one asks that synchronous copies be synchronous.
+    fn cuPointerSetAttribute(_value: usize, attribute: i32, address: u64) -> Result {
+        match attribute {
+            6 => allocation_at(address).map(drop),
+            _ => invalid(format!("pointer attribute {attribute} cannot be set")),
+        }
     }
 
     fn cuPointerGetAttribute(value: Out<u64>, attribute: i32, address: u64) -> Result {

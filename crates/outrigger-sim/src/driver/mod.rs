@@ -3,20 +3,26 @@
 //! Each entry point has the signature and the safety contract of its namesake in `cuda.h`.
 
 /// Defines entry points, and `symbol` to find them. `#[also(..)]` gives other names with the same signature.
+///
+/// Each has a twin, for which the null stream is the calling thread's own.
 macro_rules! api {
     ($($(#[also($($alias:ident),*)])? fn $name:ident($($argument:ident: $ty:ty),* $(,)?) -> Result $body:block)*) => {
         $(
             #[allow(non_snake_case)]
-            unsafe extern "C" fn $name($($argument: $ty),*) -> i32 {
-                super::ffi::answer(stringify!($name), || -> Result { $body })
+            unsafe extern "C" fn $name<const PER_THREAD: bool>($($argument: $ty),*) -> i32 {
+                #[allow(clippy::too_many_arguments)]
+                fn body(per_thread: bool, $($argument: $ty),*) -> i32 {
+                    $crate::driver::ffi::answer(stringify!($name), per_thread, || -> Result { $body })
+                }
+                body(PER_THREAD, $($argument),*)
             }
             #[cfg(libcuda)]
             export!([$name $($($alias)*)?] $name ($($argument: $ty),*));
         )*
 
-        pub fn symbol(name: &str) -> Option<*const std::ffi::c_void> {
+        pub fn symbol(name: &str) -> Option<[*const std::ffi::c_void; 2]> {
             match name {
-                $(stringify!($name) $($(| stringify!($alias))*)? => Some($name as *const _),)*
+                $(stringify!($name) $($(| stringify!($alias))*)? => Some([$name::<false> as *const _, $name::<true> as *const _]),)*
                 _ => None,
             }
         }
@@ -28,38 +34,45 @@ macro_rules! api {
 macro_rules! export {
     ([$($name:ident)*] $function:ident $signature:tt) => {
         $(
-            export!($name "" $function $signature);
-            export!($name "_ptds" $function $signature);
-            export!($name "_ptsz" $function $signature);
+            export!($name "" false $function $signature);
+            export!($name "_ptds" true $function $signature);
+            export!($name "_ptsz" true $function $signature);
         )*
     };
-    ($name:ident $suffix:literal $function:ident ($($argument:ident: $ty:ty),*)) => {
+    ($name:ident $suffix:literal $per_thread:literal $function:ident ($($argument:ident: $ty:ty),*)) => {
         const _: () = {
             #[unsafe(export_name = concat!(stringify!($name), $suffix))]
             unsafe extern "C" fn exported($($argument: $ty),*) -> i32 {
                 // SAFETY: the two have one contract.
-                unsafe { $function($($argument),*) }
+                unsafe { $function::<$per_thread>($($argument),*) }
             }
         };
     };
 }
 
+mod capture;
 mod context;
 mod copy;
+mod cubin;
 mod device;
+mod event;
 mod ffi;
 mod fill;
+mod graph;
 mod handles;
 mod image;
 mod launch;
+mod legacy;
 mod link;
 mod logs;
 mod memory;
 #[cfg(libcuda)]
 mod missing;
 mod module;
-mod queue;
+mod pool;
+mod schedule;
 mod stream;
+mod work;
 
 #[cfg_attr(libcuda, path = "standalone.rs")]
 #[cfg_attr(not(libcuda), path = "in_process.rs")]
@@ -79,10 +92,7 @@ pub const EXECUTABLE_VARIABLE: &str = "OUTRIGGER_SIM_EXECUTABLE";
 
 /// The `extern "C"` entry point that NVIDIA's library exports as `name`, such as `cuMemAlloc_v2`.
 pub fn symbol(name: &str) -> Option<*const c_void> {
-    let name = name
-        .strip_suffix("_ptsz")
-        .or(name.strip_suffix("_ptds"))
-        .unwrap_or(name);
+    let plain = name.strip_suffix("_ptsz").or(name.strip_suffix("_ptds"));
     [
         device::symbol,
         context::symbol,
@@ -92,10 +102,16 @@ pub fn symbol(name: &str) -> Option<*const c_void> {
         copy::symbol,
         fill::symbol,
         stream::symbol,
+        event::symbol,
         launch::symbol,
+        legacy::symbol,
+        pool::symbol,
+        capture::symbol,
+        graph::symbol,
     ]
     .iter()
-    .find_map(|symbol| symbol(name))
+    .find_map(|symbol| symbol(plain.unwrap_or(name)))
+    .map(|twins| twins[usize::from(plain.is_some())])
 }
 
 type Result<T = ()> = std::result::Result<T, crate::status::Failure>;

@@ -22,6 +22,9 @@ struct Module {
 pub struct Function {
     pub kernel: Arc<Kernel>,
     pub max_dynamic_shared: AtomicU32,
+    pub legacy: Mutex<super::legacy::Settings>,
+    /// A hint about caches, which is only kept.
+    carveout: AtomicU32,
     name: std::ffi::CString,
 }
 
@@ -29,7 +32,7 @@ pub struct Function {
 fn load(module: &Out<Handle>, image: &[u8], owner: Option<&context::Context>) -> Result {
     let program = Arc::new(image::load(
         image,
-        owner.map_or_else(context::checks_wanted, |context| context.checks),
+        owner.map_or_else(context::checks_wanted, context::Context::checks),
     )?);
     module.put(handles::insert(
         handles::fresh(),
@@ -81,6 +84,8 @@ fn function(handle: Handle, name: &str) -> Result<Handle> {
     let function = Function {
         kernel: Arc::new(kernel),
         max_dynamic_shared: AtomicU32::new(room as u32),
+        legacy: Mutex::default(),
+        carveout: AtomicU32::new(u32::MAX),
         name: std::ffi::CString::new(name).unwrap_or_default(),
     };
     Ok(*functions
@@ -108,7 +113,8 @@ fn attribute(function: Handle, attribute: i32) -> Result<u32> {
         5 => kernel.program.target,
         6 => card::ARCHITECTURE,
         8 => function.max_dynamic_shared.load(Relaxed),
-        7 | 9..=15 => 0,
+        9 => function.carveout.load(Relaxed),
+        7 | 10..=15 => 0,
         _ => return invalid(format!("there is no function attribute {attribute}")),
     })
 }
@@ -123,7 +129,7 @@ fn set_attribute(function: Handle, attribute: i32, value: i32) -> Result {
             ));
         }
         8 => function.max_dynamic_shared.store(value as u32, Relaxed),
-        9 => {}
+        9 => function.carveout.store(value as u32, Relaxed),
         _ => {
             return invalid(format!(
                 "the simulator cannot set function attribute {attribute}"
@@ -272,6 +278,10 @@ api!(
     #[also(cuFuncSetCacheConfig, cuFuncSetSharedMemConfig, cuKernelSetCacheConfig)]
     fn cuFuncLoad(function: Handle) -> Result {
         handles::get::<Function>(function).map(drop)
+    }
+
+    fn cuFuncIsLoaded(is_loaded: Out<i32>, function: Handle) -> Result {
+        handles::get::<Function>(function).and_then(|_| is_loaded.put(1))
     }
 
     #[also(cuKernelGetLibrary)]

@@ -1,47 +1,114 @@
 //! The simulator as `libcuda.so.1`, in a program that `outrigger sim` started.
 
+use std::cell::Cell;
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::io::Write;
 use std::process::{Command, Stdio};
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, fs, process};
 
-use super::launch::LAUNCHES;
-use super::missing::USES_RUNTIME;
-use super::{EXECUTABLE_VARIABLE, REPORTS_VARIABLE, context};
-use crate::status::{Failure, Status};
+use super::context::Context;
+use super::ffi::Text;
+use super::launch::{LAUNCHES, refuse};
+use super::missing::FOREIGN_RUNTIME;
+use super::work::IS_EXITING;
+use super::{EXECUTABLE_VARIABLE, REPORTS_VARIABLE, handles};
+use crate::profile;
+use crate::status::Failure;
 
 pub use super::missing::symbol as missing;
 
 /// How long an exiting program's kernels may go on. They may be waiting for it, so there has to be a limit.
 const GRACE: Duration = Duration::from_secs(10);
 
+/// A template's name may run to pages.
+const LONGEST_NAME: usize = 200;
+
+/// The process that started the simulator. A fork of it has none of its threads.
+static PROCESS: AtomicU32 = AtomicU32::new(0);
+
 unsafe extern "C" {
-    safe fn atexit(callback: extern "C" fn()) -> std::ffi::c_int;
+    safe fn atexit(callback: extern "C" fn()) -> c_int;
+    fn dlsym(library: usize, name: *const c_char) -> Option<Demangler>;
+    fn free(text: *mut c_char);
 }
+
+type Demangler = unsafe extern "C" fn(*const c_char, usize, usize, *mut c_int) -> *mut c_char;
 
 pub fn initialise() {
     extern "C" fn finish() {
+        if PROCESS.load(Relaxed) != process::id() {
+            return;
+        }
         // Such programs seldom look at what a launch returns.
-        if USES_RUNTIME.load(Relaxed) && LAUNCHES.load(Relaxed) == 1 {
-            let text = "the program uses NVIDIA's runtime library, so none of its kernels ran";
-            check_failed(&Failure::new(Status::NOT_SUPPORTED, text));
+        if FOREIGN_RUNTIME.is_completed() && LAUNCHES.load(Relaxed) == 1 {
+            refuse("the program uses NVIDIA's runtime library, so none of its kernels ran".into());
         }
-        let start = Instant::now();
-        while !context::all_idle() && start.elapsed() < GRACE {
-            thread::sleep(Duration::from_millis(1));
+        IS_EXITING.store(true, Relaxed);
+        let deadline = Instant::now() + GRACE;
+        for context in handles::all::<Context>() {
+            if !context
+                .schedule
+                .wait_until(&context.schedule.all_work(), Some(deadline))
+            {
+                say(
+                    "the program exited while kernels were running, so they were not checked to their end",
+                );
+            }
         }
-        if !context::all_idle() {
-            say(
-                "the program exited while kernels were running, so they were not checked to their end",
-            );
-        }
+        IS_EXITING.store(false, Relaxed);
+        profile::flush_all();
     }
+    PROCESS.store(process::id(), Relaxed);
     record("");
     atexit(finish);
 }
 
-fn say(text: &str) {
+thread_local! {
+    static CALLER: Cell<Option<NonNull<c_char>>> = const { Cell::new(None) };
+}
+
+/// How our runtime library has messages name its own function, until it passes null.
+#[unsafe(no_mangle)]
+extern "C" fn outrigger_sim_caller(name: Option<NonNull<c_char>>) {
+    CALLER.set(name);
+}
+
+/// How our runtime library says that it could not run something.
+#[unsafe(no_mangle)]
+extern "C" fn outrigger_sim_refuse(text: Text) {
+    refuse(text.get().unwrap_or_default().into());
+}
+
+/// A C++ name as its source has it, if the program has C++'s library to ask.
+fn demangle(name: &str) -> Option<String> {
+    let name = CString::new(name).ok().filter(|_| name.starts_with("_Z"))?;
+    // SAFETY: the function has that signature, and gives null or a C string from `malloc`.
+    unsafe {
+        let text = NonNull::new(dlsym(0, c"__cxa_demangle".as_ptr())?(
+            name.as_ptr(),
+            0,
+            0,
+            &mut 0,
+        ))?
+        .as_ptr();
+        let plain = CStr::from_ptr(text).to_string_lossy().into_owned();
+        free(text);
+        Some(match plain.char_indices().nth(LONGEST_NAME) {
+            Some((end, _)) => format!("{}...", &plain[..end]),
+            None => plain,
+        })
+    }
+}
+
+pub fn say(text: &str) {
+    let pieces = text
+        .split('`')
+        .map(|piece| demangle(piece).unwrap_or_else(|| piece.into()));
+    let text = Vec::from_iter(pieces).join("`");
     let _ = std::io::stderr().write_all(format!("outrigger sim: {text}\n").as_bytes());
 }
 
@@ -60,7 +127,11 @@ pub fn check_failed(failure: &Failure) {
 
 pub fn call_failed(function: &str, failure: &Failure) {
     if !failure.is_report {
-        say(&format!("{function}: {}", failure.text));
+        let caller = CALLER.get().and_then(|name| {
+            // SAFETY: our runtime library passes a constant C string.
+            unsafe { CStr::from_ptr(name.as_ptr()) }.to_str().ok()
+        });
+        say(&format!("{}: {}", caller.unwrap_or(function), failure.text));
     }
 }
 

@@ -1,93 +1,118 @@
-//! Streams and events.
+//! Streams, through which all work reaches the [schedule](super::schedule) or a [capture](super::capture).
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Instant;
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use super::Result;
 use super::context::{self, Context};
-use super::ffi::{Out, invalid};
+use super::ffi::{IS_PER_THREAD, In, Out, invalid};
+use super::graph::Node;
 use super::handles::{self, Handle};
-use super::queue::{Queue, Ticket};
+use super::schedule::DEFAULT_LINE;
+use super::work::{HostCall, Work};
 use crate::lock;
+use crate::profile::{self, Tally};
 use crate::status::{Failure, Status};
 
 const NON_BLOCKING: u32 = 1;
-const DISABLE_TIMING: u32 = 2;
+/// The handles of the two default streams. The null handle is either, by the name that the call came through.
+const LEGACY: Handle = 1;
+const PER_THREAD: Handle = 2;
+
+/// `CUlaunchAttributeValue`
+pub type AttributeValue = [u32; 16];
+/// Those that have been set, by their numbers. The others are zero.
+pub type Attributes = HashMap<u32, AttributeValue>;
 
 #[derive(Clone)]
 pub struct Stream {
     pub context: Arc<Context>,
-    queue: Arc<Queue>,
+    pub line: u64,
+    /// It takes turns with the legacy default stream.
+    pub is_blocking: bool,
 }
 
-struct Event {
-    context: Arc<Context>,
-    timed: bool,
-    /// The last recording, and when the stream reached it.
-    recording: Mutex<Option<(Ticket, Arc<OnceLock<Instant>>)>>,
+/// A stream that has a handle of its own, with its hints about caches and scheduling.
+struct Created(Stream, Mutex<Attributes>);
+
+/// A number for the calling thread, which exit handlers can still get.
+pub fn thread_number() -> u64 {
+    thread_local! {
+        static NUMBER: Cell<u64> = const { Cell::new(0) };
+    }
+    if NUMBER.get() == 0 {
+        NUMBER.set(handles::fresh());
+    }
+    NUMBER.get()
 }
 
 impl Stream {
-    /// Handles 0 to 2 name the default streams. The per-thread one is the legacy one here, which only adds order.
-    pub fn find(handle: Handle) -> Result<Self> {
-        if handle <= 2 {
+    pub fn find(mut handle: Handle) -> Result<Self> {
+        if handle <= PER_THREAD {
             let context = context::current()?;
-            return Ok(Self {
-                queue: context.default_queue.clone(),
-                context,
-            });
-        }
-        let stream = handles::get::<Self>(handle)?;
-        stream.context.health()?;
-        Ok(Self::clone(&stream))
-    }
-
-    /// The unfinished work that anything new on this stream must follow.
-    fn earlier_work(&self) -> Vec<Ticket> {
-        let is_default = |queue: &Queue| std::ptr::eq(queue, &*self.context.default_queue);
-        self.context.tickets(|other| {
-            std::ptr::eq(other, &*self.queue)
-                || (self.queue.blocking
-                    && other.blocking
-                    && (is_default(&self.queue) || is_default(other)))
-        })
-    }
-
-    pub fn is_idle(&self) -> bool {
-        self.earlier_work().is_empty()
-    }
-
-    pub fn synchronise(&self) -> Result {
-        self.context.wait(&self.earlier_work())
-    }
-
-    /// Queues work. If it fails, so does the context, and nothing more is run.
-    pub fn submit(&self, work: impl FnOnce() -> Result + Send + 'static) -> Result {
-        self.submit_after(self.earlier_work(), Box::new(work))
-            .map(drop)
-    }
-
-    fn submit_after(
-        &self,
-        earlier: Vec<Ticket>,
-        work: Box<dyn FnOnce() -> Result + Send>,
-    ) -> Result<Ticket> {
-        let context = self.context.clone();
-        self.queue.submit(Box::new(move || {
-            earlier.iter().for_each(Ticket::wait);
-            if context.health().is_ok() {
-                context.surroundings.working_streams.fetch_add(1, SeqCst);
-                if let Err(failure) = catch_unwind(AssertUnwindSafe(work))
-                    .unwrap_or_else(|_| Err(Failure::internal()))
-                {
-                    context.fail(failure);
-                }
-                context.surroundings.working_streams.fetch_sub(1, SeqCst);
+            if handle == LEGACY || (handle == 0 && !IS_PER_THREAD.get()) {
+                return Ok(Self {
+                    context,
+                    line: DEFAULT_LINE,
+                    is_blocking: true,
+                });
             }
-        }))
+            handle = *lock(&context.thread_streams)
+                .entry(thread_number())
+                .or_insert_with(|| open(&context, true));
+        }
+        let stream = handles::get::<Created>(handle)?.0.clone();
+        stream.context.schedule.health()?;
+        Ok(stream)
     }
+
+    pub fn is_captured(&self) -> Result<bool> {
+        lock(&self.context.captures).holds(self)
+    }
+
+    /// Queues work, or adds it to the graph that is being captured.
+    pub fn submit(&self, work: Work) -> Result {
+        if self.is_captured()? {
+            return self.capture(Node::Work(work));
+        }
+        self.context.schedule.submit(self.line, work).map(drop)
+    }
+
+    pub fn capture(&self, node: Node) -> Result {
+        lock(&self.context.captures).add(self, node)
+    }
+
+    /// For the calls that a graph cannot hold. `what` completes "a stream that is being captured cannot".
+    pub fn require_no_capture(&self, what: &str) -> Result {
+        if !self.is_captured()? {
+            return Ok(());
+        }
+        let text = format!("a stream that is being captured cannot {what}");
+        Err(lock(&self.context.captures)
+            .spoil(self, Failure::new(Status::STREAM_CAPTURE_UNSUPPORTED, text)))
+    }
+
+    /// Does work before the call returns.
+    pub fn complete(&self, work: Work) -> Result {
+        self.require_no_capture("take a call that waits")?;
+        let schedule = &self.context.schedule;
+        profile::add(Tally::ImplicitWaits, 1);
+        schedule.wait(&schedule.submit(self.line, work)?)
+    }
+}
+
+fn open(context: &Arc<Context>, is_blocking: bool) -> Handle {
+    let stream = Stream {
+        context: context.clone(),
+        line: context.schedule.open_line(is_blocking),
+        is_blocking,
+    };
+    handles::insert(
+        handles::fresh(),
+        context.handle,
+        Created(stream, Mutex::default()),
+    )
 }
 
 fn create(stream: &Out<Handle>, flags: u32) -> Result {
@@ -95,57 +120,17 @@ fn create(stream: &Out<Handle>, flags: u32) -> Result {
     if flags > NON_BLOCKING {
         return invalid("the only flag is CU_STREAM_NON_BLOCKING");
     }
-    let queue = Queue::new(flags == 0);
-    let mut queues = lock(&context.queues);
-    queues.retain(|queue| Arc::strong_count(queue) > 1);
-    queues.push(queue.clone());
-    stream.put(handles::insert(
-        handles::fresh(),
-        context.handle,
-        Stream {
-            context: context.clone(),
-            queue,
-        },
-    ))
+    stream.put(0)?;
+    stream.put(open(&context, flags == 0))
 }
 
-fn record(event: Handle, stream: Handle) -> Result {
-    let (event, stream) = (handles::get::<Event>(event)?, Stream::find(stream)?);
-    let time = Arc::new(OnceLock::new());
-    let slot = Arc::clone(&time);
-    let ticket = stream.submit_after(
-        stream.earlier_work(),
-        Box::new(move || {
-            slot.get_or_init(Instant::now);
-            Ok(())
-        }),
-    )?;
-    *lock(&event.recording) = Some((ticket, time));
-    Ok(())
-}
-
-impl Event {
-    fn ticket(&self) -> Option<Ticket> {
-        lock(&self.recording)
-            .as_ref()
-            .map(|(ticket, _)| ticket.clone())
-    }
-
-    fn time(&self) -> Result<Instant> {
-        self.context.health()?;
-        match &*lock(&self.recording) {
-            Some((_, time)) if self.timed => time.get().copied().ok_or(Status::NOT_READY.into()),
-            _ => Err(Status::INVALID_HANDLE.into()),
-        }
-    }
-}
-
-fn ready(context: &Context, is_done: bool) -> Result {
-    if !is_done {
-        return Err(Status::NOT_READY.into());
-    }
-    context.flush_output();
-    context.health()
+/// The default streams keep none.
+fn with_attributes<T>(stream: Handle, action: impl FnOnce(&mut Attributes) -> T) -> Result<T> {
+    Stream::find(stream)?;
+    Ok(match handles::get::<Created>(stream) {
+        Ok(created) => action(&mut lock(&created.1)),
+        Err(_) => action(&mut Attributes::new()),
+    })
 }
 
 api!(
@@ -159,37 +144,66 @@ api!(
 
     #[also(cuStreamDestroy)]
     fn cuStreamDestroy_v2(stream: Handle) -> Result {
-        handles::remove::<Stream>(stream).map(drop)
+        let stream = &handles::remove::<Created>(stream)?.0;
+        lock(&stream.context.captures).abandon(stream);
+        stream.context.schedule.close_line(stream.line);
+        Ok(())
     }
 
     fn cuStreamGetFlags(stream: Handle, flags: Out<u32>) -> Result {
-        flags.put((!Stream::find(stream)?.queue.blocking).into())
+        flags.put((!Stream::find(stream)?.is_blocking).into())
     }
 
-    // Every stream has priority 0, and none is ever being captured.
-    #[also(cuStreamIsCapturing, cuStreamGetDevice)]
+    // Every stream has priority 0, on device 0.
+    #[also(cuStreamGetDevice)]
     fn cuStreamGetPriority(stream: Handle, value: Out<i32>) -> Result {
         Stream::find(stream).and_then(|_| value.put(0))
+    }
+
+    fn cuStreamGetId(stream: Handle, id: Out<u64>) -> Result {
+        let stream = Stream::find(stream)?;
+        id.put(stream.context.handle << 28 | stream.line)
     }
 
     fn cuStreamGetCtx(stream: Handle, context: Out<Handle>) -> Result {
         context.put(Stream::find(stream)?.context.handle)
     }
 
+    fn cuStreamGetCtx_v2(stream: Handle, context: Out<Handle>, green: Out<Handle>) -> Result {
+        green.offer(0);
+        context.put(Stream::find(stream)?.context.handle)
+    }
+
+    fn cuStreamSetAttribute(stream: Handle, which: u32, value: In<AttributeValue>) -> Result {
+        let value = value.get()?;
+        with_attributes(stream, |attributes| attributes.insert(which, value)).map(drop)
+    }
+
+    fn cuStreamGetAttribute(stream: Handle, which: u32, value: Out<AttributeValue>) -> Result {
+        value.put(
+            with_attributes(stream, |attributes| attributes.get(&which).copied())?
+                .unwrap_or_default(),
+        )
+    }
+
+    fn cuStreamCopyAttributes(to: Handle, from: Handle) -> Result {
+        let copy = with_attributes(from, |attributes| attributes.clone())?;
+        with_attributes(to, |attributes| *attributes = copy)
+    }
+
     fn cuStreamQuery(stream: Handle) -> Result {
         let stream = Stream::find(stream)?;
-        ready(&stream.context, stream.is_idle())
+        stream.require_no_capture("be queried")?;
+        let schedule = &stream.context.schedule;
+        schedule.poll(&schedule.earlier_work(stream.line))
     }
 
     fn cuStreamSynchronize(stream: Handle) -> Result {
-        Stream::find(stream)?.synchronise()
-    }
-
-    fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) -> Result {
         let stream = Stream::find(stream)?;
-        let mut earlier = stream.earlier_work();
-        earlier.extend(handles::get::<Event>(event)?.ticket());
-        stream.submit_after(earlier, Box::new(|| Ok(()))).map(drop)
+        stream.require_no_capture("be waited for")?;
+        profile::add(Tally::Waits, 1);
+        let schedule = &stream.context.schedule;
+        schedule.wait(&schedule.earlier_work(stream.line))
     }
 
     fn cuLaunchHostFunc(
@@ -197,11 +211,8 @@ api!(
         function: Option<extern "C" fn(usize)>,
         data: usize,
     ) -> Result {
-        let function = function.ok_or(Status::INVALID_VALUE)?;
-        Stream::find(stream)?.submit(move || {
-            function(data);
-            Ok(())
-        })
+        function.ok_or(Status::INVALID_VALUE)?;
+        Stream::find(stream)?.submit(Work::Host(HostCall { function, data }))
     }
 
     fn cuStreamAddCallback(
@@ -210,70 +221,9 @@ api!(
         data: usize,
         _flags: u32,
     ) -> Result {
-        let (callback, stream) = (
-            callback.ok_or(Status::INVALID_VALUE)?,
-            Stream::find(handle)?,
-        );
-        let (earlier, context) = (stream.earlier_work(), stream.context.clone());
-        // Unlike other work, a callback runs after a failure, to hear of it.
-        let task = move || {
-            earlier.iter().for_each(Ticket::wait);
-            callback(
-                handle,
-                context
-                    .health()
-                    .map_or_else(|failure| failure.status.0, |()| 0),
-                data,
-            );
-        };
-        stream.queue.submit(Box::new(task)).map(drop)
-    }
-
-    fn cuEventCreate(event: Out<Handle>, flags: u32) -> Result {
-        let context = context::current()?;
-        event.put(handles::insert(
-            handles::fresh(),
-            context.handle,
-            Event {
-                context,
-                timed: flags & DISABLE_TIMING == 0,
-                recording: Mutex::default(),
-            },
-        ))
-    }
-
-    #[also(cuEventDestroy)]
-    fn cuEventDestroy_v2(event: Handle) -> Result {
-        handles::remove::<Event>(event).map(drop)
-    }
-
-    fn cuEventRecord(event: Handle, stream: Handle) -> Result {
-        record(event, stream)
-    }
-
-    fn cuEventRecordWithFlags(event: Handle, stream: Handle, _flags: u32) -> Result {
-        record(event, stream)
-    }
-
-    fn cuEventQuery(event: Handle) -> Result {
-        let event = handles::get::<Event>(event)?;
-        ready(
-            &event.context,
-            event.ticket().is_none_or(|ticket| ticket.is_done()),
-        )
-    }
-
-    fn cuEventSynchronize(event: Handle) -> Result {
-        let event = handles::get::<Event>(event)?;
-        event.context.wait(event.ticket().as_slice())
-    }
-
-    #[also(cuEventElapsedTime)]
-    fn cuEventElapsedTime_v2(milliseconds: Out<f32>, start: Handle, end: Handle) -> Result {
-        let (start, end) = (
-            handles::get::<Event>(start)?.time()?,
-            handles::get::<Event>(end)?.time()?,
-        );
-        milliseconds.put(((end - start).as_secs_f32() - (start - end).as_secs_f32()) * 1000.0)
+        let callback = callback.ok_or(Status::INVALID_VALUE)?;
+        let stream = Stream::find(handle)?;
+        stream.require_no_capture("take a callback; use cuLaunchHostFunc")?;
+        stream.submit(Work::Callback(callback, handle, data))
     }
 );

@@ -43,6 +43,7 @@ type Spoilage = (usize, Arc<Allocation>, u64);
 impl Step<'_> {
     pub fn load(&mut self, access: &Access, results: &[Register]) -> Outcome {
         let addresses = self.addresses(access)?;
+        self.count_access(access, &addresses, Intent::Read);
         let (active, pc, size) = (self.active, self.path.pc, access.ty.size());
         let spoiled_origin = self.block.spoiled_origin.unwrap_or(pc);
         let touch = (!access.speculative).then_some((Effect::Read, [0, access.size() as u8]));
@@ -71,6 +72,7 @@ impl Step<'_> {
             [touch; WARP]
         })?;
         self.activity.looked_outside |= outside;
+        self.block.has_polled |= self.is_flag(access, &addresses);
         self.after_read(access, &addresses, outside);
         Ok(())
     }
@@ -78,6 +80,12 @@ impl Step<'_> {
     pub fn store(&mut self, access: &Access, values: &[Input]) -> Outcome {
         let addresses = self.addresses(access)?;
         self.before_write(access, &addresses);
+        self.count_access(access, &addresses, Intent::Write);
+        if self.is_flag(access, &addresses) {
+            self.grid
+                .handovers
+                .raise(self.block.index as u32, &self.warp.knowledge);
+        }
         let (active, program, size) = (self.active, self.program, access.ty.size());
         let origin = self.registers().origin(values.iter().copied(), active);
         let (mut changed, mut spoiled, mut spoilage) = (0, false, Vec::new());
@@ -139,7 +147,10 @@ impl Step<'_> {
         let access = &atomic.access;
         let addresses = self.addresses(access)?;
         self.before_write(access, &addresses);
-        if self.warp.party.has_stored_data {
+        self.count_access(access, &addresses, Intent::Atomic);
+        // Blocks cannot meet in shared memory, though its addresses are the same in each.
+        let is_global = window::space(addresses[self.first_lane()]) == Space::Global;
+        if self.warp.party.has_stored_data && is_global {
             let (block, address) = (self.block.index as u32, addresses[self.first_lane()]);
             self.grid.signals.send(block, self.warp.index, address);
         }
@@ -210,7 +221,7 @@ impl Step<'_> {
         self.activity.changed |= changed;
         self.activity.looked_outside |= outside;
         self.after_read(access, &addresses, outside);
-        if atomic.is_consulted {
+        if atomic.is_consulted && is_global {
             self.warp.party.heard = Some((addresses[self.first_lane()], self.grid.signals.now()));
         }
         if spoilage.is_empty() {
@@ -218,6 +229,14 @@ impl Step<'_> {
         } else {
             self.note_spoilage(spoilage, access, origin)
         }
+    }
+
+    /// Whether a load or a store is one by which blocks may signal to each other, in a run that checks that.
+    #[inline]
+    fn is_flag(&self, access: &Access, addresses: &Lanes) -> bool {
+        access.scope == Scope::Device
+            && self.launch.checks.are_on()
+            && window::space(addresses[self.first_lane()]) == Space::Global
     }
 
     fn before_write(&mut self, access: &Access, addresses: &Lanes) {

@@ -58,7 +58,10 @@ impl Step<'_> {
             .filter(|&lane| predicates[lane] & 1 == 1)
             .count() as u32;
         let (strict, first) = (
-            barrier.aligned && threads.is_none() && self.launch.checks.are_on(),
+            barrier.aligned
+                && threads.is_none()
+                && self.launch.checks.are_on()
+                && !self.program.is_gcc_openmp,
             (self.warp.thread(lane), pc),
         );
 

@@ -27,6 +27,8 @@ pub struct Common {
     pub shared_history: Vec<Page>,
     pub barriers: Barriers,
     pub published: BlockPublications,
+    /// It has made a volatile or atomic load from global memory.
+    pub has_polled: bool,
     /// The load behind the last spoiled value that went to memory, for the report if it comes back.
     pub spoiled_origin: Option<Pc>,
 }
@@ -67,6 +69,7 @@ impl Block {
             shared_history: (0..pages).map(|_| Page::default()).collect(),
             barriers: Barriers::default(),
             published: Default::default(),
+            has_polled: false,
             spoiled_origin: None,
         };
         let warps = (0..launch.threads().div_ceil(WARP as u32))
@@ -85,7 +88,7 @@ impl Block {
         }
         common.shared_history.iter_mut().for_each(Page::clear);
         common.barriers.clear();
-        (common.published, common.spoiled_origin) = Default::default();
+        (common.published, common.has_polled, common.spoiled_origin) = Default::default();
         self.warps.iter_mut().for_each(|warp| warp.start(launch));
     }
 

@@ -17,7 +17,7 @@ const MAX_OUTPUT: usize = 256 << 20;
 
 pub fn parameter_count(builtin: Builtin) -> usize {
     match builtin {
-        Builtin::Printf => 2,
+        Builtin::Printf | Builtin::SetConditional => 2,
         Builtin::Malloc | Builtin::Free => 1,
         Builtin::AssertFail => 5,
     }
@@ -25,6 +25,17 @@ pub fn parameter_count(builtin: Builtin) -> usize {
 
 fn heap_cost(size: u64) -> u64 {
     size.clamp(1, u64::MAX / 2).next_multiple_of(16)
+}
+
+fn set_condition(handle: u64, value: u64, lane: usize) -> Outcome {
+    let condition = memory::find(handle).filter(|found| found.kind == Kind::Condition);
+    let Some(condition) = condition else {
+        let text =
+            format!("cudaGraphSetConditional got {handle:#x}, which is no handle of a condition");
+        return Err(Fault::new(Status::LAUNCH_FAILED, lane, text));
+    };
+    condition.write(0, &(value as u32).to_le_bytes());
+    Ok(())
 }
 
 /// One lane's view of memory, in which every read must be valid and initialised.
@@ -96,6 +107,7 @@ impl Step<'_> {
             }
             Builtin::Malloc => self.malloc(arguments[0]).unwrap_or(0),
             Builtin::Free => return self.free(arguments[0], lane),
+            Builtin::SetConditional => return set_condition(arguments[0], arguments[1], lane),
             Builtin::AssertFail => {
                 let mut text = |index: usize| {
                     reader

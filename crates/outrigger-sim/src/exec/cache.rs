@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::grid::Grid;
+use super::meter::Meter;
 use crate::check::history::History;
 use crate::lock;
 use crate::memory::{self, Allocation, Kind};
@@ -16,6 +17,8 @@ pub struct Cache {
     allocations: Vec<(Arc<Allocation>, Option<Arc<History>>)>,
     evictions: usize,
     pub has_polled: bool,
+    /// Only in a run that is profiled.
+    pub meter: Option<Meter>,
 }
 
 impl Cache {

@@ -10,16 +10,21 @@ use std::time::Duration;
 use super::Launch;
 use super::block::Block;
 use super::cache::Cache;
+use super::meter::Meter;
 use super::stall::Vigil;
+use super::trace::Trace;
 use super::warp::Progress;
+use crate::check::handover::Handovers;
 use crate::check::history::History;
 use crate::check::order::Order;
 use crate::check::signals::Signals;
 use crate::status::{Failure, Status};
-use crate::{card, lock};
+use crate::{card, lock, profile};
 
 /// After this many rounds a block gets company even if it looks busy, since it may be counting while it waits.
 const ROUNDS_ALONE: u64 = 4096;
+/// After this many, one that only polls lets other streams start.
+const ROUNDS_OF_POLLING: u64 = 64;
 
 static CORES: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
@@ -29,8 +34,10 @@ pub struct Grid<'a> {
     pub launch: &'a Launch,
     pub order: Order,
     pub signals: Signals,
+    pub handovers: Handovers,
     /// By the allocation's address and size.
     pub histories: Mutex<HashMap<(u64, u64), Arc<History>>>,
+    meter: Mutex<Meter>,
     blocks: u64,
     next_block: AtomicU64,
     /// How many more blocks the card would hold at once.
@@ -43,7 +50,7 @@ pub struct Grid<'a> {
 }
 
 /// Runs a launch to its end or to its first report.
-pub fn run(launch: &Launch) -> Result<(), Failure> {
+pub fn run(launch: &Launch) -> Result<Trace, Failure> {
     let blocks = launch
         .grid
         .iter()
@@ -55,7 +62,9 @@ pub fn run(launch: &Launch) -> Result<(), Failure> {
         launch,
         order: Order::new(launch.checks),
         signals: Signals::default(),
+        handovers: Handovers::default(),
         histories: Mutex::default(),
+        meter: Mutex::default(),
         blocks,
         next_block: AtomicU64::new(0),
         room: AtomicU32::new(room),
@@ -77,15 +86,28 @@ pub fn run(launch: &Launch) -> Result<(), Failure> {
         grid.work();
     });
     launch.surroundings.working_streams.fetch_add(1, SeqCst);
-    lock(&grid.failure).take().map_or(Ok(()), Err)
+    lock(&grid.meter).publish(&launch.kernel);
+    if let Some(failure) = lock(&grid.failure).take() {
+        return Err(failure);
+    }
+    let histories = std::mem::take(&mut *lock(&grid.histories));
+    Ok(Trace {
+        histories,
+        has_released: grid.order.has_releases(),
+    })
 }
 
 impl Grid<'_> {
     fn work(&self) {
-        let mut working = true;
+        let (mut working, mut cache) = (true, Cache::default());
+        cache.meter = profile::is_on().then(Meter::default);
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            self.run_blocks(&mut working)
+            self.run_blocks(&mut working, &mut cache)
         }));
+        cache
+            .meter
+            .iter()
+            .for_each(|meter| lock(&self.meter).merge(meter));
         if let Err(failure) = outcome.unwrap_or_else(|_| Err(Failure::internal())) {
             lock(&self.failure).get_or_insert(failure);
             self.stopped.store(true, Relaxed);
@@ -119,8 +141,8 @@ impl Grid<'_> {
         Some(self.next_block.fetch_add(1, Relaxed)).filter(|&index| index < self.blocks)
     }
 
-    fn run_blocks(&self, working: &mut bool) -> Result<(), Failure> {
-        let (mut cache, mut vigil) = (Cache::default(), Vigil::default());
+    fn run_blocks(&self, working: &mut bool, cache: &mut Cache) -> Result<(), Failure> {
+        let mut vigil = Vigil::default();
         let (mut resident, mut spare) = (Vec::<Block>::new(), Vec::new());
         let (mut wants_more, mut rounds, mut futile_rounds) = (true, 0u64, 0u32);
         while !self.stopped.load(Relaxed) && !self.launch.surroundings.cancelled.load(Relaxed) {
@@ -142,13 +164,16 @@ impl Grid<'_> {
             }
             let mut progress = Progress::Stuck;
             for block in &mut resident {
-                progress = progress.max(block.round(self, &mut cache)?);
+                progress = progress.max(block.round(self, cache)?);
             }
             for block in resident.extract_if(.., |block| block.is_done()) {
                 self.room.fetch_add(1, SeqCst);
                 spare.push(block);
             }
             rounds += 1;
+            if rounds.is_multiple_of(ROUNDS_OF_POLLING) && progress < Progress::Working {
+                self.launch.surroundings.is_polling.store(true, Relaxed);
+            }
             wants_more = resident.is_empty()
                 || progress < Progress::Working
                 || (rounds.is_multiple_of(ROUNDS_ALONE) && cache.has_polled);

@@ -276,6 +276,7 @@ impl Locator<'_> {
                 grid: self.grid,
                 knowledge: self.knowledge,
                 published: &self.block.published,
+                has_polled: self.block.has_polled,
                 scope: self.access.scope,
                 warp_is_one: false,
             };
@@ -368,6 +369,7 @@ impl Locator<'_> {
                 grid: self.grid,
                 knowledge: self.knowledge,
                 published: &self.block.published,
+                has_polled: self.block.has_polled,
                 scope: self.access.scope,
                 warp_is_one: matches!(allocation.kind, Kind::Pinned | Kind::Registered),
             };

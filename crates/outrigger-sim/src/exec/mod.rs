@@ -10,12 +10,15 @@ mod collective;
 mod fault;
 mod grid;
 mod locate;
+mod matrix;
+mod meter;
 mod printf;
 mod registers;
 mod stack;
 mod stale;
 mod stall;
 mod step;
+mod trace;
 mod warp;
 mod witness;
 
@@ -37,7 +40,7 @@ pub struct Launch {
     pub block: [u32; 3],
     pub dynamic_shared: u32,
     /// As long as the kernel's parameters.
-    pub parameters: Bytes,
+    pub parameters: Arc<Bytes>,
     pub stack_limit: u64,
     /// Where the blocks of a cooperative launch meet.
     pub workspace: u64,
@@ -63,6 +66,8 @@ pub struct Surroundings {
     pub working_streams: AtomicUsize,
     /// Tells running kernels to stop.
     pub cancelled: AtomicBool,
+    /// A kernel has polled for a while, so it may need another stream's work to go on.
+    pub is_polling: AtomicBool,
     stall: Mutex<stall::Stall>,
 }
 

@@ -70,7 +70,11 @@ impl<'a> Step<'a> {
         let mut looping = None;
         while let Some((path, next)) = step.warp.pick() {
             step.path = path;
-            match step.run_path(next).map_err(|fault| step.report(&fault))? {
+            let stop = match step.cache.meter {
+                None => step.run_path::<false>(next),
+                Some(_) => step.run_path::<true>(next),
+            };
+            match stop.map_err(|fault| step.report(&fault))? {
                 Stop::Reschedule => continue,
                 Stop::AtBarrier => {}
                 Stop::OutOfFuel(path) => looping = Some(path),
@@ -82,10 +86,13 @@ impl<'a> Step<'a> {
     }
 
     /// Runs the current path until it stops, or reaches `next`, where another waits.
-    fn run_path(&mut self, next: Pc) -> Outcome<Stop> {
+    fn run_path<const COUNTS: bool>(&mut self, next: Pc) -> Outcome<Stop> {
         let (program, mut scratch) = (self.program, [0; WARP]);
         while self.path.pc < next {
             let instruction = &program.code[self.path.pc as usize];
+            if COUNTS {
+                self.count_instruction();
+            }
             self.active = match instruction.guard {
                 None => self.path.mask,
                 Some(guard) => self.guarded(guard)?,
@@ -149,6 +156,7 @@ impl<'a> Step<'a> {
                         .collective(collective, sources)
                         .map(|()| Stop::Reschedule);
                 }
+                Op::Matrix(matrix) => self.matrix(matrix)?,
                 &Op::Collected(results) => self.collected(results),
                 &Op::Allocate(result, size, align) => self.allocate(result, size, align)?,
                 &Op::StackSave(result) => self.save_stack(result),

@@ -13,6 +13,8 @@ pub struct Witness<'w> {
     pub grid: &'w Grid<'w>,
     pub knowledge: &'w Knowledge,
     pub published: &'w BlockPublications,
+    /// Its block may have seen another's [flag](crate::check::handover).
+    pub has_polled: bool,
     pub scope: Scope,
     /// Protocols with the host, such as LLVM's RPC, count on lockstep and let a warp act as one.
     pub warp_is_one: bool,
@@ -51,6 +53,19 @@ impl Witness<'_> {
             {
                 return true;
             }
+            // GCC's relaxed loads are plain ones.
+            (Op::Load(..), Op::Atomic(_)) | (Op::Atomic(_), Op::Load(..))
+                if program.is_gcc_openmp =>
+            {
+                return true;
+            }
+            (Op::Load(..), _)
+                if self.has_polled
+                    && earlier.block != now.block
+                    && self.grid.handovers.has(earlier) =>
+            {
+                return true;
+            }
             (Op::Load(access, _) | Op::Store(access, _), _) => access.scope,
             (Op::Atomic(atomic), _) => atomic.access.scope,
             _ => Scope::Weak,
@@ -62,7 +77,7 @@ impl Witness<'_> {
             } else {
                 Scope::Device
             }
-            || (self.warp_is_one
+            || ((self.warp_is_one || program.is_gcc_openmp)
                 && same_block
                 && earlier.thread() as usize / WARP == now.thread() as usize / WARP)
     }

@@ -6,7 +6,9 @@ use std::ptr::{self, NonNull};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 
+use super::PAGE;
 use super::bytes::{Bytes, Cursor, SPOILED};
+use super::mirror::Mirror;
 use crate::check::Checks;
 use crate::lock;
 
@@ -20,6 +22,8 @@ pub enum Kind {
     Heap,
     Variable,
     Constant,
+    /// What a graph's conditional node goes by.
+    Condition,
 }
 
 impl Kind {
@@ -36,6 +40,8 @@ pub struct Allocation {
     name: Option<String>,
     data: NonNull<u8>,
     _owner: Option<Bytes>,
+    /// With the checks on, it holds memory that the host reaches.
+    pub mirror: Option<Mirror>,
     /// The host's own stores cannot be seen, so memory that it reaches has no record.
     record: Option<Bytes>,
     suspects: Mutex<Vec<Suspect>>,
@@ -50,7 +56,6 @@ struct Suspect {
 }
 
 const MAX_SUSPECTS: usize = 64;
-const PAGE: u64 = 4096;
 
 // SAFETY: the memory behind `data` lives as long as the allocation, and is only reached through raw pointers.
 unsafe impl Send for Allocation {}
@@ -66,6 +71,20 @@ impl Allocation {
         name: Option<&str>,
         checks: Checks,
     ) -> Option<Self> {
+        if base.is_none()
+            && checks.are_on()
+            && let Some(mirror) = Mirror::new(size)
+        {
+            // SAFETY: the allocation keeps `mirror`.
+            let borrowed = unsafe { Self::borrowed(NonNull::new(mirror.as_ptr())?, size) };
+            return Some(Self {
+                kind,
+                base: mirror.base,
+                name: name.map(Into::into),
+                mirror: Some(mirror),
+                ..borrowed
+            });
+        }
         // The page that follows keeps an overrun out of the next allocation.
         let owner = Bytes::zeroed(size + if base.is_some() { 0 } else { 2 * PAGE })?;
         let skipped = if base.is_some() {
@@ -101,6 +120,7 @@ impl Allocation {
             name: None,
             data,
             _owner: None,
+            mirror: None,
             record: None,
             suspects: Mutex::default(),
         }
@@ -111,6 +131,13 @@ impl Allocation {
             0
         } else {
             self.size
+        }
+    }
+
+    pub fn forget_values(&self) {
+        if let Some(record) = &self.record {
+            // SAFETY: the record is as long as the data.
+            unsafe { record.as_ptr().write_bytes(0, self.size as usize) };
         }
     }
 

@@ -5,6 +5,8 @@
 
 mod allocation;
 mod bytes;
+#[cfg_attr(not(all(libcuda, target_arch = "x86_64")), path = "no_mirror.rs")]
+mod mirror;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ptr::NonNull;
@@ -16,6 +18,21 @@ pub use bytes::{Bytes, Cursor, Datum};
 
 use crate::check::Checks;
 use crate::{card, lock};
+
+/// The host's.
+pub const PAGE: u64 = 4096;
+
+/// Which of the host's uses of a page are noticed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Guard {
+    Writes,
+    All,
+}
+
+pub struct HostUse {
+    pub address: u64,
+    pub is_write: bool,
+}
 
 /// Where each state space lies among generic addresses.
 pub mod window {
@@ -179,6 +196,15 @@ pub fn release(allocation: &Allocation, how: String) -> bool {
     true
 }
 
+/// Brings a released allocation back at its address. A graph's have the same one at each launch.
+pub fn revive(allocation: &Arc<Allocation>) {
+    let mut map = lock(&MAP);
+    if allocation.freed.swap(false, Ordering::Relaxed) {
+        map.used += allocation.device_bytes();
+        map.live.insert(allocation.base, allocation.clone());
+    }
+}
+
 /// The allocation that starts at or contains `address`.
 pub fn find(address: u64) -> Option<Arc<Allocation>> {
     lock(&MAP)
@@ -188,7 +214,7 @@ pub fn find(address: u64) -> Option<Arc<Allocation>> {
 }
 
 pub fn available() -> u64 {
-    card::MEMORY - lock(&MAP).used
+    card::MEMORY.saturating_sub(lock(&MAP).used)
 }
 
 pub fn is_device_address(address: u64) -> bool {

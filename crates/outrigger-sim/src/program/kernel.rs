@@ -18,6 +18,7 @@ pub struct Kernel {
     pub known_stack: u64,
     pub unsupported: Option<(String, u32)>,
     pub has_barrier: bool,
+    pub can_signal: bool,
 }
 
 impl Kernel {
@@ -48,6 +49,7 @@ impl Kernel {
             }
         }
         let has_barrier = reached.iter().any(|function| function.has_barrier);
+        let can_signal = reached.iter().any(|function| function.can_signal);
         let known_stack = needs[index].unwrap_or(0);
         Self {
             program,
@@ -58,6 +60,7 @@ impl Kernel {
             known_stack,
             unsupported,
             has_barrier,
+            can_signal,
         }
     }
 

@@ -27,6 +27,10 @@ pub fn load(text: &str, checks: Checks) -> Result<Program, LoadError> {
         program.version = program.version.max(module.version);
         program.target = program.target.max(module.target);
         program.debug |= module.debug;
+        program.is_gcc_openmp |= module
+            .variables
+            .iter()
+            .any(|variable| variable.name == "__nvptx_uni");
         program.files.extend(
             module
                 .files
@@ -181,6 +185,7 @@ fn declare_function(function: &syntax::Function<'_>) -> Function {
         ("malloc", 1) => Body::Builtin(Builtin::Malloc),
         ("free", 1) => Body::Builtin(Builtin::Free),
         ("__assertfail", 5) => Body::Builtin(Builtin::AssertFail),
+        ("cudaGraphSetConditional", 2) => Body::Builtin(Builtin::SetConditional),
         _ => Body::Missing,
     };
     Function {

@@ -2,6 +2,7 @@
 
 mod kernel;
 mod load;
+pub mod matrix;
 pub mod op;
 
 use std::collections::HashMap;
@@ -12,6 +13,7 @@ pub use kernel::Kernel;
 pub use load::{LoadError, load};
 
 use crate::memory::{self, Allocation, window};
+use crate::profile::Place;
 use op::{Instruction, Lanes, Pc, Register, Slot};
 
 /// The race checker keeps a [`Pc`] in 22 bits.
@@ -25,6 +27,9 @@ pub struct Program {
     pub version: (u32, u32),
     pub target: u32,
     pub debug: bool,
+    /// There all lanes of a warp run one thread and repeat its stores, and such threads meet at
+    /// a barrier from different places.
+    pub is_gcc_openmp: bool,
     pub code: Vec<Instruction>,
     /// Where each op came from.
     pub sites: Vec<Site>,
@@ -45,6 +50,8 @@ pub struct Site {
     pub ptx_line: u32,
     /// An index into [`Program::source_lines`].
     pub source: Option<u32>,
+    /// The op is the first of a PTX instruction.
+    pub starts_instruction: bool,
 }
 
 pub struct SourceLine {
@@ -76,6 +83,8 @@ pub struct Function {
     /// The first feature in the body that the simulator lacks, and its PTX line.
     pub unsupported: Option<(String, u32)>,
     pub has_barrier: bool,
+    /// It has a volatile or atomic access that the host might see.
+    pub can_signal: bool,
     pub max_threads: Option<[u32; 3]>,
     pub required_threads: Option<[u32; 3]>,
 }
@@ -102,6 +111,7 @@ pub enum Builtin {
     Malloc,
     Free,
     AssertFail,
+    SetConditional,
 }
 
 impl Program {
@@ -131,6 +141,26 @@ impl Program {
         text
     }
 
+    /// The line that an op's costs go to: the innermost that is the user's own.
+    pub fn place(&self, pc: Pc) -> Place {
+        let site = self.sites[pc as usize];
+        let chain = std::iter::successors(site.source, |&index| {
+            self.source_lines[index as usize].inlined_at
+        });
+        let sources = chain.map(|index| &self.source_lines[index as usize]);
+        let lines = Vec::from_iter(
+            sources.filter_map(|source| Some((self.files.get(&source.file)?, source.line))),
+        );
+        match lines
+            .iter()
+            .find(|(file, _)| !is_library(file))
+            .or(lines.last())
+        {
+            Some(&(file, line)) => (file.clone(), line.into()),
+            None => (String::new(), site.ptx_line.into()),
+        }
+    }
+
     /// Whether control can pass from one op to another within a function.
     pub fn reaches(&self, from: Pc, to: Pc) -> bool {
         let mut seen = std::collections::HashSet::from([from]);
@@ -149,6 +179,22 @@ impl Program {
         }
         seen.contains(&to)
     }
+}
+
+/// Whether a source file lies where toolkits and compilers keep theirs.
+fn is_library(file: &str) -> bool {
+    let parts = Vec::from_iter(file.split(['/', '\\']));
+    let is_toolkit = |pair: &[&str]| {
+        pair == ["bin", ".."]
+            || pair[1] == "include"
+                && (pair[0].ends_with("-linux")
+                    || ["usr", "cuda"].contains(&pair[0])
+                    || pair[0].starts_with("cuda-1"))
+    };
+    parts.windows(2).any(is_toolkit)
+        || parts
+            .iter()
+            .any(|part| ["site-packages", "rustc", "clang"].contains(part))
 }
 
 impl Drop for Program {

@@ -2,6 +2,7 @@
 //!
 //! A register holds 64 bits for each lane. The bits above an operand's type are arbitrary, so every op ignores them.
 
+use super::matrix::Matrix;
 use crate::float::Rounding;
 use crate::ptx::types::{Space, Type};
 
@@ -69,6 +70,7 @@ pub enum Op {
     Collective(Collective, [Input; 4]),
     /// Fetches the value and the predicate that the barrier or collective just before it produced.
     Collected([Register; 2]),
+    Matrix(Box<Matrix>),
     /// Takes a size and an alignment.
     Allocate(Register, Input, u32),
     StackSave(Register),
@@ -368,6 +370,7 @@ impl Instruction {
                 .chain(&mut barrier.threads)
                 .for_each(read),
             Op::Collective(_, sources) => sources.iter_mut().for_each(read),
+            Op::Matrix(matrix) => matrix.sources.iter_mut().for_each(read),
             _ => {}
         }
         let mut write = |register: &mut Register| visit(register, Role::Written);
@@ -379,6 +382,7 @@ impl Instruction {
             | Op::StackSave(result) => write(result),
             Op::Load(_, results) => results.iter_mut().for_each(write),
             Op::Collected(results) => results.iter_mut().for_each(write),
+            Op::Matrix(matrix) => matrix.results.iter_mut().for_each(write),
             Op::Atomic(atomic) => atomic
                 .elements
                 .iter_mut()

@@ -15,7 +15,7 @@ const KERNELS: &str = "
 .entry aligned(.param .u8 a, .param .align 32 .b8 b[32], .param .u8 c) {}
 .entry narrow() .maxntid 8, 2 {}
 .entry texture(.param .u64 t) { .reg .b64 h; .reg .f32 f<4>; .reg .b32 x; tex.1d.v4.f32.s32 {f0, f1, f2, f3}, [h, {x}]; }
-.entry tensor() { .reg .b32 r<2>; movmatrix.sync.aligned.m8n8.trans.b16 r0, r1; }
+.entry sparse() { .reg .b32 r<8>; mma.sp.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {r0, r1}, {r2, r3}, {r4, r5}, {r0, r1}, r6, 0; }
 .entry cluster() { barrier.cluster.arrive; barrier.cluster.wait; }
 // Asks the host to double each of three numbers, through the words `request`, `turn` and `answer`.
 .entry ask(.param .u64 mailbox) {
@@ -85,9 +85,9 @@ fn what_is_lacking_is_refused_by_name_at_launch() {
         &["textures", "`tex`", "PTX line 12"],
     );
     assert_fails(
-        module.run("tensor", 1, 32, &[]),
+        module.run("sparse", 1, 32, &[]),
         801,
-        &["tensor cores", "`movmatrix`"],
+        &["sparse matrices", "`mma`"],
     );
     assert_fails(module.run("cluster", 1, 1, &[]), 801, &["clusters"]);
     module.run("narrow", 1, 1, &[]).unwrap();
@@ -240,6 +240,11 @@ fn a_plain_name_finds_the_version_that_the_client_was_built_for() {
     assert_eq!(find(c"cuMemAlloc", 12_000), symbol("cuMemAlloc_v2"));
     assert_eq!(find(c"cuCtxCreate", 11_000), symbol("cuCtxCreate_v2"));
     assert_eq!(find(c"cuCtxCreate", 13_000), symbol("cuCtxCreate_v4"));
+    assert_eq!(find(c"cuGraphGetEdges", 12_000), symbol("cuGraphGetEdges"));
+    assert_eq!(
+        find(c"cuGraphGetEdges", 12_030),
+        symbol("cuGraphGetEdges_v2")
+    );
     assert_eq!(find(c"cuNothing", 13_000), None);
 }
 
@@ -293,4 +298,47 @@ fn linked_modules_share_only_their_visible_names() {
     let out = context.allocate(4);
     module.run("k", 1, 1, &[out]).unwrap();
     assert_eq!(context.download::<u32>(out, 1), Ok(vec![42]));
+}
+
+#[test]
+fn a_program_that_waits_without_saying_so_gets_its_work_done() {
+    let (_context, module) = setup();
+    let mut cell = 0u64;
+    cu!(cuMemAllocHost_v2(&raw mut cell, 4usize)).unwrap();
+    // SAFETY: the pinned word lives as long as the context, and the kernel's access to it is atomic too.
+    let word = unsafe { &*(cell as *const AtomicU32) };
+    module.start("add", [1, 1, 0], 0, &[cell, 2]).unwrap();
+    while word.load(Ordering::Relaxed) == 0 {
+        std::thread::yield_now();
+    }
+    assert_eq!(word.load(Ordering::Relaxed), 2);
+}
+
+#[test]
+fn the_oldest_way_to_launch_works() {
+    let (context, module) = setup();
+    let (function, cell) = (module.function("add"), context.upload(&[0u32]));
+    cu!(cuFuncSetBlockShape(function, 2, 3, 1)).unwrap();
+    cu!(cuParamSetv(function, 0, &raw const cell, 8)).unwrap();
+    cu!(cuParamSeti(function, 8, 5)).unwrap();
+    cu!(cuParamSetSize(function, 12)).unwrap();
+    cu!(cuLaunchGrid(function, 2, 2)).unwrap();
+    assert_eq!(context.download::<u32>(cell, 1), Ok(vec![120]));
+    assert_fails(
+        cu!(cuParamSeti(function, u32::MAX, 5)),
+        1,
+        &["at most 32764 bytes"],
+    );
+}
+
+#[test]
+fn an_event_orders_the_work_of_two_contexts() {
+    let (first, module) = setup();
+    let (cell, mut event) = (first.upload(&[0u32]), 0u64);
+    cu!(cuEventCreate(&raw mut event, 0)).unwrap();
+    module.start("add", [1, 4, 0], 0, &[cell, 1]).unwrap();
+    cu!(cuEventRecord(event, 0u64)).unwrap();
+    let second = Context::new();
+    cu!(cuStreamWaitEvent(0u64, event, 0)).unwrap();
+    assert_eq!(second.download::<u32>(cell, 1), Ok(vec![4]));
 }

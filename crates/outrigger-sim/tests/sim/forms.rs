@@ -39,7 +39,7 @@ const SETS: [(&str, &str); 4] = [
     ("PAIR", "{f16x2,bf16x2,e4m3x2,e5m2x2}"),
 ];
 
-fn expand(pattern: &str, all: &mut Vec<String>) {
+pub fn expand(pattern: &str, all: &mut Vec<String>) {
     let Some((before, after)) = pattern.split_once('}') else {
         return all.push(pattern.into());
     };
@@ -77,16 +77,15 @@ fn instruction(form: &str) -> String {
 }
 
 fn module(body: &str) -> String {
+    // Some matrices of 8-bit floats need that version.
+    let header = HEADER.replace("8.5", "8.7");
     format!(
-        "{HEADER}.entry k() {{ .reg .b16 %h0; .reg .b32 %r0; .reg .b64 %d<2>; .reg .b128 %q0; .reg .pred %p0;\n{body}}}"
+        "{header}.entry k() {{ .reg .b16 %h0; .reg .b32 %r0; .reg .f32 %f0; .reg .f64 %g0; .reg .b64 %d<2>; .reg .b128 %q0; .reg .pred %p0;\n{body}}}"
     )
 }
 
 #[test]
 fn the_simulator_and_ptxas_accept_the_same_forms() {
-    let Some(ptxas) = outrigger_testkit::tool("ptxas") else {
-        return;
-    };
     let (patterns, mut forms) = (
         SETS.iter()
             .fold(PATTERNS.to_owned(), |text, set| text.replace(set.0, set.1)),
@@ -99,7 +98,14 @@ fn the_simulator_and_ptxas_accept_the_same_forms() {
     let forms = Vec::from_iter(HashSet::<_>::from_iter(
         forms.iter().map(|form| instruction(form)),
     ));
+    compare(&forms, 500);
+}
 
+/// Each form is a line. There must be `least` that are legal, and as many that are not.
+pub fn compare(forms: &[String], least: usize) {
+    let Some(ptxas) = outrigger_testkit::tool("ptxas") else {
+        return;
+    };
     // ptxas goes on after an error, and gives the line of each.
     let (file, first_line) = (
         tempfile::NamedTempFile::new().unwrap(),
@@ -127,7 +133,7 @@ fn the_simulator_and_ptxas_accept_the_same_forms() {
         .filter_map(index)
         .collect();
     assert!(
-        refused.len() > 500 && forms.len() > refused.len() + 500,
+        refused.len() > least && forms.len() > refused.len() + least,
         "{} of {}",
         refused.len(),
         forms.len()

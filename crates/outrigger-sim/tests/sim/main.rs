@@ -7,5 +7,7 @@ mod features;
 mod forms;
 mod fuzz;
 mod instructions;
+mod matrices;
+mod ordering;
 mod parser;
 mod warps;

@@ -95,7 +95,8 @@ fn what_a_card_would_refuse_is_refused() {
         209,
         &["sm_120", "sm_90 or older"],
     );
-    assert_fails(context.load("\x7fELF\x02"), 209, &["cubin"]);
+    let header = format!("{:<64}", "\x7fELF\x02");
+    assert_fails(context.load(&header), 200, &["cubin"]);
     let load = |text: &str| context.load(&format!("{HEADER}{text}"));
     assert_fails(
         load(".extern .func absent(); .entry k() { call absent; }"),
