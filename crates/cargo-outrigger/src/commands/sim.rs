@@ -1,29 +1,52 @@
-//! `outrigger sim`: runs a program with the PTX simulator as its CUDA driver.
+//! `outrigger sim`: runs a program with the PTX simulator as its CUDA driver and runtime.
 
-use std::ffi::OsString;
+mod child;
+mod profile;
+
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
-use std::path::Path;
-use std::process::{Command, ExitCode, ExitStatus};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 use anyhow::{Context, anyhow, ensure};
 use outrigger_sim::driver;
+use outrigger_sim::profile::Profile;
 
 use crate::wrappers::exit_code;
 
-/// Empty on systems for which `build.rs` cannot make it.
-const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so.1"));
-const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
+macro_rules! libraries {
+    ($($name:literal),*) => { [$(($name, include_bytes!(concat!(env!("OUT_DIR"), "/", $name)))),*] };
+}
 
-/// Run a CUDA driver-API program on the CPU, and check its kernels for bad accesses, races and deadlocks
+/// Each is empty on systems for which `build.rs` cannot make it.
+const LIBRARIES: [(&str, &[u8]); 4] = libraries!(
+    "libcuda.so.1",
+    "libcudart.so.12",
+    "libcudart.so.13",
+    "hooks.so"
+);
+/// It tells the hooks where the others are.
+const LIBRARIES_VARIABLE: &str = "OUTRIGGER_SIM_LIBRARIES";
+/// The static runtime needs NVIDIA's driver. Line information gives reports their lines, and cubins their PTX.
+const NVCC_FLAGS: &str = "-cudart shared -lineinfo";
+
+/// Run a CUDA program on the CPU, and check it for bad accesses, races, missing waits and deadlocks
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  outrigger sim -- ./vector_add
+  outrigger sim -- make test
+  outrigger sim --profile -- ./vector_add
   outrigger sim --no-check -- python3 pipeline.py")]
 pub struct Sim {
-    /// Run faster, without looking for races, uninitialised values and divergent barriers
+    /// Run faster, without looking for races, missing waits, uninitialised values and divergent barriers
     #[arg(long)]
     no_check: bool,
+    /// Count instructions, sectors, bank conflicts and atomics for each source line, and print them to standard error
+    #[arg(long)]
+    profile: bool,
+    /// Write those counts to a file, as JSON
+    #[arg(long, value_name = "FILE")]
+    profile_json: Option<PathBuf>,
     /// How the library has a fatbin's PTX decompressed: from standard input to standard output
     #[arg(long, hide = true, exclusive = true)]
     unpack_fatbin: bool,
@@ -38,13 +61,36 @@ impl Sim {
             return unpack_fatbin();
         }
         ensure!(
-            !LIBRARY.is_empty(),
+            !LIBRARIES[0].1.is_empty(),
             "`outrigger sim` needs Linux with glibc; use a container, or OUTRIGGER_DEVICE=sim for an Outrigger program"
         );
+        // A path that cannot be written should not cost a whole run.
+        let create = |path: &PathBuf| {
+            fs::File::create(path).with_context(|| format!("cannot write {}", path.display()))
+        };
+        let json = self.profile_json.as_ref().map(create).transpose()?;
+        let signals = child::Signals::hold();
         let folder = install()
-            .context("cannot write the simulator's library; set TMPDIR to a writable folder")?;
-        let reports = folder.path().join("reports");
-        let status = self.execute(folder.path(), &reports)?;
+            .context("cannot write the simulator's libraries; set TMPDIR to a writable folder")?;
+        let [reports, counts] = ["reports", "counts"].map(|name| folder.path().join(name));
+        let mut command = self.command(folder.path())?;
+        command.env(driver::REPORTS_VARIABLE, &reports);
+        if self.profile || json.is_some() {
+            command.env(outrigger_sim::profile::VARIABLE, &counts);
+        }
+        let status = signals
+            .run(&mut command)
+            .with_context(|| format!("cannot run {:?}", self.command[0]))?;
+
+        let counts = Profile::decode(&String::from_utf8_lossy(
+            &fs::read(counts).unwrap_or_default(),
+        ));
+        if self.profile {
+            io::stderr().write_all(profile::table(&counts).as_bytes())?;
+        }
+        if let Some(mut file) = json {
+            writeln!(file, "{:#}", profile::json(&counts)).context("cannot write the profile")?;
+        }
 
         // The library creates the file when it starts, and adds a line for each report.
         match fs::read_to_string(&reports).map(|text| text.lines().count()) {
@@ -68,32 +114,41 @@ impl Sim {
         Ok(exit_code(status))
     }
 
-    fn execute(&self, folder: &Path, reports: &Path) -> anyhow::Result<ExitStatus> {
-        let mut search_path =
-            env::join_paths([folder]).context("cannot use TMPDIR in a search path")?;
-        if let Some(others) = env::var_os(SEARCH_PATH).filter(|others| !others.is_empty()) {
-            search_path.extend([":".into(), others]);
+    fn command(&self, folder: &Path) -> anyhow::Result<Command> {
+        let in_list =
+            |path: &Path| env::join_paths([path]).context("cannot use TMPDIR in a search path");
+        let mut command = Command::new(&self.command[0]);
+        for (name, first, separator) in [
+            ("LD_LIBRARY_PATH", in_list(folder)?, ":"),
+            ("LD_AUDIT", in_list(&folder.join("hooks.so"))?, ":"),
+            ("NVCC_PREPEND_FLAGS", NVCC_FLAGS.into(), " "),
+        ] {
+            let others = env::var_os(name).filter(|others| !others.is_empty());
+            command.env(
+                name,
+                Vec::from_iter([first].into_iter().chain(others)).join(OsStr::new(separator)),
+            );
         }
-        Command::new(&self.command[0])
+        command
             .args(&self.command[1..])
-            .env(SEARCH_PATH, search_path)
             .env(
                 driver::CHECK_VARIABLE,
                 if self.no_check { "0" } else { "1" },
             )
-            .env(driver::REPORTS_VARIABLE, reports)
-            .env(driver::EXECUTABLE_VARIABLE, env::current_exe()?)
-            .status()
-            .with_context(|| format!("cannot run {:?}", self.command[0]))
+            .env(LIBRARIES_VARIABLE, folder)
+            .env(driver::EXECUTABLE_VARIABLE, env::current_exe()?);
+        Ok(command)
     }
 }
 
 fn install() -> io::Result<tempfile::TempDir> {
     let folder = tempfile::TempDir::with_prefix("outrigger-sim-")?;
-    let library = folder.path().join("libcuda.so.1");
-    fs::write(&library, LIBRARY)?;
+    let path = |name| folder.path().join(name);
+    LIBRARIES
+        .into_iter()
+        .try_for_each(|(name, bytes)| fs::write(path(name), bytes))?;
     // Both names must lead to one file, or a program that opens both gets two devices.
-    fs::hard_link(library, folder.path().join("libcuda.so"))?;
+    fs::hard_link(path("libcuda.so.1"), path("libcuda.so"))?;
     Ok(folder)
 }
 

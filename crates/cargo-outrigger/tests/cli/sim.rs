@@ -1,7 +1,12 @@
-//! `outrigger sim`, with real clients of the driver API.
+//! `outrigger sim`, with real clients. Those of the driver API are here.
 
+mod packages;
+mod profile;
+mod runtime;
+
+use std::io::BufRead;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
@@ -36,7 +41,15 @@ static BUILT: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
         Path::new("kernels.ptx"),
         "-fatbin -arch=sm_80 -Xfatbin=-compress-all",
     );
-    build(Path::new("kernels.ptx"), "-cubin -arch=sm_80");
+    build(&source("kernels.cu"), "-cubin -arch=sm_80");
+    build(
+        Path::new("kernels.ptx"),
+        "-cubin -arch=sm_80 -lineinfo -o lines.cubin",
+    );
+    build(
+        Path::new("kernels.ptx"),
+        "-fatbin -gencode=arch=compute_80,code=sm_80 -lineinfo -o lines.fatbin",
+    );
     build(&source("client.c"), "-o client -cudart none -lcuda");
     Some(folder)
 });
@@ -81,6 +94,8 @@ fn a_c_program_gives_right_answers() {
     for arguments in [
         "-- ./client kernels.ptx right",
         "--no-check -- ./client kernels.fatbin right",
+        "-- ./client lines.cubin right",
+        "-- ./client lines.fatbin right",
     ] {
         let Some(outcome) = client(arguments) else {
             return;
@@ -113,17 +128,17 @@ fn what_is_lacking_is_named() {
     assert_says(
         "-- ./client kernels.ptx lacking",
         3,
-        &["cuGraphCreate: the simulator lacks"],
+        &["cuTexObjectDestroy: the simulator lacks"],
     );
     assert_says(
         "-- ./client kernels.cubin right",
         3,
-        &["this is a cubin", "nvcc -ptx"],
+        &["this is a cubin", "-lineinfo"],
     );
 }
 
 #[test]
-fn a_program_on_cudart_does_not_pass() {
+fn a_program_with_the_static_runtime_is_told_the_flag() {
     let Some(folder) = &*BUILT else { return };
     let program = "int cudaDeviceSynchronize(void); int main(void) { cudaDeviceSynchronize(); }";
     std::fs::write(folder.join("runtime.c"), program).unwrap();
@@ -132,7 +147,11 @@ fn a_program_on_cudart_does_not_pass() {
             .args(["runtime.c", "-o", "runtime"])
             .current_dir(folder),
     );
-    assert_says("./runtime", 1, &["cudart", "none of its kernels ran"]);
+    assert_says(
+        "./runtime",
+        1,
+        &["-cudart shared", "none of its kernels ran"],
+    );
 }
 
 #[test]
@@ -160,6 +179,54 @@ fn the_commands_own_status_is_kept() {
         status == 1 && errors.contains("cannot run \"./absent\""),
         "{status} {errors}"
     );
+}
+
+#[test]
+fn a_signal_ends_the_command_and_leaves_no_folder() {
+    let folder = tempfile::Builder::new()
+        .prefix("with space")
+        .tempdir()
+        .unwrap();
+    // The shell passes no signal on, and the pipe stays open until its child has gone too.
+    let mut command = sim(&["sh", "-c", "sleep 1000 & echo started; wait"]);
+    let mut child = command
+        .env("TMPDIR", folder.path())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let mut lines = std::io::BufReader::new(child.stdout.take().unwrap()).lines();
+    assert_eq!(lines.next().unwrap().unwrap(), "started");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    // SAFETY: it takes only numbers.
+    unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
+    assert!(lines.next().is_none());
+    assert_eq!(child.wait().unwrap().code(), Some(128 + libc::SIGTERM));
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+#[ignore = "needs GCC's compiler for NVPTX"]
+fn gccs_offload_programs_give_right_answers() {
+    if tool("x86_64-linux-gnu-accel-nvptx-none-gcc-12").is_none() {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    for api in ["-fopenmp", "-fopenacc"] {
+        let mut gcc = Command::new("gcc-12");
+        // With CUDA 13's `ptxas` on the path, GCC has it check code for a card that it no longer knows.
+        gcc.env("PATH", "/usr/bin:/bin").current_dir(&folder);
+        crate::support::succeeds(
+            gcc.args(["-O2", "-no-pie", "-foffload=nvptx-none", api])
+                .arg(source("offload.c")),
+        );
+        let outcome = run(sim(&["./a.out"]).current_dir(&folder));
+        assert_eq!(
+            outcome,
+            (0, "4950 100, on the device\n".into(), String::new()),
+            "{api}"
+        );
+    }
 }
 
 #[test]

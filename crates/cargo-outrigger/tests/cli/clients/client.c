@@ -68,12 +68,12 @@ static void sparse(void) {
 int main(int argc, char **argv) {
     CUcontext context;
     CUdeviceptr cell;
-    CUgraph graph;
+    CUtexObject texture = 0;
     TRY(argc != 3 || cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context));
     TRY(cuModuleLoad(&module, argv[1]));
     if (!strcmp(argv[2], "right")) right();
     if (!strcmp(argv[2], "sparse")) sparse();
-    if (!strcmp(argv[2], "lacking")) TRY(cuGraphCreate(&graph, 0));
+    if (!strcmp(argv[2], "lacking")) TRY(cuTexObjectDestroy(texture));
     if (!strcmp(argv[2], "race")) {
         // It neither waits for the kernel nor looks for errors.
         TRY(cuMemAlloc(&cell, sizeof(int)));

@@ -1,0 +1,7 @@
+//! Tells the command line's build script where these sources are, so that it can compile them as a library for `LD_AUDIT`.
+
+fn main() {
+    let folder = std::env::var("CARGO_MANIFEST_DIR").expect("cargo sets this");
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::metadata=sources={folder}/src");
+}
