@@ -92,8 +92,8 @@ impl Sim {
             writeln!(file, "{:#}", profile::json(&counts)).context("cannot write the profile")?;
         }
 
-        // The library creates the file when it starts, and adds a line for each report.
-        match fs::read_to_string(&reports).map(|text| text.lines().count()) {
+        // The library creates the file when it starts, and adds each report.
+        match fs::read_to_string(&reports).map(|text| repeat_hidden(&text)) {
             Err(_) => eprintln!(
                 "outrigger sim: the program never started the simulator, so nothing was checked"
             ),
@@ -139,6 +139,21 @@ impl Sim {
             .env(driver::EXECUTABLE_VARIABLE, env::current_exe()?);
         Ok(command)
     }
+}
+
+/// Prints the first reports that went elsewhere, as into a test harness. Gives the number of all.
+fn repeat_hidden(reports: &str) -> usize {
+    const MOST: usize = 10;
+    let own = driver::error_stream();
+    let reports = reports
+        .split_terminator('\0')
+        .filter_map(|report| report.split_once(' '));
+    reports
+        .clone()
+        .filter(|(stream, _)| *stream != own)
+        .take(MOST)
+        .for_each(|(_, text)| eprint!("{text}"));
+    reports.count()
 }
 
 fn install() -> io::Result<tempfile::TempDir> {

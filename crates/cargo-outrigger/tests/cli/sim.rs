@@ -121,6 +121,19 @@ fn a_report_fails_the_run_even_if_the_program_ignores_it() {
         ],
     );
     assert_says("--no-check -- ./client kernels.ptx race", 0, &[]);
+    // It is seen once, whether or not a harness keeps the program's output to itself.
+    let Some(folder) = &*BUILT else { return };
+    for script in [
+        "./client kernels.ptx race",
+        "./client kernels.ptx race 2>/dev/null",
+    ] {
+        let (_, _, errors) = run(sim(&["sh", "-c", script]).current_dir(folder));
+        assert_eq!(
+            errors.matches("race in global memory").count(),
+            1,
+            "{errors}"
+        );
+    }
 }
 
 #[test]

@@ -141,6 +141,12 @@ impl Order {
         knowledge.released[..=usize::from(sequential)].fill(time);
     }
 
+    /// Whether anything has been released, in any scope. Until then a read can learn nothing.
+    pub fn has_begun(&self) -> bool {
+        self.time.load(SeqCst) != 0
+    }
+
+    /// Whether anything has been released to other blocks.
     pub fn has_releases(&self) -> bool {
         !lock(&self.published).is_empty()
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Result;
@@ -16,6 +17,9 @@ use crate::status::{Failure, Status};
 
 /// An asynchronous copy from this much pageable memory takes the bytes, and returns without waiting for its stream.
 const STAGING: u64 = 16 << 20;
+/// It waits all the same while other copies hold this much.
+const ALL_STAGING: usize = 256 << 20;
+static STAGED: AtomicUsize = AtomicUsize::new(0);
 
 /// `CUmemorytype`
 const HOST: u32 = 1;
@@ -125,6 +129,10 @@ impl Side {
     /// The memory may have been freed since the work was submitted, or was put in a graph.
     pub fn require_live(&self, actor: &str) -> Result {
         match &self.allocation {
+            // On a card, unloading a module waits for the copies to its variables.
+            Some(allocation) if matches!(allocation.kind, Kind::Variable | Kind::Constant) => {
+                Ok(())
+            }
             Some(allocation) if allocation.freed.load(Relaxed) => Err(Failure::new(
                 Status::ILLEGAL_ADDRESS,
                 format!("use after free: {actor} reaches {allocation}, which has been freed"),
@@ -141,6 +149,12 @@ pub struct Transfer {
     sides: Option<[Side; 2]>,
     /// The source's bytes, if it points to them.
     staged: Vec<u8>,
+}
+
+impl Drop for Transfer {
+    fn drop(&mut self) {
+        STAGED.fetch_sub(self.staged.len(), Relaxed);
+    }
 }
 
 impl Transfer {
@@ -223,7 +237,10 @@ fn copy(description: Copy3D, stream: Option<Handle>) -> Result {
         _ if !is_async => to.host_can_reach() || from.host_can_reach(),
         _ if stream.is_captured()? => false,
         (Some(_), Some(_)) => false,
-        (Some(_), None) if width.saturating_mul(rows).saturating_mul(layers) <= STAGING => {
+        (Some(_), None)
+            if width.saturating_mul(rows).saturating_mul(layers) <= STAGING
+                && STAGED.load(Relaxed) < ALL_STAGING =>
+        {
             for row in from.rows(description.extent) {
                 // SAFETY: the API's caller passes that many readable bytes.
                 transfer.staged.extend(unsafe {
@@ -231,6 +248,7 @@ fn copy(description: Copy3D, stream: Option<Handle>) -> Result {
                 });
             }
             from.start = transfer.staged.as_ptr() as u64;
+            STAGED.fetch_add(transfer.staged.len(), Relaxed);
             from.strides = [width, width * rows];
             false
         }

@@ -116,7 +116,10 @@ fn free(address: u64, kinds: &[Kind], call: &str) -> Result {
     }
     lock(&context.captures).forbid_side_effect()?;
     profile::add(Tally::ImplicitWaits, 1);
-    context.schedule.wait(&context.schedule.all_work())?;
+    let owner = handles::owner(address).and_then(|owner| handles::get::<Context>(owner).ok());
+    for context in [context].into_iter().chain(owner) {
+        context.schedule.wait(&context.schedule.all_work())?;
+    }
     memory::release(&*disown(address, kinds)?, format!("the host called {call}"));
     Ok(())
 }

@@ -40,7 +40,10 @@ fn file_of(address: *const c_void) -> Option<String> {
 extern "C" fn cuGetExportTable(_table: usize, id: *const c_void) -> i32 {
     // SAFETY: the API's caller passes an id of 16 bytes.
     let start = unsafe { std::mem::transmute::<*const c_void, In<[u8; 4]>>(id) }.get();
-    if start.is_ok_and(|start| start == RUNTIME_TABLE) {
+    // CMake looks for cards with a static program of its own, whose output it parses. It does without them.
+    let is_probe =
+        || file_of(id).is_some_and(|file| file.ends_with("/CMakeDetermineCompilerABI_CUDA.bin"));
+    if start.is_ok_and(|start| start == RUNTIME_TABLE) && !is_probe() {
         FOREIGN_RUNTIME.call_once(|| {
             say(&match file_of(id) {
                 Some(file) if file.contains("libcudart.so") => format!(

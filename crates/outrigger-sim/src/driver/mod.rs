@@ -85,10 +85,26 @@ pub use host::{ptx_in_fatbin, take_reports};
 
 /// Set to `0`, turns off the checks that a card does not make, for contexts created from then on.
 pub const CHECK_VARIABLE: &str = "OUTRIGGER_SIM_CHECK";
-/// Names a file that `libcuda.so.1` creates when it starts, and to which it adds a line for each failed check.
+/// Names a file that `libcuda.so.1` creates when it starts, and to which it adds each report: the [`error_stream`] that it
+/// went to, a space, its text and a NUL.
 pub const REPORTS_VARIABLE: &str = "OUTRIGGER_SIM_REPORTS";
 /// Names the `outrigger` executable, which unpacks fatbins for `libcuda.so.1`.
 pub const EXECUTABLE_VARIABLE: &str = "OUTRIGGER_SIM_EXECUTABLE";
+
+/// Names the file or the pipe that is this process's standard error.
+#[cfg(unix)]
+pub fn error_stream() -> String {
+    use std::os::fd::AsFd;
+    use std::os::unix::fs::MetadataExt;
+    let file = std::io::stderr()
+        .as_fd()
+        .try_clone_to_owned()
+        .map(std::fs::File::from);
+    file.and_then(|file| file.metadata())
+        .map_or(String::new(), |about| {
+            format!("{}:{}", about.dev(), about.ino())
+        })
+}
 
 /// The `extern "C"` entry point that NVIDIA's library exports as `name`, such as `cuMemAlloc_v2`.
 pub fn symbol(name: &str) -> Option<*const c_void> {

@@ -104,12 +104,15 @@ fn demangle(name: &str) -> Option<String> {
     }
 }
 
-pub fn say(text: &str) {
+fn readable(text: &str) -> String {
     let pieces = text
         .split('`')
         .map(|piece| demangle(piece).unwrap_or_else(|| piece.into()));
-    let text = Vec::from_iter(pieces).join("`");
-    let _ = std::io::stderr().write_all(format!("outrigger sim: {text}\n").as_bytes());
+    format!("outrigger sim: {}\n", Vec::from_iter(pieces).join("`"))
+}
+
+pub fn say(text: &str) {
+    let _ = std::io::stderr().write_all(readable(text).as_bytes());
 }
 
 /// Adds to the file from which `outrigger sim` learns how the run went.
@@ -122,7 +125,11 @@ fn record(text: &str) {
 
 pub fn check_failed(failure: &Failure) {
     say(&failure.text);
-    record(&format!("{}\n", failure.status.0));
+    record(&format!(
+        "{} {}\0",
+        super::error_stream(),
+        readable(&failure.text).replace('\0', "")
+    ));
 }
 
 pub fn call_failed(function: &str, failure: &Failure) {

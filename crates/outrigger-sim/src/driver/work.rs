@@ -123,11 +123,6 @@ impl Work {
         self.any_part(|work| matches!(work, Self::Host(_) | Self::Callback(..)))
     }
 
-    /// It may wait for other work without polling.
-    pub fn may_block(&self) -> bool {
-        self.calls_host() || matches!(self, Self::Foreign(..))
-    }
-
     /// It may tell the host something through memory while it runs.
     pub fn can_signal(&self) -> bool {
         self.any_part(

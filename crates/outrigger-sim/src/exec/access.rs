@@ -15,6 +15,9 @@ use crate::program::op::{
 };
 use crate::ptx::types::{Space, Type, low_bits};
 
+/// Of an atomic: 16 bytes of halves.
+const MAX_ELEMENTS: usize = 8;
+
 /// The host has no portable 128-bit atomics, so those of all kernels take turns.
 static WIDE_ATOMICS: Mutex<()> = Mutex::new(());
 
@@ -175,7 +178,7 @@ impl Step<'_> {
             let refused = count > 1
                 && matches!(atomic.update, Update::CompareExchange)
                 && (0..count).any(differs);
-            let (mut olds, mut difference) = ([Datum::default(); 16], 0);
+            let (mut olds, mut difference) = ([Datum::default(); MAX_ELEMENTS], 0);
             for (index, old) in olds[..count].iter_mut().enumerate() {
                 let change = |old| {
                     if refused {
@@ -259,7 +262,7 @@ impl Step<'_> {
         }
         fence(Ordering::Acquire);
         self.poll(1);
-        if self.launch.checks.are_on() {
+        if self.launch.checks.are_on() && self.grid.order.has_begun() {
             lanes(self.active).for_each(|lane| {
                 self.grid
                     .order

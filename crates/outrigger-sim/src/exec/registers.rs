@@ -133,7 +133,7 @@ impl Registers {
     }
 
     /// Writes initialised values to the lanes in `mask`.
-    #[inline]
+    #[inline(always)]
     pub fn fill(&mut self, register: Register, mask: u32, values: &Lanes) {
         let target = self.overwrite(register, mask);
         if has_vectors() {

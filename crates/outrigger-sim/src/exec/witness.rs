@@ -31,7 +31,8 @@ impl Witness<'_> {
                 .precedes(earlier, now, self.knowledge, self.published)
         };
         page.note(start..end, effect, now, precedes, |earlier| {
-            self.may_overlap(earlier, now)
+            (self.scope == Scope::Device && earlier.pc() == now.pc())
+                || self.may_overlap(earlier, now)
         })
     }
 

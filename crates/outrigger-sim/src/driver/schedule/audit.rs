@@ -87,11 +87,11 @@ impl Audit {
     }
 
     /// A job that can tell the host that it has begun also tells it that all before it is done.
-    pub fn begin(&mut self, job: &Job, calls_host: bool, lines: &mut Lines) {
-        if calls_host {
+    pub fn begin(&mut self, job: &Job, lines: &mut Lines) {
+        if job.calls_host {
             self.watch.pause();
         }
-        if calls_host || (job.release == Some(Release::Early) && job.work.can_signal()) {
+        if job.calls_host || (job.release == Some(Release::Early) && job.work.can_signal()) {
             self.watch.end_claims(|stamp| stamp == job.stamp);
             self.learn(&job.after, lines);
         }
@@ -110,7 +110,7 @@ impl Audit {
     pub fn is_curious(&self, job: &Job, lines: &Lines) -> bool {
         let mut own = job.after.clone();
         own.add(job.stamp);
-        !job.work.calls_host()
+        !job.calls_host
             && (self.ledger.is_ahead_of(&own)
                 || !self.expected.has(job.stamp)
                 || !lines.all_follow(job.stamp))

@@ -19,6 +19,7 @@ const LONGEST_HOLD: Duration = Duration::from_millis(250);
 const MOST_HELD: usize = 1024;
 /// How long a job runs before another starts beside it, in case it waits for that in a way that cannot be seen.
 const TIME_ALONE: Duration = Duration::from_secs(2);
+/// The same for a job that can wait without polling.
 const HOST_TIME_ALONE: Duration = Duration::from_millis(10);
 
 /// Why a job may run.
@@ -33,6 +34,8 @@ pub struct Job {
     pub stamp: Stamp,
     pub after: Clock,
     pub work: Work,
+    /// That of its work, which for a graph takes long to find.
+    pub calls_host: bool,
     pub stack_limit: u64,
     pub release: Option<Release>,
     /// Its place among the jobs of all lines.
@@ -155,6 +158,7 @@ impl Lines {
         line.queue.push_back(Job {
             stamp,
             after,
+            calls_host: work.calls_host(),
             work,
             stack_limit,
             release: None,
@@ -248,7 +252,7 @@ impl Lines {
         let id = ready.min_by_key(|job| job.age)?.stamp.line;
         let line = self.lines.get_mut(&id)?;
         let job = line.queue.pop_front()?;
-        let alone = if job.work.may_block() {
+        let alone = if job.calls_host || matches!(job.work, Work::Foreign(..)) {
             HOST_TIME_ALONE
         } else {
             TIME_ALONE

@@ -259,9 +259,9 @@ impl Schedule {
                 let _ = self.hire(&mut state);
             }
             self.hear_host(&mut state);
-            let (stamp, calls_host) = (job.stamp, job.work.calls_host());
+            let (stamp, calls_host) = (job.stamp, job.calls_host);
             let State { lines, audit, .. } = &mut *state;
-            audit.begin(&job, calls_host, lines);
+            audit.begin(&job, lines);
             drop(state);
             // It ends out here, since what it holds may have the program's own destructors.
             self.run(job);
