@@ -30,6 +30,7 @@ const LIBRARIES: [(&str, &[u8]); 4] = libraries!(
 const LIBRARIES_VARIABLE: &str = "OUTRIGGER_SIM_LIBRARIES";
 /// The static runtime needs NVIDIA's driver. Line information gives reports their lines, and cubins their PTX.
 const NVCC_FLAGS: &str = "-cudart shared -lineinfo";
+const NVCC_VARIABLE: &str = "NVCC_PREPEND_FLAGS";
 
 /// Run a CUDA program on the CPU, and check it for bad accesses, races, missing waits and deadlocks
 #[derive(clap::Args)]
@@ -118,11 +119,14 @@ impl Sim {
         let in_list =
             |path: &Path| env::join_paths([path]).context("cannot use TMPDIR in a search path");
         let mut command = Command::new(&self.command[0]);
-        for (name, first, separator) in [
+        // nvcc warns of flags that contradict a build's own, so whoever chooses a runtime there gets none of ours.
+        let has_chosen = env::var(NVCC_VARIABLE).is_ok_and(|flags| flags.contains("-cudart"));
+        let lists = [
             ("LD_LIBRARY_PATH", in_list(folder)?, ":"),
             ("LD_AUDIT", in_list(&folder.join("hooks.so"))?, ":"),
-            ("NVCC_PREPEND_FLAGS", NVCC_FLAGS.into(), " "),
-        ] {
+        ];
+        let flags = (!has_chosen).then(|| (NVCC_VARIABLE, NVCC_FLAGS.into(), " "));
+        for (name, first, separator) in lists.into_iter().chain(flags) {
             let others = env::var_os(name).filter(|others| !others.is_empty());
             command.env(
                 name,

@@ -195,6 +195,18 @@ fn the_commands_own_status_is_kept() {
 }
 
 #[test]
+fn nvcc_gets_flags_unless_the_user_has_chosen_a_runtime() {
+    for (given, expected) in [
+        ("", "-cudart shared -lineinfo\n"),
+        ("-O2", "-cudart shared -lineinfo -O2\n"),
+        ("--cudart=shared", "--cudart=shared\n"),
+    ] {
+        let name = "NVCC_PREPEND_FLAGS";
+        assert_eq!(run(sim(&["printenv", name]).env(name, given)).1, expected);
+    }
+}
+
+#[test]
 fn a_signal_ends_the_command_and_leaves_no_folder() {
     let folder = tempfile::Builder::new()
         .prefix("with space")

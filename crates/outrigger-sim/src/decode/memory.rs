@@ -1,14 +1,12 @@
 //! Loads, stores, atomics and the stack.
 
-use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::{Decoder, Symbol, bits, compare, float, integer};
 use crate::card;
 use crate::memory::window;
 use crate::program::op::{
-    Access, Atomic, FRAME, Flow, Guard, Input, Instruction, Mode, Op, Register, Scope, Slot,
-    Update, formula,
+    Access, Atomic, FRAME, Flow, Guard, Input, Mode, Op, Register, Scope, Slot, Update, formula,
 };
 use crate::ptx::Result;
 use crate::ptx::syntax::{Form, Operand};
@@ -74,6 +72,15 @@ impl<'a> Decoder<'a, '_> {
     fn cache_modifiers(&mut self) {
         if self.flag("L2::cache_hint") {
             self.operands = self.operands.split_last().map_or(&[], |(_, others)| others);
+        }
+        // Older targets have no `relaxed`. Code such as CUB's gets its effect by going past the first cache.
+        let has = |names: &[&str]| names.iter().any(|name| self.modifiers.contains(name));
+        if self.linker.program.target < 70
+            && matches!(self.opcode, "ld" | "st")
+            && has(&["cg", "cv", "wt"])
+            && !has(&["nc", "volatile"])
+        {
+            self.modifiers.push("volatile");
         }
         self.modifiers.retain(|name| {
             !(matches!(
@@ -446,53 +453,4 @@ fn update(operation: &str, ty: Type) -> Update {
         _ => bits::XOR,
     };
     Update::Apply(formula.one, mode, flow)
-}
-
-/// Marks the loads that only guess the value for a compare-and-swap. Compilers and NVIDIA's own samples make these
-/// plain loads, and of a whole word even where the atomic is a byte.
-pub fn mark_swap_loops(code: &mut [Instruction]) {
-    let (mut copies, mut pending) = (HashMap::<_, Vec<_>>::new(), Vec::new());
-    for instruction in &*code {
-        match &instruction.op {
-            Op::Compute(compute) if compute.flow == Flow::Moves(3) => copies
-                .entry(compute.result)
-                .or_default()
-                .extend(compute.sources),
-            Op::Atomic(atomic) if matches!(atomic.update, Update::CompareExchange) => {
-                pending.extend(atomic.elements.iter().map(|(_, [expected, _])| *expected))
-            }
-            _ => {}
-        }
-    }
-    let mut guesses = HashSet::new();
-    while let Some(source) = pending.pop() {
-        if let Input::Register(register) = source
-            && guesses.insert(register)
-        {
-            pending.extend(copies.get(&register).into_iter().flatten());
-        }
-    }
-    for instruction in code {
-        if let Op::Load(access, results) = &mut instruction.op {
-            access.speculative = results.iter().all(|result| guesses.contains(result));
-        }
-    }
-}
-
-/// Sets [`Atomic::is_consulted`].
-pub fn mark_consulted(code: &mut [Instruction]) {
-    let mut read = HashSet::new();
-    for instruction in &*code {
-        if let Op::Compute(compute) = &instruction.op {
-            read.extend(compute.sources.iter().filter_map(|source| match source {
-                Input::Register(register) => Some(*register),
-                _ => None,
-            }));
-        }
-    }
-    for instruction in code {
-        if let Op::Atomic(atomic) = &mut instruction.op {
-            atomic.is_consulted = atomic.elements.iter().any(|(old, _)| read.contains(old));
-        }
-    }
 }

@@ -8,11 +8,11 @@ mod compare;
 mod control;
 mod convert;
 mod float;
-mod gcc;
 mod illegal;
 mod integer;
 mod layout;
 mod linker;
+mod marks;
 mod matrix;
 mod mbarrier;
 mod memory;
@@ -117,10 +117,10 @@ pub fn function<'a>(
             .error("the module has over 4 million instructions; split it");
     }
     if program.is_gcc_openmp {
-        gcc::mark_atomics(&mut code);
+        marks::mark_gcc_atomics(&mut code);
     }
-    memory::mark_swap_loops(&mut code);
-    memory::mark_consulted(&mut code);
+    marks::mark_swap_loops(&mut code);
+    marks::mark_consulted(&mut code);
     let decoded = &mut program.functions[index];
     (decoded.registers, decoded.steering) = registers::assign(&mut code, &temporary);
     decoded.body = Body::Code(start);

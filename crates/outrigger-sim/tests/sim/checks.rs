@@ -106,3 +106,26 @@ planted! {
     stack_overflow: 714 "stack overflow" "CU_LIMIT_STACK_SIZE" "called from",
     failed_assertion: 710 "in[GLOBAL_ID] < 128 - PLANTED" "thread (63,0,0)",
 }
+
+#[test]
+fn only_old_targets_pass_messages_by_going_past_the_cache() {
+    let run = |target: &str, cache: &str| {
+        let ptx = format!(
+            ".version 8.0\n.target {target}\n.address_size 64
+            .entry k(.param .u64 p) {{
+                .reg .u64 a; .reg .u32 v;
+                ld.param.u64 a, [p];
+                ld.global.{cache}.u32 v, [a];
+                add.u32 v, v, 1;
+                st.global.cg.u32 [a], v;
+            }}"
+        );
+        let context = Context::new();
+        let word = context.upload(&[0u32]);
+        context.load(&ptx)?.start("k", [2, 1, 0], 0, &[word])?;
+        context.download::<u32>(word, 1).map(drop)
+    };
+    run("sm_52", "cg").unwrap();
+    assert_fails(run("sm_52", "ca"), 719, &["race"]);
+    assert_fails(run("sm_70", "cg"), 719, &["race"]);
+}

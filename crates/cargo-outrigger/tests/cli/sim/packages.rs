@@ -11,11 +11,7 @@ fn check(python: &str, case: &str) {
     let mut command = sim(&[]);
     // Their caches must not hold what an earlier run has compiled.
     command.envs(["XDG_CACHE_HOME", "TRITON_HOME"].map(|name| (name, folder.path())));
-    let (status, output, errors) = run(command
-        .arg(python)
-        .arg(source("packages.py"))
-        .arg(case)
-        .env("DEV", "CUDA"));
+    let (status, output, errors) = run(command.arg(python).arg(source("packages.py")).arg(case));
     assert!(
         status == 0 && output.ends_with("ok\n"),
         "{status}\n{output}{errors}"
