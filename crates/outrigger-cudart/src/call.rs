@@ -43,6 +43,17 @@ pub fn answer(name: &'static str, per_thread: bool, body: impl FnOnce() -> Resul
     code
 }
 
+/// Keeps the driver from saying why calls fail, for an attempt that may be given up.
+pub fn quietly<T>(attempt: impl FnOnce() -> T) -> T {
+    // SAFETY: it is a constant C string.
+    unsafe { outrigger_sim_caller(c"".as_ptr().cast()) };
+    let result = attempt();
+    let name = Some(FUNCTION.get()).filter(|name| !name.is_empty());
+    // SAFETY: so is this, or it is null.
+    unsafe { outrigger_sim_caller(name.map_or(std::ptr::null(), str::as_ptr)) };
+    result
+}
+
 /// The device's primary context, which the runtime never lets go of.
 pub fn primary() -> Result<Word> {
     static PRIMARY: OnceLock<Result<Word>> = OnceLock::new();

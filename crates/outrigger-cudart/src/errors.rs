@@ -14,6 +14,7 @@ pub const INVALID_DIRECTION: i32 = 21;
 pub const MISSING_CONFIGURATION: i32 = 52;
 pub const INVALID_FUNCTION: i32 = 98;
 pub const INVALID_DEVICE: i32 = 101;
+pub const NO_IMAGE: i32 = 209;
 pub const NOT_READY: i32 = 600;
 pub const NOT_SUPPORTED: i32 = 801;
 

@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString, c_char};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::call::{self, Pointer, Result, Word, fail};
-use crate::errors::{INVALID_FUNCTION, INVALID_SYMBOL};
+use crate::errors::{INVALID_FUNCTION, INVALID_SYMBOL, NO_IMAGE};
 
 /// What a compiler puts around a fatbin.
 #[derive(Clone, Copy)]
@@ -66,7 +66,14 @@ fn load_library(image: Word) -> Result<Word> {
 }
 
 /// The linker's result is machine code, so the objects' PTX is linked again.
+///
+/// nvcc may list NVIDIA's device runtime, which has no PTX that we can use. If the rest links without such objects,
+/// they were not needed, or their kernels are missed later. If not, a second attempt says why.
 fn link(objects: Word) -> Result<Word> {
+    call::quietly(|| link_all(objects, true)).or_else(|_| link_all(objects, false))
+}
+
+fn link_all(objects: Word, may_skip: bool) -> Result<Word> {
     const FATBIN: u32 = 2;
     let (mut link, mut image, none): (Word, Word, Word) = (0, 0, 0);
     cu!(cuLinkCreate_v2(0u32, none, none, &raw mut link))?;
@@ -80,6 +87,7 @@ fn link(objects: Word) -> Result<Word> {
             cu!(cuLinkAddData_v2(
                 link, FATBIN, fatbin, size, none, 0u32, none, none
             ))
+            .or_else(|code| (may_skip && code == NO_IMAGE).then_some(()).ok_or(code))
         })
         .and_then(|()| cu!(cuLinkComplete(link, &raw mut image, none)))
         .and_then(|()| load_library(image));

@@ -111,15 +111,17 @@ fn a_report_fails_the_run_even_if_the_program_ignores_it() {
         .position(|line| line.ends_with("// races"))
         .unwrap()
         + 1;
-    assert_says(
-        "-- ./client kernels.ptx race",
-        1,
-        &[
-            "race in global memory",
-            &format!("kernels.cu:{line}"),
-            "1 error",
-        ],
-    );
+    for image in ["kernels.ptx", "lines.cubin", "lines.fatbin"] {
+        assert_says(
+            &format!("-- ./client {image} race"),
+            1,
+            &[
+                "race in global memory",
+                &format!("kernels.cu:{line}"),
+                "1 error",
+            ],
+        );
+    }
     assert_says("--no-check -- ./client kernels.ptx race", 0, &[]);
     // It is seen once, whether or not a harness keeps the program's output to itself.
     let Some(folder) = &*BUILT else { return };

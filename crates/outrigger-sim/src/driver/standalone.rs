@@ -71,7 +71,7 @@ thread_local! {
     static CALLER: Cell<Option<NonNull<c_char>>> = const { Cell::new(None) };
 }
 
-/// How our runtime library has messages name its own function, until it passes null.
+/// How our runtime library has messages name its own function, until it passes null. An empty name silences them.
 #[unsafe(no_mangle)]
 extern "C" fn outrigger_sim_caller(name: Option<NonNull<c_char>>) {
     CALLER.set(name);
@@ -138,7 +138,9 @@ pub fn call_failed(function: &str, failure: &Failure) {
             // SAFETY: our runtime library passes a constant C string.
             unsafe { CStr::from_ptr(name.as_ptr()) }.to_str().ok()
         });
-        say(&format!("{}: {}", caller.unwrap_or(function), failure.text));
+        if caller != Some("") {
+            say(&format!("{}: {}", caller.unwrap_or(function), failure.text));
+        }
     }
 }
 

@@ -128,3 +128,43 @@ fn damaged_ptx_never_panics() {
         "the changes are too coarse to reach the decoder"
     );
 }
+
+#[test]
+fn a_cubin_with_damaged_line_tables_still_loads() {
+    let (Some(ptxas), Some(ptx)) = (
+        outrigger_testkit::tool("ptxas"),
+        nvcc("bugs.cu", &["-lineinfo", "-DPLANTED=1"]),
+    ) else {
+        return;
+    };
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("in.ptx"), ptx).unwrap();
+    outrigger_testkit::output(
+        std::process::Command::new(ptxas)
+            .current_dir(&folder)
+            .args(["-arch=sm_90", "-lineinfo", "in.ptx", "-o", "out"]),
+    );
+    let cubin = std::fs::read(folder.path().join("out")).unwrap();
+    // Both tables lie just before the text, and the first has the file's name near its start.
+    let find = |text: &[u8]| {
+        cubin
+            .windows(text.len())
+            .position(|each| each == text)
+            .unwrap()
+    };
+    let end = cubin[..find(b"\0.version")]
+        .iter()
+        .rposition(|&byte| byte != 0)
+        .unwrap();
+    let start = find(b"bugs.cu\0").saturating_sub(200);
+    let (context, mut random) = (Context::new(), fastrand::Rng::with_seed(0));
+    for _ in 0..200 {
+        let (mut damaged, mut module) = (cubin.clone(), 0u64);
+        for _ in 0..random.usize(1..20) {
+            damaged[random.usize(start..end)] = random.u8(..);
+        }
+        cu!(cuModuleLoadData(&raw mut module, damaged.as_ptr())).unwrap();
+        cu!(cuModuleUnload(module)).unwrap();
+    }
+    drop(context);
+}

@@ -2,17 +2,21 @@
 
 use serde_json::{Value, json};
 
-use super::runtime::program;
+use super::runtime::{Program, build, program};
 use super::{run, sim};
 
 /// The JSON and the table.
 fn profile(case: &str) -> Option<(Value, String)> {
-    let (costs, file) = (program("costs")?, tempfile::NamedTempFile::new().unwrap());
+    Some(profile_of(&program("costs")?, case))
+}
+
+fn profile_of(costs: &Program, case: &str) -> (Value, String) {
+    let file = tempfile::NamedTempFile::new().unwrap();
     let (status, _, table) = run(sim(&["--profile", "--profile-json"])
         .args([file.path(), &costs.path])
         .arg(case));
     assert_eq!(status, 0, "{table}");
-    Some((serde_json::from_reader(file).unwrap(), table))
+    (serde_json::from_reader(file).unwrap(), table)
 }
 
 /// Checks some counts of the line that carries a name.
@@ -125,4 +129,35 @@ fn instructions_are_those_of_the_ptx() {
         (&counts["warp_instructions"], &counts["active_lanes"]),
         (&json!(8 * count), &json!(256 * count))
     );
+}
+
+#[test]
+fn a_cubin_has_its_accesses_at_the_lines_that_its_ptx_has_them() {
+    let flags = ["-gencode=arch=compute_90,code=sm_90"];
+    let (Some(ptx), Some(cubin)) = (program("costs"), build("nvcc", "costs", &flags)) else {
+        return;
+    };
+    // The atomic is inlined from a header.
+    for case in ["coalesced", "conflicting", "colliding"] {
+        let accesses = |program| {
+            let keys = [
+                "global_load_requests",
+                "global_store_requests",
+                "shared_requests",
+                "atomics",
+            ];
+            let (profile, _) = profile_of(program, case);
+            let lines = profile["kernels"][0]["lines"].as_array().unwrap().iter();
+            let rows = lines.map(|line| {
+                (
+                    line["file"].clone(),
+                    line["line"].clone(),
+                    keys.map(|key| line["counts"][key].clone()),
+                )
+            });
+            Vec::from_iter(rows.filter(|(.., counts)| counts.iter().any(|count| *count != 0)))
+        };
+        assert!(!accesses(&ptx).is_empty());
+        assert_eq!(accesses(&cubin), accesses(&ptx), "{case}");
+    }
 }

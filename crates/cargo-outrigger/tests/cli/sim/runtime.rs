@@ -25,7 +25,7 @@ pub fn program(name: &str) -> Option<Program> {
     build("nvcc", name, &[ONLY_PTX])
 }
 
-fn build(compiler: &str, name: &str, flags: &[&str]) -> Option<Program> {
+pub fn build(compiler: &str, name: &str, flags: &[&str]) -> Option<Program> {
     type Built = Arc<OnceLock<Program>>;
     static BUILT: LazyLock<Mutex<HashMap<String, Built>>> = LazyLock::new(Mutex::default);
     let (nvcc, file) = (tool(compiler)?, source(&format!("runtime/{name}.cu")));
@@ -172,6 +172,23 @@ fn code_that_cannot_be_loaded_fails_the_run() {
         status == 1 && errors.contains("compute_90") && errors.contains("did not run"),
         "{errors}"
     );
+}
+
+#[test]
+fn relocatable_ptx_is_linked_without_nvidias_device_runtime() {
+    let Some(nvcc) = tool("nvcc") else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let run_for = |architecture: &str| {
+        let mut build = sim(&[]);
+        build.arg(&nvcc).args(["-rdc=true", architecture]);
+        build.args(["runtime/hello.cu", "runtime/twice.cu"].map(source));
+        succeeds(build.current_dir(&folder));
+        run(sim(&["./a.out"]).current_dir(&folder))
+    };
+    let expected = (0, "2 4 6 8, in 4 calls\n".into(), String::new());
+    assert_eq!(run_for(ONLY_PTX), expected);
+    let (status, _, errors) = run_for("-arch=sm_100");
+    assert!(status == 1 && errors.contains("no PTX"), "{errors}");
 }
 
 #[test]

@@ -1,8 +1,14 @@
 //! The PTX that a cubin holds if it was built with line information.
 
-const SECTION: &[u8] = b".nv_debug_ptx_txt";
+mod dwarf;
+mod lines;
+
+/// How the name of each section of PTX starts.
+const PTX: &[u8] = b".nv_debug_ptx_txt";
 const HEADER: usize = 64;
 const SECTION_HEADER: usize = 64;
+/// Of a section that is of interest.
+const LONGEST_NAME: usize = 64;
 const NO_BITS: usize = 8;
 const MAX_SIZE: usize = 1 << 32;
 
@@ -52,24 +58,34 @@ pub unsafe fn measure<'a>(image: *const u8) -> Option<&'a [u8]> {
     ))
 }
 
-/// The modules that went into a cubin, one after another. They have lost their source lines.
+struct Section<'a> {
+    name: &'a [u8],
+    bytes: Option<&'a [u8]>,
+}
+
+/// The modules that went into a cubin, one after another.
 pub fn ptx(cubin: &[u8]) -> Option<Vec<u8>> {
-    let sections = Vec::from_iter(cubin.get(table(cubin)?)?.chunks(SECTION_HEADER));
-    let names = cubin.get(extent(sections.get(field(cubin, 62, 2)?)?)?)?;
-    let mut text = Vec::new();
-    for section in sections {
-        if names.get(field(section, 0, 4)?..)?.starts_with(SECTION) {
-            let lines = cubin.get(extent(section)?)?;
-            text.extend(
-                lines
-                    .iter()
-                    .map(|&byte| if byte == 0 { b'\n' } else { byte }),
-            );
-            text.push(b'\n');
-        }
-        if text.len() > cubin.len() {
-            return None;
-        }
+    let headers = Vec::from_iter(cubin.get(table(cubin)?)?.chunks(SECTION_HEADER));
+    let names = cubin.get(extent(headers.get(field(cubin, 62, 2)?)?)?)?;
+    let sections = Vec::from_iter(headers.iter().filter_map(|header| {
+        let rest = names.get(field(header, 0, 4)?..)?;
+        Some(Section {
+            name: rest
+                .chunks(LONGEST_NAME)
+                .next()?
+                .split(|&byte| byte == 0)
+                .next()?,
+            bytes: extent(header).and_then(|extent| cubin.get(extent)),
+        })
+    }));
+    // The code can run without its lines.
+    let origins = lines::origins(&sections).unwrap_or_default();
+    let (mut text, mut unread) = (Vec::new(), cubin.len());
+    for section in sections.iter().filter(|each| each.name.starts_with(PTX)) {
+        let bytes = section.bytes?;
+        // Sections that overlap could repeat the file many times.
+        unread = unread.checked_sub(bytes.len())?;
+        text.extend(lines::restore(section.name, bytes, &origins));
     }
     (!text.is_empty()).then_some(text)
 }
