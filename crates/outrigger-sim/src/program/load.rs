@@ -19,10 +19,12 @@ pub enum LoadError {
 }
 
 pub fn load(text: &str, checks: Checks) -> Result<Program, LoadError> {
-    let (modules, mut program) = (
-        ptx::parse(text).map_err(LoadError::Invalid)?,
-        Program::default(),
-    );
+    let parse = |text| ptx::parse(text).map_err(LoadError::Invalid);
+    let (mut modules, mut program) = (parse(text)?, Program::default());
+    let mut functions = modules.iter().flat_map(|module| &module.functions);
+    if functions.any(|function| function.name == "cudaCGSynchronize") {
+        modules.extend(parse(include_str!("grid_sync.ptx"))?);
+    }
     for (index, module) in modules.iter().enumerate() {
         program.version = program.version.max(module.version);
         program.target = program.target.max(module.target);

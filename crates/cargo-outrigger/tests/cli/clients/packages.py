@@ -120,6 +120,17 @@ def numba() -> None:
     reverse[1, 32](v, total)
     assert (v.copy_to_host() == X[::-1]).all() and total[0] == X.sum()
 
+    @cuda.jit
+    def mirror(rows: Any) -> None:
+        i, grid = cuda.grid(1), cuda.cg.this_grid()
+        for row in range(1, 6):
+            rows[row, i] = rows[row - 1, 95 - i] + 1
+            grid.sync()
+
+    rows = np.tile(np.arange(96), (6, 1))
+    mirror[3, 32](rows)
+    assert (rows[5] == rows[0, ::-1] + 5).all()
+
 
 def pycuda() -> None:
     import pycuda.autoinit
