@@ -164,42 +164,47 @@ impl Step<'_> {
         let (mut changed, mut outside, mut spoilage) = (false, false, Vec::new());
         let (mut locator, registers) = self.locator(access, Intent::Atomic);
         let mut serve = |run: &Run<'_>, lane: usize| {
-            let _turn = (access.size() > 8).then(|| lock(&WIDE_ATOMICS));
-            let operands = |index: usize| {
-                atomic.elements[index]
-                    .1
-                    .map(|source| truncated(registers.get(program, source, lane), size))
-            };
-            let place = |index: usize| run.places[lane].at(index as u64 * size);
-            let count = atomic.elements.len();
-            // SAFETY: a run covers every element of the access.
-            let differs =
-                |index| unsafe { place(index).read(size) }.value != operands(index)[0].value;
-            let refused = count > 1
-                && matches!(atomic.update, Update::CompareExchange)
-                && (0..count).any(differs);
-            let (mut olds, mut difference) = ([Datum::default(); MAX_ELEMENTS], 0);
-            for (index, old) in olds[..count].iter_mut().enumerate() {
-                let change = |old| {
-                    if refused {
-                        old
-                    } else {
-                        updated(
-                            atomic.update,
-                            old,
-                            operands(index),
-                            run.allocation.is_some(),
-                        )
-                    }
+            let mut difference = 0;
+            let mut change = |index: usize, operands: Option<[Datum; 2]>| {
+                let place = run.places[lane].at(index as u64 * size);
+                let is_global = run.allocation.is_some();
+                let new = |old| {
+                    operands.map_or(old, |operands| {
+                        updated(atomic.update, old, operands, is_global)
+                    })
                 };
-                // SAFETY: as above.
-                let (before, after) = unsafe { modify(place(index), size, change) };
+                // SAFETY: a run covers every element of the access.
+                let (before, after) = unsafe { modify(place, size, new) };
                 difference |= before.value ^ after.value | before.undefined ^ after.undefined;
-                spoilage.extend(spoilage_of(run, lane, &addresses).filter(|_| after.spoiled));
-                *old = before;
-            }
-            for ((result, _), old) in atomic.elements.iter().zip(olds) {
-                registers.set(*result, lane, old, pc);
+                if after.spoiled {
+                    spoilage.extend(spoilage_of(run, lane, &addresses));
+                }
+                before
+            };
+            let operands = |index: usize| {
+                let [first, second] = atomic.elements[index].1;
+                let get = |source| truncated(registers.get(program, source, lane), size);
+                [get(first), get(second)]
+            };
+            if let [(result, _)] = *atomic.elements {
+                let old = change(0, Some(operands(0)));
+                registers.set(result, lane, old, pc);
+            } else {
+                let _turn = (access.size() > 8).then(|| lock(&WIDE_ATOMICS));
+                let (count, mut olds) = (atomic.elements.len(), [Datum::default(); MAX_ELEMENTS]);
+                let differs = |index: usize| {
+                    // SAFETY: as above.
+                    unsafe { run.places[lane].at(index as u64 * size).read(size) }.value
+                        != operands(index)[0].value
+                };
+                let refused =
+                    matches!(atomic.update, Update::CompareExchange) && (0..count).any(differs);
+                for (index, old) in olds[..count].iter_mut().enumerate() {
+                    *old = change(index, (!refused).then(|| operands(index)));
+                }
+                for ((result, _), old) in atomic.elements.iter().zip(olds) {
+                    registers.set(*result, lane, old, pc);
+                }
             }
             changed |= difference != 0;
             outside |= run.host_can_reach();
@@ -369,6 +374,7 @@ fn is_whole_item(
         || is_adjacent(lane.wrapping_sub(1))
 }
 
+#[inline]
 fn updated(update: Update, old: Datum, [first, second]: [Datum; 2], is_global: bool) -> Datum {
     match update {
         Update::Exchange => first,
@@ -382,6 +388,12 @@ fn updated(update: Update, old: Datum, [first, second]: [Datum; 2], is_global: b
                 flush: mode.flush && is_global,
                 ..mode
             };
+            if count == 1 && old.undefined | first.undefined == 0 {
+                return truncated(
+                    Datum::defined(formula(old.value, first.value, 0, mode)),
+                    mode.ty.size(),
+                );
+            }
             (0..count)
                 .map(|index| index * bits)
                 .fold(Datum::default(), |whole, shift| {

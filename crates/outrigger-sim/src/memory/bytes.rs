@@ -135,6 +135,14 @@ impl Cursor {
         if record == low_bits(8 * size) {
             return Datum::defined(value);
         }
+        // Most stores meet memory that was never written.
+        if record == 0 {
+            return Datum {
+                value,
+                undefined: low_bits(8 * size),
+                spoiled: false,
+            };
+        }
         Datum::recorded(value, record, size)
     }
 
