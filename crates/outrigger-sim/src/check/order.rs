@@ -141,6 +141,16 @@ impl Order {
         knowledge.released[..=usize::from(sequential)].fill(time);
     }
 
+    /// Whether anything has been released, in any scope. Until then a read can learn nothing.
+    pub fn has_begun(&self) -> bool {
+        self.time.load(SeqCst) != 0
+    }
+
+    /// Whether anything has been released to other blocks.
+    pub fn has_releases(&self) -> bool {
+        !lock(&self.published).is_empty()
+    }
+
     fn stamp(&self, address: u64) -> &[AtomicU64; 2] {
         &self.stamps[((address / 4).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % STAMPS]
     }

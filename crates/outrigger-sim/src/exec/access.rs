@@ -15,8 +15,8 @@ use crate::program::op::{
 };
 use crate::ptx::types::{Space, Type, low_bits};
 
-/// A read that others may change costs this many turns of a loop, so that a spinning warp soon gives way.
-const POLL_FUEL: i32 = 16;
+/// Of an atomic: 16 bytes of halves.
+const MAX_ELEMENTS: usize = 8;
 
 /// The host has no portable 128-bit atomics, so those of all kernels take turns.
 static WIDE_ATOMICS: Mutex<()> = Mutex::new(());
@@ -46,6 +46,7 @@ type Spoilage = (usize, Arc<Allocation>, u64);
 impl Step<'_> {
     pub fn load(&mut self, access: &Access, results: &[Register]) -> Outcome {
         let addresses = self.addresses(access)?;
+        self.count_access(access, &addresses, Intent::Read);
         let (active, pc, size) = (self.active, self.path.pc, access.ty.size());
         let spoiled_origin = self.block.spoiled_origin.unwrap_or(pc);
         let touch = (!access.speculative).then_some((Effect::Read, [0, access.size() as u8]));
@@ -74,6 +75,7 @@ impl Step<'_> {
             [touch; WARP]
         })?;
         self.activity.looked_outside |= outside;
+        self.block.has_polled |= self.is_flag(access, &addresses);
         self.after_read(access, &addresses, outside);
         Ok(())
     }
@@ -81,6 +83,12 @@ impl Step<'_> {
     pub fn store(&mut self, access: &Access, values: &[Input]) -> Outcome {
         let addresses = self.addresses(access)?;
         self.before_write(access, &addresses);
+        self.count_access(access, &addresses, Intent::Write);
+        if self.is_flag(access, &addresses) {
+            self.grid
+                .handovers
+                .raise(self.block.index as u32, &self.warp.knowledge);
+        }
         let (active, program, size) = (self.active, self.program, access.ty.size());
         let origin = self.registers().origin(values.iter().copied(), active);
         let (mut changed, mut spoiled, mut spoilage) = (0, false, Vec::new());
@@ -142,7 +150,10 @@ impl Step<'_> {
         let access = &atomic.access;
         let addresses = self.addresses(access)?;
         self.before_write(access, &addresses);
-        if self.warp.party.has_stored_data {
+        self.count_access(access, &addresses, Intent::Atomic);
+        // Blocks cannot meet in shared memory, though its addresses are the same in each.
+        let is_global = window::space(addresses[self.first_lane()]) == Space::Global;
+        if self.warp.party.has_stored_data && is_global {
             let (block, address) = (self.block.index as u32, addresses[self.first_lane()]);
             self.grid.signals.send(block, self.warp.index, address);
         }
@@ -153,42 +164,47 @@ impl Step<'_> {
         let (mut changed, mut outside, mut spoilage) = (false, false, Vec::new());
         let (mut locator, registers) = self.locator(access, Intent::Atomic);
         let mut serve = |run: &Run<'_>, lane: usize| {
-            let _turn = (access.size() > 8).then(|| lock(&WIDE_ATOMICS));
-            let operands = |index: usize| {
-                atomic.elements[index]
-                    .1
-                    .map(|source| truncated(registers.get(program, source, lane), size))
-            };
-            let place = |index: usize| run.places[lane].at(index as u64 * size);
-            let count = atomic.elements.len();
-            // SAFETY: a run covers every element of the access.
-            let differs =
-                |index| unsafe { place(index).read(size) }.value != operands(index)[0].value;
-            let refused = count > 1
-                && matches!(atomic.update, Update::CompareExchange)
-                && (0..count).any(differs);
-            let (mut olds, mut difference) = ([Datum::default(); 16], 0);
-            for (index, old) in olds[..count].iter_mut().enumerate() {
-                let change = |old| {
-                    if refused {
-                        old
-                    } else {
-                        updated(
-                            atomic.update,
-                            old,
-                            operands(index),
-                            run.allocation.is_some(),
-                        )
-                    }
+            let mut difference = 0;
+            let mut change = |index: usize, operands: Option<[Datum; 2]>| {
+                let place = run.places[lane].at(index as u64 * size);
+                let is_global = run.allocation.is_some();
+                let new = |old| {
+                    operands.map_or(old, |operands| {
+                        updated(atomic.update, old, operands, is_global)
+                    })
                 };
-                // SAFETY: as above.
-                let (before, after) = unsafe { modify(place(index), size, change) };
+                // SAFETY: a run covers every element of the access.
+                let (before, after) = unsafe { modify(place, size, new) };
                 difference |= before.value ^ after.value | before.undefined ^ after.undefined;
-                spoilage.extend(spoilage_of(run, lane, &addresses).filter(|_| after.spoiled));
-                *old = before;
-            }
-            for ((result, _), old) in atomic.elements.iter().zip(olds) {
-                registers.set(*result, lane, old, pc);
+                if after.spoiled {
+                    spoilage.extend(spoilage_of(run, lane, &addresses));
+                }
+                before
+            };
+            let operands = |index: usize| {
+                let [first, second] = atomic.elements[index].1;
+                let get = |source| truncated(registers.get(program, source, lane), size);
+                [get(first), get(second)]
+            };
+            if let [(result, _)] = *atomic.elements {
+                let old = change(0, Some(operands(0)));
+                registers.set(result, lane, old, pc);
+            } else {
+                let _turn = (access.size() > 8).then(|| lock(&WIDE_ATOMICS));
+                let (count, mut olds) = (atomic.elements.len(), [Datum::default(); MAX_ELEMENTS]);
+                let differs = |index: usize| {
+                    // SAFETY: as above.
+                    unsafe { run.places[lane].at(index as u64 * size).read(size) }.value
+                        != operands(index)[0].value
+                };
+                let refused =
+                    matches!(atomic.update, Update::CompareExchange) && (0..count).any(differs);
+                for (index, old) in olds[..count].iter_mut().enumerate() {
+                    *old = change(index, (!refused).then(|| operands(index)));
+                }
+                for ((result, _), old) in atomic.elements.iter().zip(olds) {
+                    registers.set(*result, lane, old, pc);
+                }
             }
             changed |= difference != 0;
             outside |= run.host_can_reach();
@@ -213,7 +229,7 @@ impl Step<'_> {
         self.activity.changed |= changed;
         self.activity.looked_outside |= outside;
         self.after_read(access, &addresses, outside);
-        if atomic.is_consulted {
+        if atomic.is_consulted && is_global {
             self.warp.party.heard = Some((addresses[self.first_lane()], self.grid.signals.now()));
         }
         if spoilage.is_empty() {
@@ -221,6 +237,14 @@ impl Step<'_> {
         } else {
             self.note_spoilage(spoilage, access, origin)
         }
+    }
+
+    /// Whether a load or a store is one by which blocks may signal to each other, in a run that checks that.
+    #[inline]
+    fn is_flag(&self, access: &Access, addresses: &Lanes) -> bool {
+        access.scope == Scope::Device
+            && self.launch.checks.are_on()
+            && window::space(addresses[self.first_lane()]) == Space::Global
     }
 
     fn before_write(&mut self, access: &Access, addresses: &Lanes) {
@@ -242,9 +266,8 @@ impl Step<'_> {
             return;
         }
         fence(Ordering::Acquire);
-        self.activity.polled = true;
-        self.fuel = self.fuel.saturating_sub(POLL_FUEL).max(0);
-        if self.launch.checks.are_on() {
+        self.poll(1);
+        if self.launch.checks.are_on() && self.grid.order.has_begun() {
             lanes(self.active).for_each(|lane| {
                 self.grid
                     .order
@@ -351,6 +374,7 @@ fn is_whole_item(
         || is_adjacent(lane.wrapping_sub(1))
 }
 
+#[inline]
 fn updated(update: Update, old: Datum, [first, second]: [Datum; 2], is_global: bool) -> Datum {
     match update {
         Update::Exchange => first,
@@ -364,6 +388,12 @@ fn updated(update: Update, old: Datum, [first, second]: [Datum; 2], is_global: b
                 flush: mode.flush && is_global,
                 ..mode
             };
+            if count == 1 && old.undefined | first.undefined == 0 {
+                return truncated(
+                    Datum::defined(formula(old.value, first.value, 0, mode)),
+                    mode.ty.size(),
+                );
+            }
             (0..count)
                 .map(|index| index * bits)
                 .fold(Datum::default(), |whole, shift| {

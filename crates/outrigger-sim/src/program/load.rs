@@ -19,14 +19,20 @@ pub enum LoadError {
 }
 
 pub fn load(text: &str, checks: Checks) -> Result<Program, LoadError> {
-    let (modules, mut program) = (
-        ptx::parse(text).map_err(LoadError::Invalid)?,
-        Program::default(),
-    );
+    let parse = |text| ptx::parse(text).map_err(LoadError::Invalid);
+    let (mut modules, mut program) = (parse(text)?, Program::default());
+    let mut functions = modules.iter().flat_map(|module| &module.functions);
+    if functions.any(|function| function.name == "cudaCGSynchronize") {
+        modules.extend(parse(include_str!("grid_sync.ptx"))?);
+    }
     for (index, module) in modules.iter().enumerate() {
         program.version = program.version.max(module.version);
         program.target = program.target.max(module.target);
         program.debug |= module.debug;
+        program.is_gcc_openmp |= module
+            .variables
+            .iter()
+            .any(|variable| variable.name == "__nvptx_uni");
         program.files.extend(
             module
                 .files
@@ -181,6 +187,7 @@ fn declare_function(function: &syntax::Function<'_>) -> Function {
         ("malloc", 1) => Body::Builtin(Builtin::Malloc),
         ("free", 1) => Body::Builtin(Builtin::Free),
         ("__assertfail", 5) => Body::Builtin(Builtin::AssertFail),
+        ("cudaGraphSetConditional", 2) => Body::Builtin(Builtin::SetConditional),
         _ => Body::Missing,
     };
     Function {
@@ -209,18 +216,15 @@ fn place(program: &mut Program, variable: &Variable<'_>, checks: Checks) -> ptx:
         address,
         stride: variable.ty.size() * u64::from(variable.vector),
     };
-    if variable.range.is_some() {
-        return at.error("only registers can be declared as a range");
-    }
     if variable.opaque {
         return Ok(Symbol::Texture);
     }
-    if variable.linkage == Linkage::External {
-        return Ok(if space == Space::Shared {
-            symbol(0)
-        } else {
-            Symbol::Unresolved
-        });
+    match (variable.linkage, space) {
+        (Linkage::External, Space::Shared) if size == 0 => return Ok(symbol(0)),
+        // With a size it is static, as `ptxas` has it.
+        (Linkage::External, Space::Shared) => {}
+        (Linkage::External, _) => return Ok(Symbol::Unresolved),
+        _ => {}
     }
     if space == Space::Shared {
         let address = program.shared.len() as u64 * window::SHARED_STRIDE;
