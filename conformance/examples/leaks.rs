@@ -96,6 +96,8 @@ fn main() -> Result<(), Error> {
         .and_then(|text| text.parse().ok())
         .expect("a number of launches");
     let (dev, shared) = (Device::open()?, Arc::new(1));
+    // A thread of the pool allocates as it starts.
+    rayon::broadcast(|_| ());
     (0..60).for_each(|number| round(&dev, number, &shared));
     let before = IN_USE.load(Relaxed);
     (0..launches.div_ceil(3)).for_each(|number| round(&dev, number, &shared));

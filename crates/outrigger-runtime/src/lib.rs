@@ -24,7 +24,7 @@ mod transfer;
 pub use device::Device;
 pub use device::memory::Memory;
 pub use error::{Error, ErrorKind};
-pub use launch::{Closure, Fallback, launch, needs_host_results};
+pub use launch::{Closure, Fallback, Moment, launch, needs_host_results};
 pub use limits::Limits;
 pub use program::Launch;
 pub use transfer::Kept;

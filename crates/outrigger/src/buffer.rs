@@ -193,9 +193,7 @@ impl<T> Deref for Buffer<T> {
     #[inline]
     #[track_caller]
     fn deref(&self) -> &[T] {
-        let units: &[()] = &self.whole;
-        // SAFETY: the view has checked that the memory is in reach, and it holds that many values of `T`.
-        unsafe { std::slice::from_raw_parts(self.whole.place.address.cast(), units.len()) }
+        View::of(self.whole.place).as_slice()
     }
 }
 

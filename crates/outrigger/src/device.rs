@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 
-use outrigger_runtime::{self as runtime, Fallback, registry};
+use outrigger_runtime::{self as runtime, Fallback, Moment, registry};
 
 use crate::{Error, Limits};
 
@@ -107,7 +107,7 @@ impl<M: Math> Device<M> {
         mut loops: impl FnMut(&Self) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let fallback = match self.fallback {
-            Fallback::Processor if may_move => Fallback::Caller,
+            Fallback::Processor if may_move => Fallback::Caller(Moment::now()),
             other => other,
         };
         let site = self.site.or(Some(Location::caller()));

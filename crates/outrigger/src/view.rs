@@ -75,6 +75,24 @@ impl<'a, T> View<'a, T> {
     pub fn view(&self, range: impl RangeBounds<usize>) -> View<'a, T> {
         View::of(part::<T>(self.place, range))
     }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn as_slice(self) -> &'a [T] {
+        let owner = self.place.device;
+        let in_reach =
+            owner == Place::BORROWED || (owner == runtime::Device::HOST && !cfg!(debug_assertions));
+        let address = match in_reach || on_device() {
+            true => self.place.address,
+            false => runtime::host::reach_buffer(
+                owner,
+                self.place.address,
+                layout::<T>(self.place.length),
+            ),
+        };
+        // SAFETY: the items are in host memory, or a launch has checked that they are its device's.
+        unsafe { std::slice::from_raw_parts(address.cast(), self.place.length) }
+    }
 }
 
 impl<T> ViewMut<'_, T> {
@@ -144,19 +162,7 @@ impl<T> Deref for View<'_, T> {
     #[inline]
     #[track_caller]
     fn deref(&self) -> &[T] {
-        let owner = self.place.device;
-        let in_reach =
-            owner == Place::BORROWED || (owner == runtime::Device::HOST && !cfg!(debug_assertions));
-        let address = match in_reach || on_device() {
-            true => self.place.address,
-            false => runtime::host::reach_buffer(
-                owner,
-                self.place.address,
-                layout::<T>(self.place.length),
-            ),
-        };
-        // SAFETY: the items are in host memory, or a launch has checked that they are its device's.
-        unsafe { std::slice::from_raw_parts(address.cast(), self.place.length) }
+        View::as_slice(*self)
     }
 }
 

@@ -5,9 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use outrigger_abi::bounds::partition;
 use outrigger_abi::fault::{Kind, Record};
 use outrigger_abi::kernel::Tile;
+use outrigger_abi::manifest::Target;
 
 use super::messages::Outputs;
-use super::{Closure, Launch, blocks, messages};
+use super::{Closure, Launch, Moment, blocks, messages};
 use crate::driver::{Aftermath, Dispatch};
 use crate::program::Loop;
 use crate::transfer::{Captures, Transfer};
@@ -64,6 +65,11 @@ pub unsafe fn run(
         ErrorKind::Unsupported => unsupported(error.to_string()),
         _ => Failure::Final(error),
     };
+    // The processor's limits are documented, and its kernels are not dropped in silence.
+    let beyond_limits = |why: String| match target {
+        Target::Cpu => Failure::Final(refusal(device, launch, &why)),
+        _ => unsupported(why),
+    };
     let (kernel, images) = program.code(target).map_err(unsupported)?;
     let whole = Tile::of_size(launch.size);
 
@@ -77,7 +83,7 @@ pub unsafe fn run(
         &mut captures.arguments,
         &whole,
     )
-    .map_err(unsupported)?;
+    .map_err(beyond_limits)?;
     // SAFETY: the job borrows all that was gathered until this function returns.
     let transfer = driver
         .memory()
@@ -106,7 +112,10 @@ pub unsafe fn run(
         shared_bytes,
     };
     // SAFETY: the arguments are the kernel's, and each variant's guard is proved for its tile.
-    unsafe { driver.run(&dispatch) }.map_err(explain)?;
+    unsafe { driver.run(&dispatch) }.map_err(|error| match error.kind() {
+        ErrorKind::Unsupported => beyond_limits(error.to_string()),
+        _ => Failure::Final(error),
+    })?;
     let run = stopwatch.lap();
 
     // After a fault the outputs keep their old values, since an item may be half written.
@@ -135,9 +144,12 @@ pub unsafe fn run(
     {
         // SAFETY: as for sending.
         let atomics = unsafe { transfer.fetch_atomics() };
+        if aftermath.has_printed.load(Relaxed) || !matches!(atomics, Ok((_, false))) {
+            Moment::advance();
+        }
         result = atomics
             .map_err(Failure::Final)
-            .and_then(|atomics| Ok(atomics + result?));
+            .and_then(|(bytes, _)| Ok(bytes + result?));
     }
     log::Entry {
         items: whole.count(),

@@ -4,6 +4,7 @@ mod blocks;
 mod kernel;
 mod messages;
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
 use outrigger_abi::fault::Kind;
@@ -40,8 +41,28 @@ pub enum Fallback {
     None,
     /// It moves to the processor, if nothing of the attempt can be seen.
     Processor,
-    /// It is one of several loops that must move together. If none can have had effects, its error [says so](Error::may_move).
-    Caller,
+    /// It is one of several loops that must move together. If none has had an effect since that moment, its error
+    /// [says so](Error::may_move).
+    Caller(Moment),
+}
+
+/// A point in a thread's history. It changes when one of its launches on a GPU prints, or changes an atomic.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Moment(u64);
+
+thread_local! {
+    static EFFECTS: Cell<u64> = const { Cell::new(0) };
+}
+
+impl Moment {
+    /// The present.
+    pub fn now() -> Self {
+        Moment(EFFECTS.get())
+    }
+
+    fn advance() {
+        EFFECTS.set(EFFECTS.get() + 1);
+    }
 }
 
 /// Runs a loop, and waits for it.
@@ -72,9 +93,7 @@ pub unsafe fn launch(
         Fallback::Processor => unsafe {
             transfer::is_at_hand(registry::processor(), found, launch.job)
         },
-        Fallback::Caller => {
-            !found.routes.has_atomics && !found.code(target).is_ok_and(|code| code.0.prints)
-        }
+        Fallback::Caller(start) => start == Moment::now(),
     };
     let error = if found.strikes.load(Relaxed) >= MOST_STRIKES && can_move() {
         kernel::refusal(device, launch, "an earlier launch has shown that")
@@ -97,7 +116,7 @@ pub unsafe fn launch(
         }
     };
     match fallback {
-        Fallback::Caller => Err(error.movable()),
+        Fallback::Caller(_) => Err(error.movable()),
         // SAFETY: see above.
         _ => unsafe { self::launch(registry::processor(), launch, closure, Fallback::None) },
     }

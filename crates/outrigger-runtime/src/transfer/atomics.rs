@@ -76,15 +76,15 @@ impl Snapshot {
             .map(|(cells, values)| (cells.start, &values[..]))
     }
 
-    /// Stores the values that the device changed, and gives the number of bytes fetched.
+    /// Stores the values that the device changed. Gives the number of bytes fetched, and whether any had changed.
     ///
     /// # Safety
     ///
     /// The atomics must be alive.
-    pub unsafe fn write_back(&self, regions: &Regions) -> Result<usize, Error> {
+    pub unsafe fn write_back(&self, regions: &Regions) -> Result<(usize, bool), Error> {
         // All atomics lie in the staging block, in order, so one copy fetches them.
         let (Some((first, _)), Some((last, _))) = (self.runs.first(), self.runs.last()) else {
-            return Ok(0);
+            return Ok((0, false));
         };
         let base = regions.address_of(first.start);
         let fetched = regions.read(
@@ -98,11 +98,13 @@ impl Snapshot {
                 .fold(0, |number, &byte| number << 8 | u64::from(byte))
         };
         let mut clashes = 0;
+        let mut has_changed = false;
         for (cells, before) in &self.runs {
             let after =
                 &fetched[(regions.address_of(cells.start) - base) as usize..][..cells.bytes];
             // SAFETY: these bytes were sent as numbers, and the kernel stores only numbers there.
             let after = unsafe { after.assume_init_ref() };
+            has_changed |= before != after;
             let width = usize::from(cells.width);
             for (index, (old, new)) in before.chunks(width).zip(after.chunks(width)).enumerate() {
                 let stored = old == new
@@ -119,7 +121,7 @@ impl Snapshot {
             );
             return Err(Error::new(ErrorKind::Conflict, message));
         }
-        Ok(fetched.len())
+        Ok((fetched.len(), has_changed))
     }
 }
 

@@ -312,12 +312,12 @@ impl<'d> Transfer<'d> {
         Ok(image.bytes())
     }
 
-    /// Likewise, for the atomics that have changed.
+    /// Likewise, for the atomics that have changed. Also says whether there were any.
     ///
     /// # Safety
     ///
     /// As for [`send`](Self::send).
-    pub unsafe fn fetch_atomics(&self) -> Result<usize, Error> {
+    pub unsafe fn fetch_atomics(&self) -> Result<(usize, bool), Error> {
         // SAFETY: the job still borrows the atomics.
         unsafe { self.snapshot.write_back(&self.regions) }
     }

@@ -13,12 +13,11 @@ fn a_workspace_runs_tests_benches_and_installs() {
     let on_cpu = |words| succeeds(project.tool(words).env("OUTRIGGER_DEVICE", "cpu"));
     let results = "[true, true] [0, 1, 4, 9]";
 
-    // A dependency's loop that no device can run fails only when it is launched.
     assert_says(
         &on_cpu("run -p shop -- --dump -h"),
         &[
             &format!(r#"[107, 110, 113] {results} ["--dump", "-h"]"#),
-            "Mutex",
+            "6 under a lock",
         ],
     );
     assert_eq!(on_cpu("run --example demo"), "example [true]\n");
