@@ -62,8 +62,10 @@ pub struct Message {
 /// The sort of a fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
-    /// A panic.
+    /// A panic whose item cannot be run again.
     Panic,
+    /// A panic whose message is whole. The host can find its payload by running the item again, if these effects allow.
+    WholePanic(Effects),
     /// A panic whose message has gaps. The host can find the rest by running the item again, if these effects allow.
     PanicInPart(Effects),
     /// The item has come to what the device cannot do. The message is the words that follow "item 7".
@@ -172,7 +174,10 @@ impl Faults {
 impl Kind {
     /// Whether the host's closure would fail there too.
     pub fn is_panic(self) -> bool {
-        matches!(self, Kind::Panic | Kind::PanicInPart(_))
+        matches!(
+            self,
+            Kind::Panic | Kind::WholePanic(_) | Kind::PanicInPart(_)
+        )
     }
 }
 

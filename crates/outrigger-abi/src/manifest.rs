@@ -118,6 +118,10 @@ pub struct Kernel {
     pub prefers_host: bool,
     /// Whether the host's closure does what the kernel does, which it need not if it asks `on_device`.
     pub is_like_host: bool,
+    /// Whether it computes with floats.
+    pub has_floats: bool,
+    /// Whether it calls math functions of ours, whose last bits may differ from the host's.
+    pub has_own_math: bool,
     /// The symbols of functions without arguments that the host must have called before a launch.
     pub preparations: Vec<String>,
     /// What its blocks need on each target. A loop without threads has none.

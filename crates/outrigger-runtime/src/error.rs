@@ -1,6 +1,8 @@
 //! The error of every fallible call.
 
+use std::any::Any;
 use std::fmt;
+use std::sync::{Arc, Mutex};
 
 /// Why a device could not be opened, or a loop or a transfer failed. Its text names the cause and a way out.
 #[derive(Clone)]
@@ -12,6 +14,8 @@ struct Details {
     message: String,
     item: Option<usize>,
     may_move: bool,
+    /// That of a chain's panic, which has been shown.
+    payload: Option<Arc<Mutex<Box<dyn Any + Send>>>>,
 }
 
 /// The sort of an [`Error`].
@@ -44,6 +48,7 @@ impl Error {
             message: message.into(),
             item: None,
             may_move: false,
+            payload: None,
         }))
     }
 
@@ -63,6 +68,22 @@ impl Error {
     pub(crate) fn movable(mut self) -> Self {
         self.0.may_move = true;
         self
+    }
+
+    pub(crate) fn with_payload(mut self, payload: Box<dyn Any + Send>) -> Self {
+        self.0.payload = Some(Arc::new(Mutex::new(payload)));
+        self
+    }
+
+    /// Goes on with an item's panic, or starts one with this text.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn raise(self) -> ! {
+        let payload = self.0.payload.and_then(Arc::into_inner);
+        match payload.and_then(|payload| payload.into_inner().ok()) {
+            Some(payload) => std::panic::resume_unwind(payload),
+            None => panic!("{}", self.0.message),
+        }
     }
 
     /// Whether the caller that has asked for it should run its loops on the processor.

@@ -6,16 +6,18 @@ use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
 use std::panic::{self, AssertUnwindSafe, Location};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Once, OnceLock};
+use std::sync::{Mutex, Once, OnceLock};
 
 use outrigger_abi::kernel::Tile;
 
 use crate::driver::{Adapter, Rank};
-use crate::{Device, Error, Limits, Memory, device, log, schedule};
+use crate::{Device, Error, Limits, Manner, Memory, device, lock, log, schedule};
 
 thread_local! {
     /// The number of the device whose loop this thread is in.
     static IN_LOOP: Cell<Option<usize>> = const { Cell::new(None) };
+    /// Whether its panics are shown although it is.
+    static IS_SHOWN: Cell<bool> = const { Cell::new(false) };
     static PANIC_LOCATION: Cell<Option<String>> = const { Cell::new(None) };
     static COPIES: RefCell<Option<Copies>> = const { RefCell::new(None) };
 }
@@ -45,6 +47,7 @@ pub(crate) fn run(
     device: &Device,
     site: &Location,
     size: [u64; 3],
+    manner: Manner,
     work: &(dyn Fn(&Tile, &mut usize) + Sync),
     remark: Option<String>,
 ) -> Result<(), Error> {
@@ -60,11 +63,13 @@ pub(crate) fn run(
     RUNNING_LOOPS.fetch_add(1, Relaxed);
     schedule::spread(tile, schedule::Grain::ITEM, &|piece| {
         let mut item = 0;
-        let result = as_item(device.number(), || work(piece, &mut item));
-        let Err(payload) = result else {
+        let Some(panic) = as_item(device, manner, || work(piece, &mut item)) else {
             return ControlFlow::Continue(());
         };
-        let _first_wins = failure.set(describe(device, &*payload, item));
+        let _first_wins = failure.set(match panic.payload.is::<ForeignBuffer>() {
+            true => device::foreign_buffer(device.name()),
+            false => panic.into_error(item),
+        });
         ControlFlow::Break(())
     });
     RUNNING_LOOPS.fetch_sub(1, Relaxed);
@@ -78,26 +83,64 @@ pub(crate) fn run(
     failure.into_inner().map_or(Ok(()), Err)
 }
 
-/// Runs code as part of a loop of the device with that number.
-fn as_item(device: usize, work: impl FnOnce()) -> std::thread::Result<()> {
-    let was_in_loop = IN_LOOP.replace(Some(device));
+/// Runs host code, which may use rayon, as the one item of a loop.
+pub fn run_once(
+    device: &Device,
+    site: &Location,
+    manner: Manner,
+    work: impl FnOnce() + Send,
+) -> Result<(), Error> {
+    let work = Mutex::new(Some(work));
+    let item = |_: &Tile, _: &mut usize| lock(&work).take().into_iter().for_each(|work| work());
+    run(device, site, [1; 3], manner, &item, Some("on rayon".into()))
+}
+
+/// An item's panic on the host.
+pub(crate) struct Panic {
+    payload: Box<dyn Any + Send>,
+    pub location: Option<String>,
+    manner: Manner,
+}
+
+impl Panic {
+    pub fn into_error(self, item: usize) -> Error {
+        let owned = || self.payload.downcast_ref::<String>().map(String::as_str);
+        let text = self.payload.downcast_ref::<&str>().copied().or_else(owned);
+        let text = text.unwrap_or("a payload that is not text");
+        let error = Error::panic(item, self.location.as_deref(), text);
+        match self.manner {
+            Manner::Chain => error.with_payload(self.payload),
+            _ => error,
+        }
+    }
+}
+
+/// Runs code as part of a device's loop.
+fn as_item(device: &Device, manner: Manner, work: impl FnOnce()) -> Option<Panic> {
+    let was_in_loop = IN_LOOP.replace(Some(device.number()));
+    let was_shown = IS_SHOWN.replace(manner == Manner::Chain);
     // After a panic, outputs are documented to hold valid but unspecified values.
     let result = panic::catch_unwind(AssertUnwindSafe(work));
     IN_LOOP.set(was_in_loop);
-    result
+    IS_SHOWN.set(was_shown);
+    result.err().map(|payload| Panic {
+        payload,
+        location: PANIC_LOCATION.take(),
+        manner,
+    })
 }
 
-/// Runs one item of a device's loop, and gives the message and the location of its panic. It gets copies of the
-/// device's buffers, so it must not keep a pointer into one.
+/// Runs one item of a device's loop. It gets copies of the device's buffers, so it must not keep a pointer into one.
 pub(crate) fn try_item(
     device: &'static Device,
+    manner: Manner,
     work: impl FnOnce(),
-) -> Option<(String, Option<String>)> {
+) -> Option<Panic> {
     watch_panics();
     let outer = COPIES.replace(Some((device, Vec::new())));
-    let result = as_item(device.number(), work);
+    let panic = as_item(device, manner, work);
     COPIES.set(outer);
-    Some((text(&*result.err()?)?.into(), PANIC_LOCATION.take()))
+    panic.filter(|panic| !panic.payload.is::<ForeignBuffer>())
 }
 
 /// Where host code finds items of a buffer of the device numbered `owner`. It may only inside a loop of that device.
@@ -153,26 +196,14 @@ fn watch_panics() {
     if cfg!(panic = "unwind") && !std::thread::panicking() {
         HOOK.call_once(|| {
             let previous = panic::take_hook();
-            panic::set_hook(Box::new(move |info| match IN_LOOP.get().is_some() {
-                true => PANIC_LOCATION.set(info.location().map(Location::to_string)),
-                false => previous(info),
+            panic::set_hook(Box::new(move |info| {
+                if IN_LOOP.get().is_some() {
+                    PANIC_LOCATION.set(info.location().map(Location::to_string));
+                }
+                if IN_LOOP.get().is_none() || IS_SHOWN.get() {
+                    previous(info);
+                }
             }));
         });
     }
-}
-
-fn describe(device: &Device, payload: &(dyn Any + Send), item: usize) -> Error {
-    if payload.is::<ForeignBuffer>() {
-        return device::foreign_buffer(device.name());
-    }
-    Error::panic(
-        item,
-        PANIC_LOCATION.take().as_deref(),
-        text(payload).unwrap_or("a payload that is not text"),
-    )
-}
-
-fn text(payload: &(dyn Any + Send)) -> Option<&str> {
-    let owned = || payload.downcast_ref::<String>().map(String::as_str);
-    payload.downcast_ref::<&str>().copied().or_else(owned)
 }

@@ -2,12 +2,15 @@
 //!
 //! `driver` and `rpc` are public for the loader alone.
 
+pub mod choice;
 mod device;
 #[doc(hidden)]
 pub mod driver;
 mod error;
 pub mod foreign;
+mod history;
 pub mod host;
+mod image;
 mod launch;
 mod limits;
 mod log;
@@ -24,7 +27,7 @@ mod transfer;
 pub use device::Device;
 pub use device::memory::Memory;
 pub use error::{Error, ErrorKind};
-pub use launch::{Closure, Fallback, Moment, launch, needs_host_results};
+pub use launch::{Closure, Fallback, Manner, Moment, launch, needs_host_results};
 pub use limits::Limits;
 pub use program::Launch;
 pub use transfer::Kept;

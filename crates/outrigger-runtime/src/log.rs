@@ -1,5 +1,6 @@
 //! `OUTRIGGER_LOG`: one line on standard error for each launch.
 
+use std::fmt::Display;
 use std::io::Write;
 use std::panic::Location;
 use std::sync::LazyLock;
@@ -19,6 +20,15 @@ pub fn tell_of_move(why: &crate::Error, to: &str, is_news: bool) {
         // A closed stream is no reason to fail a loop.
         let _ = std::io::stderr()
             .write_all(format!("outrigger: moving a loop to `{to}`: {why}\n").as_bytes());
+    }
+}
+
+/// Says where some items of a chain go.
+pub fn tell_of_choice(site: &Location, items: usize, device: &str, why: impl Display) {
+    if *ENABLED {
+        let line = format!("outrigger: {site} sends {items} items to {device}: {why}\n");
+        // A closed stream is no reason to fail a loop.
+        let _ = std::io::stderr().write_all(line.as_bytes());
     }
 }
 

@@ -143,6 +143,17 @@ pub fn processor() -> &'static Device {
         .unwrap_or_else(host)
 }
 
+/// The devices that have been listed so far.
+pub(crate) fn listed() -> impl Iterator<Item = &'static Device> {
+    let lists = FAMILIES.iter().filter_map(|family| family.devices.get());
+    lists.flatten().flatten()
+}
+
+/// The device with that [number](Device::number).
+pub fn numbered(number: usize) -> Option<&'static Device> {
+    listed().find(|device| device.number() == number)
+}
+
 /// The `host` device.
 pub fn host() -> &'static Device {
     &FAMILIES[0].devices().expect("there is always a host")[0]

@@ -95,6 +95,14 @@ pub fn spread_with_stack(
     })
 }
 
+/// Runs work on one of rayon's threads, unless this is the child of a fork, which has none of them.
+pub fn in_pool<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    match Process::current() == Process::FIRST {
+        true => rayon::scope(|_| work()),
+        false => work(),
+    }
+}
+
 /// Runs a task on this thread, and on up to so many of rayon's that are free before it ends here.
 ///
 /// Unlike a scope, it does not wait for a helper that has not started. So a loop is never held up by what else the pool

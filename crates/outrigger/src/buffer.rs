@@ -2,15 +2,20 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Deref, RangeBounds};
+use std::mem::{MaybeUninit, needs_drop};
+use std::ops::{Deref, Range, RangeBounds};
 use std::sync::atomic;
 
 use outrigger_abi::captures::Place;
 use outrigger_runtime::Memory;
 
-use crate::loops::reserve;
+use crate::numbers::is_number;
+use crate::producer::{Cursor, Fresh, Moved, Part, Target, reserve};
 use crate::view::part;
-use crate::{Device, Error, ErrorKind, Math, View, ViewMut};
+use crate::{Device, Error, ErrorKind, Exact, Math, View, ViewMut};
+
+/// The most bytes of items that the host holds at once on their way to or from a GPU.
+const STAGED_BYTES: usize = 1 << 24;
 
 /// Items that stay on a device between loops. In a loop it reads as a slice, and `&mut buffer` is an output.
 ///
@@ -26,36 +31,108 @@ use crate::{Device, Error, ErrorKind, Math, View, ViewMut};
 /// ```
 ///
 /// Host code may ask its length, but reading its items there panics. (A release build lets it read a buffer of the
-/// `host` device.) Using it in a loop of another device is an error.
+/// `host` device.) Using it in a loop of another device is an error, and so on a GPU is using items that hold pointers.
 // The compiler knows this type by its path.
 pub struct Buffer<T> {
     /// Of units, since a view of `T` would need a lifetime.
     whole: View<'static, ()>,
-    memory: Memory,
+    allocation: Allocation,
     items: PhantomData<T>,
 }
 
+/// It does not name the items' type, so that a buffer may outlive what plain items borrow.
+struct Allocation {
+    memory: Memory,
+    /// How to drop the first items, and how many of them there are.
+    dropper: Option<(unsafe fn(&Memory, usize), usize)>,
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if let Some((drop_items, count)) = self.dropper {
+            // SAFETY: it is the function for these items, which nothing uses any more.
+            unsafe { drop_items(&self.memory, count) }
+        }
+    }
+}
+
 impl<M: Math> Device<M> {
-    /// Copies items into a new buffer.
-    pub fn upload<T: Copy>(&self, items: &[T]) -> Result<Buffer<T>, Error> {
-        // SAFETY: all of it is written before it is used.
-        let mut buffer = unsafe { self.uninitialised(items.len()) }?;
-        buffer.write_from(0, items)?;
-        Ok(buffer)
+    /// Clones items into a new buffer.
+    pub fn upload<T: Clone>(&self, items: &[T]) -> Result<Buffer<T>, Error> {
+        if !is_number::<T>() {
+            return self.filled(items.len(), |range, room| {
+                room.write_clone_of_slice(&items[range]);
+            });
+        }
+        // SAFETY: all of it is written, and a number's clone is its bytes.
+        unsafe {
+            let buffer = self.uninitialised::<T>(items.len())?;
+            let memory = &buffer.allocation.memory;
+            memory.write(memory.address(), items.as_ptr().cast(), size_of_val(items))?;
+            Ok(buffer)
+        }
     }
 
-    /// A new buffer of `length` copies of a value.
-    pub fn buffer<T: Copy>(&self, length: usize, value: T) -> Result<Buffer<T>, Error> {
-        const PIECE_BYTES: usize = 1 << 20;
-        // SAFETY: all of it is written before it is used.
-        let mut buffer = unsafe { self.uninitialised(length) }?;
-        if let Some(count) = PIECE_BYTES.checked_div(size_of::<T>()) {
-            let piece = vec![value; count.min(length).max(1)];
-            for start in (0..length).step_by(piece.len()) {
-                buffer.write_from(start, &piece[..piece.len().min(length - start)])?;
+    /// A new buffer of `length` clones of a value.
+    pub fn buffer<T: Clone>(&self, length: usize, value: T) -> Result<Buffer<T>, Error> {
+        self.filled(length, |_, room| {
+            room.iter_mut()
+                .for_each(|item| _ = item.write(value.clone()));
+        })
+    }
+
+    /// `fill` writes all the items of a range.
+    fn filled<T>(
+        &self,
+        length: usize,
+        fill: impl Fn(Range<usize>, &mut [MaybeUninit<T>]),
+    ) -> Result<Buffer<T>, Error> {
+        // SAFETY: each piece is written before it counts as an item.
+        unsafe {
+            let mut buffer = self.uninitialised::<T>(length)?;
+            let Allocation { memory, dropper } = &mut buffer.allocation;
+            let mut staged = Vec::<T>::new();
+            for range in pieces::<T>(length) {
+                let target = memory.address().wrapping_add(range.start * size_of::<T>());
+                if self.is_processor() {
+                    let room = std::slice::from_raw_parts_mut(target.cast(), range.len());
+                    fill(range.clone(), room);
+                } else {
+                    reserve(&mut staged, range.len())?;
+                    let room = &mut staged.spare_capacity_mut()[..range.len()];
+                    fill(range.clone(), room);
+                    memory.write(target, room.as_ptr().cast(), size_of_val(room))?;
+                }
+                *dropper = needs_drop::<T>().then_some((drop_items::<T>, range.end));
+            }
+            Ok(buffer)
+        }
+    }
+
+    /// Copies the bytes of items from one of its buffers to another.
+    ///
+    /// # Safety
+    ///
+    /// They must be as many. The caller must see to it that no item is dropped twice.
+    #[track_caller]
+    pub(crate) unsafe fn copy_items<T: Send>(
+        &self,
+        from: View<T>,
+        to: ViewMut<T>,
+    ) -> Result<(), Error> {
+        struct Copy<T>(Moved<T>, Fresh<T>);
+        impl<T: Send> Part for Copy<T> {
+            type Item = ();
+
+            #[inline]
+            unsafe fn get(&self, index: usize, cursor: &impl Cursor) {
+                // SAFETY: the caller vouches for the index.
+                unsafe { self.1.0.own(index, cursor).write(self.0.get(index, cursor)) }
             }
         }
-        Ok(buffer)
+        let part = Copy::<T>(Moved(Target::new(from.place)), Fresh(Target::new(to.place)));
+        // SAFETY: the caller vouches for the items.
+        unsafe { self.run_part(part, [to.len()]) }
     }
 
     /// # Safety
@@ -70,13 +147,57 @@ impl<M: Math> Device<M> {
         });
         Ok(Buffer {
             whole,
-            memory,
+            allocation: Allocation {
+                memory,
+                dropper: None,
+            },
             items: PhantomData,
         })
     }
 }
 
-impl<T: Copy> Buffer<T> {
+fn pieces<T>(length: usize) -> impl Iterator<Item = Range<usize>> {
+    let step = STAGED_BYTES.checked_div(size_of::<T>()).unwrap_or(length);
+    let starts = (0..length).step_by(step.max(1));
+    starts.map(move |start| start..start + step.max(1).min(length - start))
+}
+
+/// Lends the first items to the host, piece by piece. What it does to a GPU's items stays in a copy.
+///
+/// # Safety
+///
+/// The memory must hold so many items, which no loop is writing.
+unsafe fn visit<T>(
+    memory: &Memory,
+    length: usize,
+    mut lend: impl FnMut(*mut [T]),
+) -> Result<(), Error> {
+    let mut staged = Vec::<T>::new();
+    for range in pieces::<T>(length) {
+        let mut start = memory.address().wrapping_add(range.start * size_of::<T>());
+        if memory.device().limits().memory.is_some() {
+            reserve(&mut staged, range.len())?;
+            let source = std::mem::replace(&mut start, staged.as_mut_ptr().cast());
+            // SAFETY: the caller vouches for the items, and the vector has room.
+            unsafe { memory.read(source, start, range.len() * size_of::<T>()) }?;
+        }
+        lend(std::ptr::slice_from_raw_parts_mut(
+            start.cast(),
+            range.len(),
+        ));
+    }
+    Ok(())
+}
+
+/// # Safety
+///
+/// As for [`visit`], and nothing may use the items afterwards.
+unsafe fn drop_items<T>(memory: &Memory, length: usize) {
+    // SAFETY: the caller vouches for the items. Those of a device that has failed are lost with it.
+    let _ = unsafe { visit::<T>(memory, length, |items| items.drop_in_place()) };
+}
+
+impl<T> Buffer<T> {
     /// The number of items. Host code may ask it.
     pub fn len(&self) -> usize {
         self.whole.len()
@@ -87,19 +208,57 @@ impl<T: Copy> Buffer<T> {
         self.whole.is_empty()
     }
 
-    /// Copies all its items to the host.
-    pub fn to_vec(&self) -> Result<Vec<T>, Error> {
-        let mut items = reserve::<T>(self.len())?;
-        // SAFETY: the vector has room, the borrow keeps writers away, and the copy initialises every item.
+    /// Clones all its items to the host.
+    pub fn to_vec(&self) -> Result<Vec<T>, Error>
+    where
+        T: Clone,
+    {
+        let (mut items, memory) = (Vec::<T>::new(), &self.allocation.memory);
+        reserve(&mut items, self.len())?;
+        // SAFETY: the vector has room, the borrow keeps writers away, and a number's clone is its bytes.
         unsafe {
-            self.memory.read(
-                self.memory.address(),
-                items.as_mut_ptr().cast(),
-                self.len() * size_of::<T>(),
-            )?;
-            items.set_len(self.len());
+            if is_number::<T>() {
+                let bytes = self.len() * size_of::<T>();
+                memory.read(memory.address(), items.as_mut_ptr().cast(), bytes)?;
+                items.set_len(self.len());
+            } else {
+                visit(memory, self.len(), |piece| items.extend_from_slice(&*piece))?;
+            }
         }
         Ok(items)
+    }
+
+    /// As `clone`, which panics where this is an error. A GPU clones the items itself, unless they need a drop or it cannot.
+    ///
+    /// ```
+    /// let mut now = outrigger::Device::open()?.upload(&[1, 2])?;
+    /// let next = now.try_clone()?;
+    /// now.write_from(0, &[7])?;
+    /// assert_eq!(next.to_vec()?, [1, 2]);
+    /// # Ok::<(), outrigger::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn try_clone(&self) -> Result<Self, Error>
+    where
+        T: Clone + Send + Sync,
+    {
+        let dev = Device::<Exact>::new(self.allocation.memory.device());
+        if dev.is_processor() {
+            let Place {
+                address, length, ..
+            } = self.whole.place;
+            // SAFETY: the items lie in host memory, and the borrow keeps writers away.
+            return dev.upload(unsafe { std::slice::from_raw_parts(address.cast(), length) });
+        }
+        if const { !needs_drop::<T>() } {
+            // SAFETY: the loop writes each, and drops none.
+            let mut copy = unsafe { dev.uninitialised::<T>(self.len()) }?;
+            match dev.for_each(&mut copy, |i, item| *item = self[i].clone()) {
+                Err(error) if error.kind() == ErrorKind::Unsupported => {}
+                result => return result.map(|()| copy),
+            }
+        }
+        dev.upload(&self.to_vec()?)
     }
 
     /// Fills `target` with its items from `start` on.
@@ -112,21 +271,29 @@ impl<T: Copy> Buffer<T> {
     /// assert_eq!(part, [8, 0]);
     /// # Ok::<(), outrigger::Error>(())
     /// ```
-    pub fn read_into(&self, start: usize, target: &mut [T]) -> Result<(), Error> {
+    pub fn read_into(&self, start: usize, target: &mut [T]) -> Result<(), Error>
+    where
+        T: Copy,
+    {
         let source = self.address_of(start, target.len())?;
         // SAFETY: the range is checked, and the borrows keep writers away.
         unsafe {
-            self.memory
+            self.allocation
+                .memory
                 .read(source, target.as_mut_ptr().cast(), size_of_val(target))
         }
     }
 
     /// Replaces its items from `start` on with `source`.
-    pub fn write_from(&mut self, start: usize, source: &[T]) -> Result<(), Error> {
+    pub fn write_from(&mut self, start: usize, source: &[T]) -> Result<(), Error>
+    where
+        T: Copy,
+    {
         let target = self.address_of(start, source.len())?;
         // SAFETY: the range is checked, and the borrow is exclusive.
         unsafe {
-            self.memory
+            self.allocation
+                .memory
                 .write(target, source.as_ptr().cast(), size_of_val(source))
         }
     }
@@ -180,7 +347,21 @@ impl<T: Copy> Buffer<T> {
             );
             return Err(Error::new(ErrorKind::Shape, message));
         }
-        Ok(self.memory.address().wrapping_add(start * size_of::<T>()))
+        Ok(self
+            .allocation
+            .memory
+            .address()
+            .wrapping_add(start * size_of::<T>()))
+    }
+}
+
+impl<T: Clone + Send + Sync> Clone for Buffer<T> {
+    #[track_caller]
+    fn clone(&self) -> Self {
+        match self.try_clone() {
+            Ok(copy) => copy,
+            Err(error) => panic!("{error}"),
+        }
     }
 }
 
@@ -212,7 +393,7 @@ impl<T> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let mut fields = f.debug_struct("Buffer");
         fields
-            .field("device", &self.memory.device().name())
+            .field("device", &self.allocation.memory.device().name())
             .field("len", &self.whole.len())
             .finish()
     }

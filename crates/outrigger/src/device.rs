@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 
-use outrigger_runtime::{self as runtime, Fallback, Moment, registry};
+use outrigger_runtime::{self as runtime, Fallback, Manner, Moment, registry};
 
 use crate::{Error, Limits};
 
@@ -24,8 +24,7 @@ pub struct Device<M: Math = Exact> {
     pub(crate) inner: &'static runtime::Device,
     /// Where the user called the loop, if another thread or a closure launches it.
     pub(crate) site: Option<&'static Location<'static>>,
-    /// Whether other devices run other parts of its loops.
-    pub(crate) is_grouped: bool,
+    pub(crate) manner: Manner,
     pub(crate) fallback: Fallback,
     math: PhantomData<M>,
 }
@@ -85,17 +84,17 @@ impl Device {
 }
 
 impl<M: Math> Device<M> {
-    fn new(inner: &'static runtime::Device) -> Self {
+    pub(crate) fn new(inner: &'static runtime::Device) -> Self {
         Device {
             inner,
             site: None,
-            is_grouped: false,
+            manner: Manner::Alone,
             fallback: Fallback::None,
             math: PhantomData,
         }
     }
 
-    fn falling_back(self, fallback: Fallback) -> Self {
+    pub(crate) fn falling_back(self, fallback: Fallback) -> Self {
         Device { fallback, ..self }
     }
 
@@ -117,20 +116,37 @@ impl<M: Math> Device<M> {
             ..self.clone()
         }) {
             Err(error) if error.may_move() => loops(&Device {
-                inner: registry::processor(),
                 site,
-                ..self.clone()
+                ..self.on_processor()
             }),
             result => result,
         }
     }
 
-    pub(crate) fn in_group(&self, site: &'static Location<'static>) -> Self {
+    pub(crate) fn called(&self, manner: Manner, site: &'static Location<'static>) -> Self {
         Device {
             site: Some(site),
-            is_grouped: true,
+            manner,
             ..self.clone()
         }
+    }
+
+    pub(crate) fn on_processor(&self) -> Self {
+        Device {
+            inner: registry::processor(),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn is_processor(&self) -> bool {
+        self.limits().memory.is_none()
+    }
+
+    /// Runs host code that may use rayon as the one item of a loop. The device must be the processor.
+    #[track_caller]
+    pub(crate) fn as_one_item(&self, work: impl FnOnce() + Send) -> Result<(), Error> {
+        let site = self.site.unwrap_or(Location::caller());
+        runtime::host::run_once(self.inner, site, self.manner, work)
     }
 
     /// The name that opens it.

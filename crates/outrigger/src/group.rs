@@ -5,8 +5,12 @@ use std::panic::{Location, resume_unwind};
 use std::sync::OnceLock;
 use std::thread;
 
-use crate::job::{Cursor, Job, Rerun};
-use crate::loops::{divide, position};
+use outrigger_runtime::Manner;
+
+use crate::job::Job;
+use crate::loops::{countable, divide, each, each_2d};
+use crate::producer::{Indices, Integer, Map, Producer, Window};
+use crate::reduce::subtrees;
 use crate::{Device, Error, ErrorKind, Exact, Lend, Math, Outputs};
 
 /// Devices that share each loop. Each runs one contiguous part of the items, and all run at the same time.
@@ -57,35 +61,8 @@ impl<M: Math> Group<M> {
         outputs: O,
         body: impl for<'i> Fn(usize, <O as Lend<'i>>::Item) + Sync,
     ) -> Result<(), Error> {
-        struct Part<'a, O: Outputs, F>(O::Targets, usize, &'a F);
-        impl<O: Outputs, F: for<'i> Fn(usize, <O as Lend<'i>>::Item) + Sync> Job for Part<'_, O, F> {
-            #[inline]
-            unsafe fn run(&self, [offset, ..]: [usize; 3], cursor: &mut impl Cursor) {
-                let i = self.1.wrapping_add(offset);
-                cursor.begin(i);
-                // SAFETY: the space is as long as this part of the outputs.
-                self.2(i, unsafe { O::lend(&self.0, offset, cursor) });
-            }
-
-            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
-                let offset = item - self.1;
-                run(
-                    &Part(O::within_reach(&self.0, offset), self.1, self.2),
-                    [offset, 0, 0],
-                );
-            }
-        }
-        let (targets, length) = outputs.into_targets(self.members[0].0.inner)?;
-        let shares = self.share(length, 1);
-        let parts = narrow::<O, M>(&targets, &shares, 1)?;
-        let jobs: Vec<_> = (parts.into_iter().zip(&shares))
-            .map(|(part, share)| Part::<O, _>(part, share.1.start, &body))
-            .collect();
-        together(shares.len(), &|index| {
-            let (device, items) = &shares[index];
-            // SAFETY: see above. The parts are disjoint.
-            unsafe { device.run(&jobs[index], [items.len(), 1, 1]) }
-        })
+        let items = each(outputs, &body)?;
+        self.run_all(&items, [items.outline().length])
     }
 
     /// As [`Device::for_each_2d`]. Each device takes whole rows.
@@ -96,51 +73,50 @@ impl<M: Math> Group<M> {
         width: usize,
         body: impl for<'i> Fn(usize, usize, <O as Lend<'i>>::Item) + Sync,
     ) -> Result<(), Error> {
-        struct Band<'a, O: Outputs, F>(O::Targets, [usize; 2], &'a F);
-        impl<O: Outputs, F: for<'i> Fn(usize, usize, <O as Lend<'i>>::Item) + Sync> Job for Band<'_, O, F> {
-            const AXES: u8 = 2;
-            #[inline]
-            unsafe fn run(&self, [x, row, _]: [usize; 3], cursor: &mut impl Cursor) {
-                let [width, top] = self.1;
-                let y = top.wrapping_add(row);
-                cursor.begin(position(x, y, width));
-                // SAFETY: the space has one index for each element of this band.
-                self.2(x, y, unsafe {
-                    O::lend(&self.0, position(x, row, width), cursor)
-                });
-            }
+        let items = each_2d(outputs, &body)?;
+        let height = divide(items.outline().length, width, "width")?;
+        self.run_all(&items, [width, height])
+    }
 
-            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
-                let [width, top] = self.1;
-                let job = Band(O::within_reach(&self.0, item - top * width), self.1, self.2);
-                run(&job, [item % width, item / width - top, 0]);
-            }
+    /// Runs items that have not run before, and fill that space. The devices share its last axis.
+    #[track_caller]
+    fn run_all<const AXES: usize>(
+        &self,
+        items: &impl Producer<Item = ()>,
+        whole: [usize; AXES],
+    ) -> Result<(), Error> {
+        let shares = self.share(whole[AXES - 1], 1);
+        let layer: usize = whole[..AXES - 1].iter().product();
+        for (device, _) in &shares {
+            device.inner.check_owner(items.outline().owner)?;
         }
-        let (targets, length) = outputs.into_targets(self.members[0].0.inner)?;
-        let shares = self.share(divide(length, width, "width")?, 1);
-        let bands = narrow::<O, M>(&targets, &shares, width)?;
-        let jobs: Vec<_> = (bands.into_iter().zip(&shares))
-            .map(|(band, share)| Band::<O, _>(band, [width, share.1.start], &body))
-            .collect();
         together(shares.len(), &|index| {
-            let (device, rows) = &shares[index];
-            // SAFETY: see above. The bands are disjoint.
-            unsafe { device.run(&jobs[index], [width, rows.len(), 1]) }
+            let ((device, layers), mut size) = (&shares[index], whole);
+            size[AXES - 1] = layers.len();
+            let job = Job {
+                part: items.part(layers.start * layer..layers.end * layer),
+                size,
+                origin: layers.start,
+            };
+            // SAFETY: see above. The parts are disjoint.
+            unsafe { device.run(&job) }
         })
     }
 
     /// As [`Device::reduce`], with the same tree, so the result does not depend on the devices or their weights.
     #[track_caller]
-    pub fn reduce<T: Clone + Send + Sync>(
+    pub fn reduce<T: Clone + Send + Sync, R: Indices>(
         &self,
-        range: Range<usize>,
+        range: R,
         identity: T,
-        map: impl Fn(usize) -> T + Sync,
+        map: impl Fn(R::Index) -> T + Sync,
         combine: impl Fn(T, T) -> T + Sync,
     ) -> Result<T, Error> {
         // Each device reduces whole subtrees, one launch after another. Coarse cuts keep them few.
         const CUTS_PER_DEVICE: usize = 16;
-        let length = range.len();
+        let indices = countable(range)?;
+        let (leaves, first) = (Map(indices, &map), indices.start.as_item());
+        let length = leaves.outline().length;
         let unit = (length / (CUTS_PER_DEVICE * self.members.len())).next_power_of_two();
         let shares = self.share(length, unit);
         let values: Vec<OnceLock<Vec<_>>> = shares.iter().map(|_| OnceLock::new()).collect();
@@ -148,11 +124,12 @@ impl<M: Math> Group<M> {
             let (device, items) = &shares[index];
             let mut found = Vec::new();
             for tree in subtrees(items.clone(), length) {
-                let items = range.start + tree.start..range.start + tree.end;
-                found.push((
-                    tree.start,
-                    device.reduce(items, identity.clone(), &map, &combine)?,
-                ));
+                let item = first.wrapping_add(tree.start);
+                let own = Window::of(&leaves, tree.clone());
+                // SAFETY: the subtrees are disjoint and not empty, and have no buffers.
+                found.push((tree.start, unsafe {
+                    device.reduce_all(&own, item, &combine)
+                }?));
             }
             values[index].get_or_init(|| found);
             Ok(())
@@ -166,10 +143,10 @@ impl<M: Math> Group<M> {
             .collect();
         while let Some(index) = lowest_joint(values.iter().map(|value| value.0)) {
             let ((_, right), (start, left)) = (values.remove(index), &mut values[index - 1]);
-            let (item, pair) = (range.start + *start, (left.clone(), right));
+            let (item, pair) = (first.wrapping_add(*start), (left.clone(), right));
             let joined = shares[0]
                 .0
-                .map(item..item + 1, |_| combine(pair.0.clone(), pair.1.clone()))?;
+                .map(item..=item, |_| combine(pair.0.clone(), pair.1.clone()))?;
             *left = joined.into_iter().next().expect("one item was asked for");
         }
         Ok(values.pop().map_or(identity, |value| value.1))
@@ -186,28 +163,15 @@ impl<M: Math> Group<M> {
             let end =
                 ((units * weight + total / 2) / total * unit as u128).min(length as u128) as usize;
             if start < end {
-                shares.push((member.0.in_group(Location::caller()), start..end));
+                shares.push((
+                    member.0.called(Manner::Grouped, Location::caller()),
+                    start..end,
+                ));
             }
             start = end;
         }
         shares
     }
-}
-
-/// Each share's part of the outputs, which have `width` elements for each of its items.
-fn narrow<O: Outputs, M: Math>(
-    targets: &O::Targets,
-    shares: &[Share<M>],
-    width: usize,
-) -> Result<Vec<O::Targets>, Error> {
-    let part = |(device, items): &Share<M>| {
-        O::part(
-            targets,
-            device.inner,
-            items.start * width..items.end * width,
-        )
-    };
-    shares.iter().map(part).collect()
 }
 
 /// Calls `work` for each index below `count` at the same time, and gives the first one's error.
@@ -223,23 +187,6 @@ fn together(count: usize, work: &(dyn Fn(usize) -> Result<(), Error> + Sync)) ->
                 Err(_no_thread_to_spare) => work(index),
             })
         })
-    })
-}
-
-/// The largest subtrees of a reduction of `length` items that cover some of them, in order.
-fn subtrees(mut items: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
-    std::iter::from_fn(move || {
-        let start = items.clone().next()?;
-        let end = |level| {
-            start
-                .saturating_add(1usize.checked_shl(level).unwrap_or(usize::MAX))
-                .min(length)
-        };
-        items.start = (0..=start.trailing_zeros())
-            .rev()
-            .map(end)
-            .find(|&end| end <= items.end)?;
-        Some(start..items.start)
     })
 }
 

@@ -1,5 +1,16 @@
 //! Runs ordinary Rust closures on GPUs and SIMD CPUs.
 //!
+//! A rayon program needs only [another prelude](iter):
+//!
+//! ```
+//! use outrigger::prelude::*;
+//!
+//! let (x, y) = (vec![1.0f32, 2.0, 3.0], vec![10.0f32; 3]);
+//! assert_eq!(x.par_iter().zip(&y).map(|(x, y)| x * y).sum::<f32>(), 60.0);
+//! ```
+//!
+//! A [`Device`] has loops by index, in which a failure is a value:
+//!
 //! ```
 //! # fn main() -> Result<(), outrigger::Error> {
 //! let dev = outrigger::Device::open()?;
@@ -12,7 +23,6 @@
 //!
 //! After a plain `cargo build`, loops run on the `host` device: the closure as rustc compiled it, on rayon's threads.
 //! `cargo outrigger build` also compiles each closure, with all that it calls and captures, for the other devices.
-//! Start at [`Device`].
 //!
 //! # What a loop means
 //!
@@ -24,6 +34,18 @@
 //! - On `host`, the line comes from a panic hook that is chained to the program's own when the first loop runs. With
 //!   `panic = "abort"`, a panic on `host` aborts.
 
+/// Calls a macro with the members of each tuple of up to twelve.
+macro_rules! for_tuples {
+    ($then:ident) => {
+        for_tuples!($then [] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11);
+    };
+    ($then:ident [$($done:tt)*]) => {};
+    ($then:ident [$($member:ident $index:tt)*] $next:ident $place:tt $($rest:tt)*) => {
+        $then!($($member $index,)* $next $place);
+        for_tuples!($then [$($member $index)* $next $place] $($rest)*);
+    };
+}
+
 mod atomic;
 pub mod block;
 mod buffer;
@@ -31,11 +53,15 @@ mod device;
 mod export;
 mod extent;
 mod group;
+pub mod iter;
 mod job;
 mod loops;
 mod module;
+mod numbers;
 mod outputs;
+pub mod prelude;
 mod primitives;
+mod producer;
 mod reduce;
 mod resident;
 #[doc(hidden)]
@@ -47,10 +73,11 @@ pub use buffer::{Buffer, HasAtomic};
 pub use device::{Device, Exact, FastMath, Math};
 pub use group::Group;
 pub use module::{Call, Module};
-pub use outputs::{Lend, Output, Outputs};
+pub use outputs::{ChunkLengths, Lend, Output, Outputs};
 pub use outrigger_abi::export::Thread;
 pub use outrigger_runtime::{Error, ErrorKind, Limits};
 pub use primitives::SortKey;
+pub use producer::Indices;
 pub use resident::Resident;
 pub use view::{View, ViewMut};
 

@@ -1,15 +1,12 @@
 //! The loops over items.
 
-use std::convert::identity;
-use std::mem::needs_drop;
-use std::ops::Range;
-
-use crate::job::{Cursor, Job, Rerun};
-use crate::outputs::{Fresh, Target, borrowed};
-use crate::{Device, Error, ErrorKind, Lend, Math, Output, Outputs};
+use crate::job::{Job, Zero};
+use crate::outputs::sealed::Lengths;
+use crate::producer::{Count, Indices, Integer, Map, Positions, Producer, Room};
+use crate::{ChunkLengths, Device, Error, ErrorKind, Lend, Math, Outputs};
 
 impl<M: Math> Device<M> {
-    /// Calls `body(i, item)` for each item of one output, or of two to four of the same length.
+    /// Calls `body(i, item)` for each item of one output, or of up to twelve of the same length.
     ///
     /// ```
     /// let dev = outrigger::Device::open()?;
@@ -32,22 +29,8 @@ impl<M: Math> Device<M> {
         outputs: O,
         body: impl for<'i> Fn(usize, <O as Lend<'i>>::Item) + Sync,
     ) -> Result<(), Error> {
-        struct Each<'a, O: Outputs, F>(O::Targets, &'a F);
-        impl<O: Outputs, F: for<'i> Fn(usize, <O as Lend<'i>>::Item) + Sync> Job for Each<'_, O, F> {
-            #[inline]
-            unsafe fn run(&self, [i, ..]: [usize; 3], cursor: &mut impl Cursor) {
-                cursor.begin(i);
-                // SAFETY: the space is as long as the outputs.
-                self.1(i, unsafe { O::lend(&self.0, i, cursor) });
-            }
-
-            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
-                run(&Each(O::within_reach(&self.0, item), self.1), [item, 0, 0]);
-            }
-        }
-        let (targets, length) = outputs.into_targets(self.inner)?;
-        // SAFETY: see above.
-        unsafe { self.run(&Each::<O, _>(targets, &body), [length, 1, 1]) }
+        let items = each(outputs, &body)?;
+        self.run_all(&items, [items.outline().length])
     }
 
     /// Calls `body(x, y, item)` for each item of row-major outputs. It is an error unless `width` divides the length.
@@ -65,26 +48,9 @@ impl<M: Math> Device<M> {
         width: usize,
         body: impl for<'i> Fn(usize, usize, <O as Lend<'i>>::Item) + Sync,
     ) -> Result<(), Error> {
-        struct Grid<'a, O: Outputs, F>(O::Targets, usize, &'a F);
-        impl<O: Outputs, F: for<'i> Fn(usize, usize, <O as Lend<'i>>::Item) + Sync> Job for Grid<'_, O, F> {
-            const AXES: u8 = 2;
-            #[inline]
-            unsafe fn run(&self, [x, y, _]: [usize; 3], cursor: &mut impl Cursor) {
-                let i = position(x, y, self.1);
-                cursor.begin(i);
-                // SAFETY: the space has one index for each element.
-                self.2(x, y, unsafe { O::lend(&self.0, i, cursor) });
-            }
-
-            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
-                let job = Grid(O::within_reach(&self.0, item), self.1, self.2);
-                run(&job, [item % self.1, item / self.1, 0]);
-            }
-        }
-        let (targets, length) = outputs.into_targets(self.inner)?;
-        let height = divide(length, width, "width")?;
-        // SAFETY: see above.
-        unsafe { self.run(&Grid::<O, _>(targets, width, &body), [width, height, 1]) }
+        let items = each_2d(outputs, &body)?;
+        let height = divide(items.outline().length, width, "width")?;
+        self.run_all(&items, [width, height])
     }
 
     /// Calls `body(x, y, z, item)` for each item of outputs that lie row by row, then plane by plane. It is an error
@@ -104,37 +70,10 @@ impl<M: Math> Device<M> {
         height: usize,
         body: impl for<'i> Fn(usize, usize, usize, <O as Lend<'i>>::Item) + Sync,
     ) -> Result<(), Error> {
-        struct Volume<'a, O: Outputs, F>(O::Targets, [usize; 2], &'a F);
-        impl<O: Outputs, F: for<'i> Fn(usize, usize, usize, <O as Lend<'i>>::Item) + Sync> Job
-            for Volume<'_, O, F>
-        {
-            const AXES: u8 = 3;
-            #[inline]
-            unsafe fn run(&self, [x, y, z]: [usize; 3], cursor: &mut impl Cursor) {
-                let i = position(x, position(y, z, self.1[1]), self.1[0]);
-                cursor.begin(i);
-                // SAFETY: the space has one index for each element.
-                self.2(x, y, z, unsafe { O::lend(&self.0, i, cursor) });
-            }
-
-            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
-                let [width, height] = self.1;
-                let job = Volume(O::within_reach(&self.0, item), self.1, self.2);
-                run(
-                    &job,
-                    [item % width, item / width % height, item / width / height],
-                );
-            }
-        }
-        let (targets, length) = outputs.into_targets(self.inner)?;
-        let depth = divide(divide(length, width, "width")?, height, "height")?;
-        // SAFETY: see above.
-        unsafe {
-            self.run(
-                &Volume::<O, _>(targets, [width, height], &body),
-                [width, height, depth],
-            )
-        }
+        let body = &body;
+        let items = placed(outputs.items()?, move |[x, y, z], item| body(x, y, z, item));
+        let rows = divide(items.outline().length, width, "width")?;
+        self.run_all(&items, [width, height, divide(rows, height, "height")?])
     }
 
     /// Calls `body(i, chunk)` for each `length` items of an output, such as each row. The last chunk may be short.
@@ -145,45 +84,28 @@ impl<M: Math> Device<M> {
     /// assert_eq!(rows, [1, 2, 3, 8, 9]);
     /// # Ok::<(), outrigger::Error>(())
     /// ```
+    ///
+    /// Several outputs may each have a length of their own, and must have as many chunks:
+    ///
+    /// ```
+    /// let (mut rows, mut sums) = ([1, 2, 3, 4], [0; 2]);
+    /// outrigger::Device::open()?.for_each_chunk((&mut rows, &mut sums), [2, 1], |_, (row, sum)| {
+    ///     row.reverse();
+    ///     sum[0] = row.iter().sum();
+    /// })?;
+    /// assert_eq!((rows, sums), ([2, 1, 4, 3], [3, 7]));
+    /// # Ok::<(), outrigger::Error>(())
+    /// ```
     #[track_caller]
-    pub fn for_each_chunk<O: Output>(
+    pub fn for_each_chunk<O: Outputs>(
         &self,
-        output: O,
-        length: usize,
-        body: impl Fn(usize, &mut [O::Item]) + Sync,
+        outputs: O,
+        length: impl ChunkLengths,
+        body: impl for<'i> Fn(usize, <O as Lend<'i>>::Chunk) + Sync,
     ) -> Result<(), Error> {
-        struct Chunks<'a, T, F>(Target<T>, usize, &'a F);
-        impl<T: Send, F: Fn(usize, &mut [T]) + Sync> Job for Chunks<'_, T, F> {
-            #[inline]
-            unsafe fn run(&self, [i, ..]: [usize; 3], cursor: &mut impl Cursor) {
-                cursor.begin(i);
-                let start = position(0, i, self.1);
-                let length = self.1.min(self.0.place.length.wrapping_sub(start));
-                // SAFETY: the space has one index for each chunk, and chunks are disjoint.
-                self.2(i, unsafe {
-                    std::slice::from_raw_parts_mut(self.0.element(start), length)
-                });
-            }
-
-            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
-                let end = self.0.place.length.min((item + 1).saturating_mul(self.1));
-                run(
-                    &Chunks(self.0.within_reach(end), self.1, self.2),
-                    [item, 0, 0],
-                );
-            }
-        }
-        let target = output.into_target();
-        let items = target.length_on(self.inner)?;
-        if length == 0 && items != 0 {
-            return Err(Error::new(
-                ErrorKind::Shape,
-                "a chunk's length must not be 0",
-            ));
-        }
-        let count = items.div_ceil(length.max(1));
-        // SAFETY: see above.
-        unsafe { self.run(&Chunks(target, length, &body), [count, 1, 1]) }
+        let (chunks, body) = (outputs.chunks(Lengths::as_slice(&length))?, &body);
+        let items = placed(chunks, move |[i, ..], chunk| body(i, chunk));
+        self.run_all(&items, [items.outline().length])
     }
 
     /// Collects `body(i)` for each index of a range. Nothing is copied in for the result.
@@ -193,62 +115,19 @@ impl<M: Math> Device<M> {
     /// # Ok::<(), outrigger::Error>(())
     /// ```
     #[track_caller]
-    pub fn map<T: Send>(
+    pub fn map<T: Send, R: Indices>(
         &self,
-        range: Range<usize>,
-        body: impl Fn(usize) -> T + Sync,
+        range: R,
+        body: impl Fn(R::Index) -> T + Sync,
     ) -> Result<Vec<T>, Error> {
-        if const { needs_drop::<T>() } {
-            // After a panic, each slot tells whether it has a value to drop.
-            let mut slots = empty_slots(range.len())?;
-            // SAFETY: a slot without a value needs no drop.
-            unsafe { self.fill(slots.as_mut_ptr(), range, &body, Some) }?;
-            return Ok(Vec::from_iter(
-                slots
-                    .into_iter()
-                    .map(|slot| slot.expect("each item has run")),
-            ));
-        }
-        let mut results = reserve(range.len())?;
-        // SAFETY: it has room. Once every item has run, every element is initialised.
+        let (indices, body) = (countable(range)?, &body);
+        let mut room = Room::new(indices.outline().length, Vec::new())?;
+        // SAFETY: the room outlives the loop, which gives each of its spots a value.
         unsafe {
-            self.fill(results.as_mut_ptr(), range.clone(), &body, identity)?;
-            results.set_len(range.len());
+            let items = (indices, room.spots());
+            self.run_from(indices, &mapped(items, move |(i, spot)| spot.put(body(i))))?;
+            Ok(room.into_vec())
         }
-        Ok(results)
-    }
-
-    /// Writes `wrap(body(i))` for each index.
-    ///
-    /// # Safety
-    ///
-    /// `results` must have room for them, and hold nothing that needs a drop.
-    #[track_caller]
-    unsafe fn fill<T, R: Send, F: Fn(usize) -> T + Sync, W: Fn(T) -> R + Sync>(
-        &self,
-        results: *mut R,
-        range: Range<usize>,
-        body: &F,
-        wrap: W,
-    ) -> Result<(), Error> {
-        struct Map<'a, R, F, W>(Fresh<R>, usize, &'a F, W);
-        impl<T, R: Send, F: Fn(usize) -> T + Sync, W: Fn(T) -> R + Sync> Job for Map<'_, R, F, W> {
-            #[inline]
-            unsafe fn run(&self, [offset, ..]: [usize; 3], cursor: &mut impl Cursor) {
-                let i = self.1.wrapping_add(offset);
-                cursor.begin(i);
-                let value = self.3(self.2(i));
-                // SAFETY: the space is as long as the result.
-                unsafe { cursor.own(self.0.0.element(offset)).write(value) };
-            }
-
-            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
-                run(self, [item - self.1, 0, 0]);
-            }
-        }
-        let target = Fresh(Target::new(borrowed(results, range.len())));
-        // SAFETY: see above.
-        unsafe { self.run(&Map(target, range.start, body, wrap), [range.len(), 1, 1]) }
     }
 
     /// Calls `body(i)` for each index of a range. Its effects go through captured atomics.
@@ -264,29 +143,81 @@ impl<M: Math> Device<M> {
     /// # Ok::<(), outrigger::Error>(())
     /// ```
     #[track_caller]
-    pub fn for_range(&self, range: Range<usize>, body: impl Fn(usize) + Sync) -> Result<(), Error> {
-        struct Indices<'a, F>(usize, &'a F);
-        impl<F: Fn(usize) + Sync> Job for Indices<'_, F> {
-            #[inline]
-            unsafe fn run(&self, [offset, ..]: [usize; 3], cursor: &mut impl Cursor) {
-                let i = self.0.wrapping_add(offset);
-                cursor.begin(i);
-                self.1(i);
-            }
+    pub fn for_range<R: Indices>(
+        &self,
+        range: R,
+        body: impl Fn(R::Index) + Sync,
+    ) -> Result<(), Error> {
+        let indices = countable(range)?;
+        self.run_from(indices, &Map(indices, &body))
+    }
 
-            unsafe fn repeat(&self, item: usize, run: Rerun<Self>) {
-                run(self, [item - self.0, 0, 0]);
-            }
-        }
-        // SAFETY: the job has no outputs.
-        unsafe { self.run(&Indices(range.start, &body), [range.len(), 1, 1]) }
+    /// Runs items that have not run before, and fill that space.
+    #[track_caller]
+    fn run_all<const AXES: usize>(
+        &self,
+        items: &impl Producer<Item = ()>,
+        size: [usize; AXES],
+    ) -> Result<(), Error> {
+        let outline = items.outline();
+        self.inner.check_owner(outline.owner)?;
+        let (part, origin) = (items.part(0..outline.length), Zero);
+        // SAFETY: see above.
+        unsafe { self.run(&Job { part, size, origin }) }
+    }
+
+    /// Likewise, for one item of host memory for each of these indices.
+    #[track_caller]
+    fn run_from<I: Integer>(
+        &self,
+        indices: Count<I>,
+        items: &impl Producer<Item = ()>,
+    ) -> Result<(), Error> {
+        let length = indices.outline().length;
+        let job = Job {
+            part: items.part(0..length),
+            size: [length],
+            origin: indices.start.as_item(),
+        };
+        // SAFETY: see above.
+        unsafe { self.run(&job) }
     }
 }
 
-/// A position in row-major order. It cannot overflow, and wrapping keeps a debug build's check out of the kernel.
-#[inline]
-pub(crate) fn position(column: usize, row: usize, width: usize) -> usize {
-    row.wrapping_mul(width).wrapping_add(column)
+/// The items of `for_each`.
+pub(crate) fn each<'a, O: Outputs + 'a>(
+    outputs: O,
+    body: &'a (impl for<'i> Fn(usize, <O as Lend<'i>>::Item) + Sync),
+) -> Result<impl Producer<Item = ()>, Error> {
+    Ok(placed(outputs.items()?, move |[i, ..], item| body(i, item)))
+}
+
+/// Those of `for_each_2d`.
+pub(crate) fn each_2d<'a, O: Outputs + 'a>(
+    outputs: O,
+    body: &'a (impl for<'i> Fn(usize, usize, <O as Lend<'i>>::Item) + Sync),
+) -> Result<impl Producer<Item = ()>, Error> {
+    Ok(placed(outputs.items()?, move |[x, y, _], item| {
+        body(x, y, item)
+    }))
+}
+
+fn placed<P: Producer>(
+    items: P,
+    body: impl Fn([usize; 3], P::Item) + Send + Sync,
+) -> impl Producer<Item = ()> {
+    mapped((Positions, items), move |(at, item)| body(at, item))
+}
+
+/// Unlike `Map` itself, it tells a closure the type of its argument.
+pub(crate) fn mapped<P: Producer, R, F: Fn(P::Item) -> R>(items: P, body: F) -> Map<P, F> {
+    Map(items, body)
+}
+
+pub(crate) fn countable<R: Indices>(range: R) -> Result<Count<R::Index>, Error> {
+    let indices = range.into_count();
+    let message = "a range has more than `usize::MAX` numbers; work on smaller parts";
+    (indices.length.map(|_| indices)).ok_or_else(|| Error::new(ErrorKind::Shape, message))
 }
 
 /// How many times a side goes into a length. An empty output fits any side, even one of 0.
@@ -299,24 +230,6 @@ pub(crate) fn divide(length: usize, side: usize, what: &str) -> Result<usize, Er
             format!("a {what} of {side} does not divide {length}"),
         )),
     }
-}
-
-/// An empty vector with room for `length` items.
-pub(crate) fn reserve<T>(length: usize) -> Result<Vec<T>, Error> {
-    let mut items = Vec::new();
-    items.try_reserve_exact(length).map_err(|_| {
-        Error::new(
-            ErrorKind::OutOfMemory,
-            format!("the host cannot hold {length} items; work on smaller parts"),
-        )
-    })?;
-    Ok(items)
-}
-
-pub(crate) fn empty_slots<T>(length: usize) -> Result<Vec<Option<T>>, Error> {
-    let mut slots = reserve(length)?;
-    slots.resize_with(length, || None);
-    Ok(slots)
 }
 
 #[cfg(test)]

@@ -1,13 +1,9 @@
 //! What a loop can write to.
 
-use std::marker::PhantomData;
-use std::ops::Range;
-
 use outrigger_abi::captures::Place;
-use outrigger_runtime as runtime;
 
-use crate::job::Cursor;
-use crate::{Buffer, Error, ErrorKind, ViewMut, view};
+use crate::producer::{Elements, Forward, Producer, Runs, borrowed};
+use crate::{Buffer, Error, ErrorKind, ViewMut};
 
 /// One output of a loop: `&mut` a `Vec`, slice, array, boxed slice or [`Buffer`], or a [`ViewMut`].
 pub trait Output: Sized + sealed::Output<Self::Item> {
@@ -15,27 +11,45 @@ pub trait Output: Sized + sealed::Output<Self::Item> {
     type Item: Send;
 }
 
-/// One [`Output`], or a tuple of two to four with the same length.
+/// One [`Output`], or a tuple of up to twelve with the same length.
 pub trait Outputs: for<'i> Lend<'i> + sealed::Outputs {}
 
-/// What [`Outputs`] lend to one call of a loop's closure: `&mut` an item, or a tuple of those.
+/// What [`Outputs`] lend to one call of a loop's closure.
 ///
 /// ```compile_fail,E0521
 /// let kept = std::sync::Mutex::new(None);
 /// outrigger::Device::open()?.for_each(&mut [0], |_, item| *kept.lock().unwrap() = Some(item))?;
 /// # Ok::<(), outrigger::Error>(())
 /// ```
+///
+/// No two of them are the same:
+///
+/// ```compile_fail,E0499
+/// let mut items = [0];
+/// outrigger::Device::open()?.for_each_chunk((&mut items, &mut items), 1, |_, _| {})?;
+/// # Ok::<(), outrigger::Error>(())
+/// ```
 // The defaulted parameter limits `for<'i>` to the lifetimes that `Self` outlives.
 pub trait Lend<'i, Bound = &'i Self> {
-    /// The loan.
+    /// `&mut` an item, or a tuple of those.
     type Item;
+    /// `&mut` a slice, or a tuple of those.
+    type Chunk;
 }
+
+/// The length of the chunks of all outputs, or an array with one for each.
+pub trait ChunkLengths: sealed::Lengths {}
+
+impl ChunkLengths for usize {}
+impl<const N: usize> ChunkLengths for [usize; N] {}
 
 pub(crate) mod sealed {
     use super::*;
 
     pub trait Output<T> {
-        fn into_target(self) -> Target<T>;
+        fn into_view<'i>(self) -> ViewMut<'i, T>
+        where
+            Self: 'i;
     }
 
     pub trait Storage {
@@ -44,96 +58,32 @@ pub(crate) mod sealed {
     }
 
     pub trait Outputs: for<'i> Lend<'i> {
-        type Targets: Sync;
+        fn items<'i>(self) -> Result<impl Producer<Item = <Self as Lend<'i>>::Item>, Error>
+        where
+            Self: 'i;
 
-        /// The targets and their common length.
-        fn into_targets(self, device: &runtime::Device) -> Result<(Self::Targets, usize), Error>;
-
-        /// A range of their elements, if the device may write to them.
-        fn part(
-            targets: &Self::Targets,
-            device: &runtime::Device,
-            range: Range<usize>,
-        ) -> Result<Self::Targets, Error>;
-
-        /// See [`Target::within_reach`].
-        fn within_reach(targets: &Self::Targets, index: usize) -> Self::Targets;
-
-        /// # Safety
-        ///
-        /// The index must be below the length, and lent only once.
-        unsafe fn lend<'i>(
-            targets: &Self::Targets,
-            index: usize,
-            cursor: &impl Cursor,
-        ) -> <Self as Lend<'i>>::Item;
+        fn chunks<'i>(
+            self,
+            lengths: &[usize],
+        ) -> Result<impl Producer<Item = <Self as Lend<'i>>::Chunk> + use<'i, Self>, Error>
+        where
+            Self: 'i;
     }
 
-    /// Items that a loop has to itself. The compiler knows this type by its path.
-    pub struct Target<T> {
-        pub(crate) place: Place,
-        pub(crate) items: PhantomData<T>,
+    pub trait Lengths {
+        fn as_slice(&self) -> &[usize];
     }
-}
 
-pub(crate) use sealed::Target;
-
-// SAFETY: each item goes to one thread only.
-unsafe impl<T: Send> Sync for Target<T> {}
-
-impl<T> Target<T> {
-    pub(crate) fn new(place: Place) -> Self {
-        Target {
-            place,
-            items: PhantomData,
+    impl Lengths for usize {
+        fn as_slice(&self) -> &[usize] {
+            std::slice::from_ref(self)
         }
     }
 
-    /// Its length, if the device may write to it.
-    pub(crate) fn length_on(&self, device: &runtime::Device) -> Result<usize, Error> {
-        device
-            .check_owner(self.place.device)
-            .map(|()| self.place.length)
-    }
-
-    /// For an item that the host runs again: the first elements, or copies of them if they are a GPU's.
-    pub(crate) fn within_reach(&self, count: usize) -> Self {
-        let mut place = view::part::<T>(self.place, 0..count);
-        if place.device != Place::BORROWED {
-            place.address =
-                runtime::host::reach_buffer(place.device, place.address, view::layout::<T>(count));
+    impl<const N: usize> Lengths for [usize; N] {
+        fn as_slice(&self) -> &[usize] {
+            self
         }
-        Target::new(place)
-    }
-
-    /// # Safety
-    ///
-    /// The index must be at most the length.
-    #[inline]
-    pub(crate) unsafe fn element(&self, index: usize) -> *mut T {
-        // SAFETY: the caller vouches for the index.
-        unsafe { self.place.address.cast::<T>().add(index) }
-    }
-
-    /// # Safety
-    ///
-    /// The index must be below the length, and the element the current item's alone.
-    #[inline]
-    unsafe fn lend<'i>(&self, index: usize, cursor: &impl Cursor) -> &'i mut T {
-        // SAFETY: the caller vouches for the index. Unlike `&mut *`, this adds no check of the address in debug
-        // builds, which would hide from the compiler that an output is only written.
-        unsafe { std::ptr::NonNull::new_unchecked(cursor.own(self.element(index))).as_mut() }
-    }
-}
-
-/// A [`Target`] that has no contents yet. The compiler knows this type by its path.
-pub(crate) struct Fresh<T>(pub Target<T>);
-
-pub(crate) fn borrowed<T>(start: *mut T, length: usize) -> Place {
-    Place {
-        address: start.cast(),
-        length,
-        device: Place::BORROWED,
     }
 }
 
@@ -155,7 +105,7 @@ storage! {
     [T] Vec<T> => |items| items[..].place();
     [T] Box<[T]> => |items| items[..].place();
     [T, S: sealed::Storage<Item = T> + ?Sized] &mut S => |inner| S::place(inner);
-    [T: Copy] Buffer<T> => |buffer| buffer.view_mut(..).place;
+    [T] Buffer<T> => |buffer| buffer.view_mut(..).place;
     [T] ViewMut<'_, T> => |view| view.place;
 }
 
@@ -164,8 +114,11 @@ impl<S: sealed::Storage<Item: Send> + ?Sized> Output for &mut S {
 }
 
 impl<S: sealed::Storage + ?Sized> sealed::Output<S::Item> for &mut S {
-    fn into_target(self) -> Target<S::Item> {
-        Target::new(S::place(self))
+    fn into_view<'i>(self) -> ViewMut<'i, S::Item>
+    where
+        Self: 'i,
+    {
+        ViewMut::of(S::place(self))
     }
 }
 
@@ -174,46 +127,38 @@ impl<T: Send> Output for ViewMut<'_, T> {
 }
 
 impl<T> sealed::Output<T> for ViewMut<'_, T> {
-    fn into_target(self) -> Target<T> {
-        Target::new(self.place)
+    fn into_view<'i>(self) -> ViewMut<'i, T>
+    where
+        Self: 'i,
+    {
+        self
     }
 }
 
 impl<'i, O: Output> Lend<'i> for O {
     type Item = &'i mut O::Item;
+    type Chunk = &'i mut [O::Item];
 }
 
 impl<O: Output> Outputs for O {}
 
 impl<O: Output> sealed::Outputs for O {
-    type Targets = Target<O::Item>;
-
-    fn into_targets(self, device: &runtime::Device) -> Result<(Self::Targets, usize), Error> {
-        let target = self.into_target();
-        target.length_on(device).map(|length| (target, length))
+    fn items<'i>(self) -> Result<impl Producer<Item = <Self as Lend<'i>>::Item>, Error>
+    where
+        Self: 'i,
+    {
+        Ok(Elements::from(self.into_view()))
     }
 
-    fn part(
-        target: &Self::Targets,
-        device: &runtime::Device,
-        range: Range<usize>,
-    ) -> Result<Self::Targets, Error> {
-        target.length_on(device)?;
-        Ok(Target::new(view::part::<O::Item>(target.place, range)))
-    }
-
-    fn within_reach(target: &Self::Targets, index: usize) -> Self::Targets {
-        target.within_reach(index + 1)
-    }
-
-    #[inline]
-    unsafe fn lend<'i>(
-        target: &Self::Targets,
-        index: usize,
-        cursor: &impl Cursor,
-    ) -> <Self as Lend<'i>>::Item {
-        // SAFETY: the caller vouches that the element exists and is this item's alone.
-        unsafe { target.lend(index, cursor) }
+    fn chunks<'i>(
+        self,
+        lengths: &[usize],
+    ) -> Result<impl Producer<Item = <Self as Lend<'i>>::Chunk> + use<'i, O>, Error>
+    where
+        Self: 'i,
+    {
+        let [length] = one_each(lengths)?;
+        chunks_of(self.into_view(), length)
     }
 }
 
@@ -221,45 +166,65 @@ macro_rules! tuple {
     ($($output:ident $index:tt),*) => {
         impl<'i, $($output: Output),*> Lend<'i> for ($($output,)*) {
             type Item = ($(&'i mut $output::Item,)*);
+            type Chunk = ($(&'i mut [$output::Item],)*);
         }
 
         impl<$($output: Output),*> Outputs for ($($output,)*) {}
 
         impl<$($output: Output),*> sealed::Outputs for ($($output,)*) {
-            type Targets = ($(Target<$output::Item>,)*);
-
-            fn into_targets(self, device: &runtime::Device) -> Result<(Self::Targets, usize), Error> {
-                let targets = ($(self.$index.into_target(),)*);
-                common_length(&[$(targets.$index.length_on(device)?),*]).map(|length| (targets, length))
+            fn items<'i>(self) -> Result<impl Producer<Item = <Self as Lend<'i>>::Item>, Error>
+            where
+                Self: 'i,
+            {
+                let all = ($(Elements::from(self.$index.into_view()),)*);
+                agree("length", &[$(all.$index.outline().length),*]).map(|()| all)
             }
 
-            fn part(targets: &Self::Targets, device: &runtime::Device, range: Range<usize>) -> Result<Self::Targets, Error> {
-                Ok(($(<$output as sealed::Outputs>::part(&targets.$index, device, range.clone())?,)*))
-            }
-
-            fn within_reach(targets: &Self::Targets, index: usize) -> Self::Targets {
-                ($(targets.$index.within_reach(index + 1),)*)
-            }
-
-            #[inline]
-            unsafe fn lend<'i>(targets: &Self::Targets, index: usize, cursor: &impl Cursor) -> <Self as Lend<'i>>::Item {
-                // SAFETY: as for one output.
-                unsafe { ($(targets.$index.lend(index, cursor),)*) }
+            fn chunks<'i>(
+                self,
+                lengths: &[usize],
+            ) -> Result<impl Producer<Item = <Self as Lend<'i>>::Chunk> + use<'i, $($output),*>, Error>
+            where
+                Self: 'i,
+            {
+                let lengths: [usize; [$($index),*].len()] = one_each(lengths)?;
+                let all = ($(chunks_of(self.$index.into_view(), lengths[$index])?,)*);
+                agree("number of chunks", &[$(all.$index.outline().length),*]).map(|()| all)
             }
         }
     };
 }
 
-tuple!(A 0, B 1);
-tuple!(A 0, B 1, C 2);
-tuple!(A 0, B 1, C 2, D 3);
+for_tuples!(tuple);
 
-fn common_length(lengths: &[usize]) -> Result<usize, Error> {
-    if lengths.iter().all(|&length| length == lengths[0]) {
-        return Ok(lengths[0]);
+fn chunks_of<T>(items: ViewMut<T>, length: usize) -> Result<Runs<Elements<T>, Forward>, Error> {
+    if length == 0 && !items.is_empty() {
+        let message = "a chunk's length must not be 0";
+        return Err(Error::new(ErrorKind::Shape, message));
+    }
+    Ok(Runs {
+        items: items.into(),
+        cut: Forward(length.max(1)),
+    })
+}
+
+fn one_each<const N: usize>(lengths: &[usize]) -> Result<[usize; N], Error> {
+    match *lengths {
+        [length] => Ok([length; N]),
+        _ => lengths.try_into().map_err(|_| {
+            let message =
+                format!("the chunks of {N} output(s) cannot have the lengths {lengths:?}");
+            Error::new(ErrorKind::Shape, message)
+        }),
+    }
+}
+
+fn agree(what: &str, numbers: &[usize]) -> Result<(), Error> {
+    if numbers.iter().all(|&number| number == numbers[0]) {
+        return Ok(());
     }
     Err(Error::new(
         ErrorKind::Shape,
-        format!("a loop's outputs must have one length, but theirs are {lengths:?}"),
+        format!("a loop's outputs must have one {what}, but theirs are {numbers:?}"),
     ))
 }

@@ -5,13 +5,17 @@ use std::ops::Deref;
 
 use outrigger_runtime::Kept;
 
-use crate::job::{Cursor, Job};
+use crate::job::{Job, Zero};
+use crate::producer::{Cursor, Part};
 use crate::{Device, Error, Math};
 
 /// A value of which a device keeps a copy, with all that it owns. It derefs to the value, on the host and in loops.
 ///
 /// A loop on that device which captures it, or any part of it, copies none of it. Other devices copy it as usual.
 /// Resident values that share an `Arc` or a static share its copy.
+///
+/// What the value only borrows is not copied again if a loop gets there through the value, as in `layers[l][i]`. A loop
+/// that captures such a reference on its own gets a new copy, since the value may have been forgotten.
 ///
 /// ```
 /// struct Graph {
@@ -21,6 +25,16 @@ use crate::{Device, Error, Math};
 /// let dev = outrigger::Device::open()?;
 /// let graph = dev.keep(Graph { neighbours: vec![vec![1, 2], vec![0], vec![]] })?;
 /// assert_eq!(dev.map(0..3, |node| graph.neighbours[node].len())?, [2, 1, 0]);
+/// # Ok::<(), outrigger::Error>(())
+/// ```
+///
+/// What it borrows cannot change while it is kept:
+///
+/// ```compile_fail,E0502
+/// let mut weights = vec![1.0; 8];
+/// let kept = outrigger::Device::open()?.keep(&weights[..4])?;
+/// weights[0] = 2.0;
+/// println!("{}", kept[0]);
 /// # Ok::<(), outrigger::Error>(())
 /// ```
 pub struct Resident<T> {
@@ -35,17 +49,40 @@ impl<M: Math> Device<M> {
     /// It may hold whatever a loop may capture. A device with its own memory refuses atomics in it, since the value
     /// must not change: keep those in a [`Buffer`](crate::Buffer).
     #[track_caller]
-    pub fn keep<T: Sync + 'static>(&self, value: T) -> Result<Resident<T>, Error> {
+    pub fn keep<T: Sync>(&self, value: T) -> Result<Resident<T>, Error> {
+        let value = Box::new(value);
+        // SAFETY: the value moves in with its copy.
+        let copy = unsafe { self.copy_to_keep(&*value) }?;
+        Ok(Resident { _copy: copy, value })
+    }
+
+    /// If it is not, each loop copies the value.
+    #[track_caller]
+    pub(crate) fn keep_if_possible<T: Sync>(&self, value: T) -> Resident<T> {
+        let value = Box::new(value);
+        // SAFETY: as above.
+        let copy = unsafe { self.copy_to_keep(&*value) }.unwrap_or_default();
+        Resident { _copy: copy, value }
+    }
+
+    /// # Safety
+    ///
+    /// The value must not change or move until the copy has been dropped. If that is leaked, so must the value be.
+    #[track_caller]
+    unsafe fn copy_to_keep<T: Sync>(&self, value: &T) -> Result<Kept, Error> {
         /// Has the compiler describe the type.
         struct Keep<'a, T>(#[expect(dead_code, reason = "the runtime reads it")] &'a T);
-        impl<T: Sync> Job for Keep<'_, T> {
-            unsafe fn run(&self, _: [usize; 3], _: &mut impl Cursor) {}
+        impl<T: Sync> Part for Keep<'_, T> {
+            type Item = ();
+            unsafe fn get(&self, _: usize, _: &impl Cursor) {}
         }
-        let value = Box::new(value);
-        let job = Keep::<T>(&value);
-        // SAFETY: the value is owned and never changed until the copy has been dropped. If that is leaked, so is it.
-        let copy = unsafe { Kept::new(self.inner, &self.describe(&job, [1; 3])) }?;
-        Ok(Resident { _copy: copy, value })
+        let job = Job {
+            part: Keep(value),
+            size: [1],
+            origin: Zero,
+        };
+        // SAFETY: the caller vouches for the value.
+        unsafe { Kept::new(self.inner, &self.describe(&job)) }
     }
 }
 

@@ -8,7 +8,7 @@ use std::ops::{Bound, Deref, RangeBounds};
 use outrigger_abi::captures::Place;
 use outrigger_runtime as runtime;
 
-use crate::outputs::borrowed;
+use crate::producer::borrowed;
 use crate::{Buffer, on_device};
 
 /// Items of a [`Buffer`] or a slice, so that one function can take both. In a loop it reads as a slice.
@@ -79,6 +79,14 @@ impl<'a, T> View<'a, T> {
     #[inline]
     #[track_caller]
     pub(crate) fn as_slice(self) -> &'a [T] {
+        // SAFETY: the items are in host memory, or a launch has checked that they are its device's.
+        unsafe { std::slice::from_raw_parts(self.start(), self.place.length) }
+    }
+
+    /// Where this code finds the items, if it may.
+    #[inline]
+    #[track_caller]
+    fn start(self) -> *mut T {
         let owner = self.place.device;
         let in_reach =
             owner == Place::BORROWED || (owner == runtime::Device::HOST && !cfg!(debug_assertions));
@@ -90,12 +98,18 @@ impl<'a, T> View<'a, T> {
                 layout::<T>(self.place.length),
             ),
         };
-        // SAFETY: the items are in host memory, or a launch has checked that they are its device's.
-        unsafe { std::slice::from_raw_parts(address.cast(), self.place.length) }
+        address.cast()
     }
 }
 
-impl<T> ViewMut<'_, T> {
+impl<'a, T> ViewMut<'a, T> {
+    #[track_caller]
+    pub(crate) fn into_slice(self) -> &'a mut [T] {
+        let start = View::<T>::of(self.place).start();
+        // SAFETY: the items are in reach, and the view had them to itself.
+        unsafe { std::slice::from_raw_parts_mut(start, self.place.length) }
+    }
+
     /// The place must hold values of `T` that nothing else uses during the view's lifetime.
     pub(crate) fn of(place: Place) -> Self {
         ViewMut {
@@ -197,7 +211,7 @@ impl<'a, T> From<&'a Vec<T>> for View<'a, T> {
     }
 }
 
-impl<'a, T: Copy> From<&'a Buffer<T>> for View<'a, T> {
+impl<'a, T> From<&'a Buffer<T>> for View<'a, T> {
     fn from(buffer: &'a Buffer<T>) -> Self {
         buffer.view(..)
     }
@@ -221,7 +235,7 @@ impl<'a, T> From<&'a mut Vec<T>> for ViewMut<'a, T> {
     }
 }
 
-impl<'a, T: Copy> From<&'a mut Buffer<T>> for ViewMut<'a, T> {
+impl<'a, T> From<&'a mut Buffer<T>> for ViewMut<'a, T> {
     fn from(buffer: &'a mut Buffer<T>) -> Self {
         buffer.view_mut(..)
     }

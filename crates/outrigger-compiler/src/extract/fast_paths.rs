@@ -23,15 +23,17 @@ pub fn prefers_host<'c>(found: &Found<'c>, originals: &[Value<'c>], module: &Mod
 
 /// Whether the loop could tell that it is not in a kernel.
 fn could_differ(module: &Module) -> bool {
-    let is_own_math = |function: Value| {
+    let is_block = |function: Value| matches!(Known::of(function), Some(Known::Block(_)));
+    module.functions().into_iter().any(is_block) || has_own_math(module) || asks_for_device(module)
+}
+
+pub fn has_own_math(module: &Module) -> bool {
+    module.functions().into_iter().any(|function| {
         let name = function.name();
         name.starts_with(names::SUBSTITUTE)
             && !name.contains("llvm.x86.")
             && matches!(function.contents_type().result().kind(), TypeKind::Float(_))
-    };
-    let is_block = |function: Value| matches!(Known::of(function), Some(Known::Block(_)));
-    let mut functions = module.functions().into_iter();
-    functions.any(|function| is_own_math(function) || is_block(function)) || asks_for_device(module)
+    })
 }
 
 /// Whether the user's code calls `on_device`.

@@ -39,6 +39,8 @@ pub struct Extracted {
     pub has_fast_path: bool,
     /// See [`Kernel::is_like_host`](outrigger_abi::manifest::Kernel::is_like_host).
     pub is_like_host: bool,
+    /// See [`Kernel::has_own_math`](outrigger_abi::manifest::Kernel::has_own_math).
+    pub has_own_math: bool,
     /// See [`Kernel::preparations`](outrigger_abi::manifest::Kernel::preparations).
     pub preparations: Vec<String>,
     /// Whether the program is built for more than the baseline processor.
@@ -71,6 +73,7 @@ pub fn extract<'c>(
     }
     let layouts = plan::plan(job, &mut importer, types, declared)?;
     let has_fast_path = fast_paths::prefers_host(found, &importer.originals(), &module);
+    let has_own_math = fast_paths::has_own_math(&module);
     importer.finish()?;
     let job = types.get(job);
     let preparations = module.functions().into_iter();
@@ -100,6 +103,7 @@ pub fn extract<'c>(
         form: found.form,
         layouts,
         has_fast_path,
+        has_own_math,
         is_like_host: !fast_paths::asks_for_device(&module),
         preparations: preparations.map(Value::name).collect(),
         has_cpu_flags: program.has_cpu_flags()?,
@@ -138,9 +142,8 @@ pub fn declarations<'c>(
 
 /// The name of the function that the loop's closure is written in, as far as every target allows it in a symbol.
 fn stem(job: Type) -> String {
-    let mut names = captures::bodies(job)
-        .into_iter()
-        .flat_map(|(_, body)| body.namespaces());
+    let bodies = captures::bodies(job).into_iter();
+    let mut names = bodies.flat_map(|body| body.namespaces());
     let name = names.rfind(|name| name.starts_with(|first: char| first.is_ascii_alphabetic()));
     name.map_or("kernel".into(), |name| {
         name.chars()

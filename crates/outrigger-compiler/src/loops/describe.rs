@@ -41,10 +41,9 @@ fn launch(kernel: &Kernel) -> String {
 
 /// How a capture gets to a device that has its own memory.
 fn transfer(kernel: &Kernel, capture: &Capture) -> String {
-    let concerns = |path: &[u64]| match (capture.closure, path) {
-        (Some(closure), [first]) => *first == closure,
-        (Some(closure), [first, second, ..]) => *first == closure && capture.bytes.contains(second),
-        (_, path) => capture.bytes.contains(&path[0]),
+    let concerns = |path: &[u64]| match path.strip_prefix(&capture.holder[..]) {
+        Some([offset, ..]) => capture.bytes.contains(offset),
+        _ => capture.holder.starts_with(path),
     };
     let mut ways = Vec::new();
     for parameter in &kernel.parameters {

@@ -350,7 +350,7 @@ fn describe_findings(text: &mut String, module: &Module, found: &Findings) {
         };
         lines.push(format!(
             "{}: {}",
-            if message.kind == Kind::Panic {
+            if matches!(message.kind, Kind::Panic | Kind::WholePanic(_)) {
                 "message".into()
             } else {
                 format!("{:?}", message.kind)

@@ -3,7 +3,7 @@
 use outrigger_abi::Form;
 use outrigger_abi::captures::{Extent, Omission, PartKind};
 use outrigger_abi::manifest::{Kernel, Target};
-use outrigger_llvm::{Context, Module};
+use outrigger_llvm::{Context, Module, Opcode, TypeKind, Value};
 use serde::{Deserialize, Serialize};
 
 use super::describe::describe;
@@ -83,6 +83,8 @@ pub fn generate(
         prints: !Known::Write.calls(module).is_empty(),
         prefers_host: source.has_fast_path,
         is_like_host: source.is_like_host,
+        has_floats: module.instructions().into_iter().any(is_float_arithmetic),
+        has_own_math: source.has_own_math,
         preparations: source.preparations.clone(),
         blocks: Vec::new(),
         code: Vec::new(),
@@ -164,6 +166,23 @@ pub fn generate(
         code,
         warning,
     })
+}
+
+/// Whether it makes or reads a float in a way that a device could round or flush.
+fn is_float_arithmetic(instruction: Value) -> bool {
+    let is_float = |value: Value| match value.ty().kind() {
+        TypeKind::Vector(_) => matches!(value.ty().item().kind(), TypeKind::Float(_)),
+        kind => matches!(kind, TypeKind::Float(_)),
+    };
+    let only_moves = [
+        Opcode::Load,
+        Opcode::Store,
+        Opcode::Phi,
+        Opcode::Select,
+        Opcode::BitCast,
+    ];
+    !only_moves.into_iter().any(|opcode| instruction.is(opcode))
+        && (is_float(instruction) || instruction.operands().into_iter().any(is_float))
 }
 
 /// Takes a module from before `unwind` to after it.

@@ -22,6 +22,13 @@ enum Owner {
 /// How many buffers lie in the memory of a device that has its own.
 static ON_DEVICES: AtomicUsize = AtomicUsize::new(0);
 
+/// How many there are in all.
+static ALIVE: AtomicUsize = AtomicUsize::new(0);
+
+pub fn is_any_alive() -> bool {
+    ALIVE.load(Relaxed) != 0
+}
+
 pub fn is_any_on_a_device() -> bool {
     ON_DEVICES.load(Relaxed) != 0
 }
@@ -46,6 +53,7 @@ impl Memory {
         };
         let lease = device.pool.lease(memory, layout.size(), layout.align())?;
         ON_DEVICES.fetch_add(1, Relaxed);
+        ALIVE.fetch_add(1, Relaxed);
         Ok(Memory {
             device,
             address: std::ptr::without_provenance_mut(lease.address as usize),
@@ -69,6 +77,7 @@ impl Memory {
                 Some(unsafe { alloc::alloc(layout) }).filter(|address| !address.is_null());
             (address.ok_or_else(exhausted)?, Owner::Host(layout))
         };
+        ALIVE.fetch_add(1, Relaxed);
         Ok(Memory {
             device,
             address,
@@ -119,6 +128,7 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        ALIVE.fetch_sub(1, Relaxed);
         match self.owner {
             Owner::Nobody => {}
             // SAFETY: `with_layout` allocated it with this layout.

@@ -2,6 +2,9 @@
 //!
 //! **Invariant:** a host object has one address on the device. So two pieces are the same or disjoint, and the pointers
 //! in a piece lead only to other pieces.
+//!
+//! **Invariant:** a [borrowed](Piece::is_borrowed) piece is used only through a pointer that lies in a piece which may be used.
+//! Its value may have been forgotten, and the host's bytes changed since.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -21,6 +24,8 @@ pub struct Piece {
     pub lease: Arc<Lease<'static>>,
     /// All that its pointers can lead to, if it has any.
     pub beyond: Option<Arc<Allocations>>,
+    /// Whether its value does not own it, and it is no constant.
+    pub is_borrowed: bool,
 }
 
 /// Device memory, which lasts as long as this does.
@@ -74,9 +79,14 @@ impl Store {
         })
     }
 
+    /// Likewise, unless it is borrowed.
+    pub fn own_piece(&self, bytes: &Range<usize>, align: usize) -> Option<&Piece> {
+        self.piece(bytes, align).filter(|piece| !piece.is_borrowed)
+    }
+
     /// Where that piece has them.
     pub fn address(&self, bytes: &Range<usize>, align: usize) -> Option<u64> {
-        Some(self.piece(bytes, align)?.translate(bytes.start))
+        Some(self.own_piece(bytes, align)?.translate(bytes.start))
     }
 
     /// Whether it has any of some bytes.

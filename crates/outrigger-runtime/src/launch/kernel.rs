@@ -8,7 +8,7 @@ use outrigger_abi::kernel::Tile;
 use outrigger_abi::manifest::Target;
 
 use super::messages::Outputs;
-use super::{Closure, Launch, Moment, blocks, messages};
+use super::{Closure, Launch, Manner, Moment, blocks, messages};
 use crate::driver::{Aftermath, Dispatch};
 use crate::program::Loop;
 use crate::transfer::{Captures, Transfer};
@@ -88,7 +88,11 @@ pub unsafe fn run(
     let transfer = driver
         .memory()
         .map(|memory| unsafe { Transfer::send(device, memory, &kernel.parameters, &mut captures) })
-        .transpose()?;
+        .transpose()
+        .map_err(|error| match (error.kind(), closure.manner) {
+            (ErrorKind::OutOfMemory, Manner::Chain) => stop(error, Kind::Obstacle),
+            _ => Failure::Final(error),
+        })?;
     let tiles = partition(
         &kernel.formulas,
         &kernel.variants,

@@ -7,7 +7,8 @@ use outrigger_abi::fault::{Effects, Kind, Record};
 use outrigger_abi::kernel::Parameter;
 use outrigger_abi::manifest::Kernel;
 
-use super::Closure;
+use super::{Closure, Manner};
+use crate::device::memory;
 use crate::program::Loop;
 use crate::transfer::{Captures, Transfer};
 use crate::{Device, Error, host};
@@ -55,23 +56,27 @@ pub fn of_panic(
         kernel.faults.describe(record),
         record.item.load(Relaxed) as usize,
     );
-    if let Kind::PanicInPart(effects) = kernel.faults.kind(record) {
-        let can_repeat = closure.unwinds
-            && kernel.is_like_host
-            && is_harmless(effects, program, kernel, outputs);
-        // An output must not come to point into a copy of a buffer.
-        let may_keep_copy = program.routes.has_deep_outputs
-            && device.limits().memory.is_some()
-            && kernel.reaches(|kind| matches!(kind.extent(), Some(Extent::View)));
-        let can_repeat = can_repeat && !may_keep_copy;
-        let again = can_repeat.then(|| host::try_item(device, || (closure.repeat)(item)));
-        match again
-            .flatten()
-            .filter(|again| location.is_none() || again.1.as_deref() == location)
-        {
-            Some((whole, _)) => message = whole,
-            None => message += " (the `host` device gives the whole message)",
-        }
+    let (effects, has_gaps) = match kernel.faults.kind(record) {
+        Kind::PanicInPart(effects) => (effects, true),
+        // A chain's caller gets the panic itself.
+        Kind::WholePanic(effects) if closure.manner == Manner::Chain => (effects, false),
+        _ => return Error::panic(item, location, &message),
+    };
+    // An output must not come to point into a copy of a buffer.
+    let may_keep_copy = program.routes.has_deep_outputs
+        && device.limits().memory.is_some()
+        && memory::is_any_on_a_device()
+        && kernel.reaches(|kind| matches!(kind.extent(), Some(Extent::View)));
+    let can_repeat = closure.unwinds
+        && kernel.is_like_host
+        && is_harmless(effects, program, kernel, outputs)
+        && !may_keep_copy;
+    let repeat = || host::try_item(device, closure.manner, || (closure.repeat)(item));
+    let again = can_repeat.then(repeat).flatten();
+    match again.filter(|again| location.is_none() || again.location.as_deref() == location) {
+        Some(again) => return again.into_error(item),
+        None if has_gaps => message += " (the `host` device gives the whole message)",
+        None => {}
     }
     Error::panic(item, location, &message)
 }

@@ -15,10 +15,10 @@ use self::kernel::Failure;
 use crate::device::memory;
 use crate::program::{self, Launch, Loop};
 use crate::transfer::{self, Turn};
-use crate::{Device, Error, host, log, registry};
+use crate::{Device, Error, host, log, registry, schedule};
 
 /// A loop stays off the GPU after so many strikes. The first use of a lazy value is one, and any other obstacle all.
-const MOST_STRIKES: u32 = 8;
+pub(crate) const MOST_STRIKES: u32 = 8;
 
 /// The loop as rustc compiled it.
 pub struct Closure<'a> {
@@ -30,8 +30,19 @@ pub struct Closure<'a> {
     pub unwinds: bool,
     /// Whether it is optimised.
     pub is_optimised: bool,
-    /// Whether other devices run other parts of it.
-    pub is_grouped: bool,
+    /// How it was called.
+    pub manner: Manner,
+}
+
+/// How a loop was called.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Manner {
+    /// As a method of one device.
+    Alone,
+    /// Other devices run other parts of it.
+    Grouped,
+    /// As a chain. Its closures then run on rayon's own threads, and their panics are shown and passed on, as there.
+    Chain,
 }
 
 /// What becomes of a loop that a GPU cannot finish.
@@ -78,7 +89,7 @@ pub unsafe fn launch(
 ) -> Result<(), Error> {
     let Some(target) = device.target() else {
         // A loop on `host` alone is host code. One of a group is not.
-        let found = closure.is_grouped.then(|| program::find(launch.key).ok());
+        let found = (closure.manner == Manner::Grouped).then(|| program::find(launch.key).ok());
         return as_closure(device, found.flatten(), launch, closure, None);
     };
     let found = program::find(launch.key).map_err(|why| kernel::refusal(device, launch, &why))?;
@@ -192,9 +203,15 @@ fn as_closure(
         .filter(|found| found.routes.has_atomics)
         .map(|_| Turn::anywhere());
     let remark = why.map(|why| format!("as the host's code: {why}"));
+    let items = closure.work;
     let work = |tile: &Tile, item: &mut usize| match &turn {
-        Some(turn) => turn.lend(|| (closure.work)(tile, item)),
-        None => (closure.work)(tile, item),
+        Some(turn) => turn.lend(|| items(tile, item)),
+        None => items(tile, item),
     };
-    host::run(device, launch.site, launch.size, &work, remark)
+    let (site, size, manner) = (launch.site, launch.size, closure.manner);
+    let run = || host::run(device, site, size, manner, &work, remark);
+    match manner {
+        Manner::Chain => schedule::in_pool(run),
+        _ => run(),
+    }
 }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::panic::Location;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use outrigger_abi::captures::Plan;
 use outrigger_abi::manifest::{self, Image, Kernel, Manifest, Target};
@@ -16,6 +16,7 @@ use outrigger_abi::{HASH_KEYS, Program};
 pub use self::routes::Route;
 use self::routes::Routes;
 pub use self::tables::Tables;
+use crate::history::History;
 
 /// One call of a loop.
 pub struct Launch<'a> {
@@ -38,6 +39,8 @@ pub struct Loop {
     pub strikes: AtomicU32,
     /// Whether its `cpu` kernel has come to an obstacle.
     pub needs_host: AtomicBool,
+    /// How long it has taken as a chain.
+    pub history: Mutex<History>,
 }
 
 struct Linked {
@@ -59,11 +62,16 @@ impl Loop {
             tables: OnceLock::new(),
             strikes: AtomicU32::new(0),
             needs_host: AtomicBool::new(false),
+            history: Mutex::default(),
         }
     }
 
     pub fn plan(&self) -> &Plan {
         self.described.plan()
+    }
+
+    pub fn kernel(&self) -> Option<&Kernel> {
+        self.described.kernel.as_ref().ok()
     }
 
     pub fn has_warned(&self) -> bool {
@@ -128,6 +136,12 @@ pub fn require(target: Target) -> Result<(), String> {
     built.then_some(()).ok_or_else(|| {
         format!("this program was built without `{target}` code; add it to `--devices`")
     })
+}
+
+/// Whether the program has code for some GPU.
+pub fn has_gpu_code() -> bool {
+    let is_gpu = |target: &Target| *target != Target::Cpu;
+    (LINKED.as_ref()).is_ok_and(|linked| linked.targets.iter().any(is_gpu))
 }
 
 /// Whether the project forbids loops to move.

@@ -14,9 +14,10 @@ use super::walk::{Terrain, Walk};
 use crate::device::store::{Allocations, Piece, Store};
 use crate::driver::DeviceMemory;
 use crate::program::{self, Launch};
-use crate::{Device, Error, ErrorKind, lock};
+use crate::{Device, Error, ErrorKind, image, lock};
 
-/// Frees a copy when it is dropped. It holds no pointer, so that a loop may capture it.
+/// Frees a copy when it is dropped. It holds no pointer, so that a loop may capture it. The default has no copy.
+#[derive(Default)]
 pub struct Kept(usize);
 
 /// The device of each kept value, and the starts of its pieces.
@@ -30,7 +31,7 @@ impl Kept {
     /// The job must be of the type that the key stands for. What it reaches must stay as it is, and where it is, until
     /// the result is dropped.
     pub unsafe fn new(device: &'static Device, launch: &Launch) -> Result<Self, Error> {
-        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
         let id = NEXT.fetch_add(1, Relaxed);
         let Some(memory) = device.memory()? else {
             return Ok(Kept(id));
@@ -95,7 +96,7 @@ unsafe fn send(
     let objects = Objects::of(reach);
     // To use part of a piece would keep pointers in the rest whose targets this value does not keep.
     let find = |object: &Object| {
-        let found = store.piece(&object.range, object.align);
+        let found = store.own_piece(&object.range, object.align);
         let is_whole = |piece: &Piece| piece.range == object.range && !object.has_holes();
         found
             .filter(|piece| piece.beyond.is_none() || is_whole(piece))
@@ -119,6 +120,7 @@ unsafe fn send(
     let is_shared = objects
         .reached_from(spans().filter_map(|(span, one)| one.filter(|_| span.hold != Hold::Owned)));
 
+    let is_owned = objects.owned_by_root(reach);
     // What a later value may share gets allocations of its own, so that the rest is freed with this one.
     for round in [true, false] {
         let is_sent = Vec::from_iter((0..pieces.len()).map(|index| {
@@ -172,6 +174,7 @@ unsafe fn send(
                 address,
                 lease: Arc::clone(lease),
                 beyond: None,
+                is_borrowed: !is_owned[index] && !image::is_constant(&object.range),
             });
         }
     }

@@ -21,6 +21,7 @@ use outrigger_abi::kernel::{Parameter, Path};
 use self::atomics::Snapshot;
 use self::image::Image;
 pub use self::kept::Kept;
+use self::objects::Objects;
 use self::reach::{Reach, Role, Span};
 use self::regions::Regions;
 pub use self::turns::Turn;
@@ -91,6 +92,24 @@ impl Captures {
         Ok(this)
     }
 
+    /// How many bytes would cross the bus, either way.
+    pub fn traffic(&self) -> usize {
+        let objects = Objects::of(&self.reach);
+        let is_sent = |span: &Span| span.kept.is_none();
+        let spans = || self.reach.spans.iter().zip(&objects.of_span);
+        let mut inputs =
+            Vec::from_iter(spans().filter_map(|(span, one)| one.filter(|_| is_sent(span))));
+        inputs.sort_unstable();
+        inputs.dedup();
+        let outputs = spans().map(|(span, _)| match span.role {
+            Role::Input => 0,
+            Role::Result => span.bytes,
+            _ => 2 * span.bytes,
+        });
+        let inputs = inputs.into_iter().map(|one| objects.all[one].range.len());
+        inputs.chain(outputs).sum()
+    }
+
     /// Whether the loop writes a buffer whose old contents count.
     pub fn writes_buffer(&self) -> bool {
         self.reach.writes_buffer
@@ -113,19 +132,26 @@ impl Captures {
         let (mut arguments, mut pointers) = (Vec::with_capacity(parameters.len()), Vec::new());
         for parameter in parameters {
             let (argument, span) = match *parameter {
-                Parameter::Scalar { ref path, size } => {
-                    (walk.number(follow(&walk, job, path), size) as usize, None)
-                }
+                Parameter::Scalar { ref path, size } => (
+                    walk.number(last(slots(&walk, job, path)), size) as usize,
+                    None,
+                ),
                 Parameter::Pointer {
                     ref path,
                     holder,
                     part,
                     overwritten,
                 } => {
-                    let (slot, kind) = (follow(&walk, job, path), &plan[holder].parts[part].kind);
+                    let (slot, kind) = (
+                        last(slots(&walk, job, path)),
+                        &plan[holder].parts[part].kind,
+                    );
+                    let is_within_kept = slots(&walk, job, path).any(|slot| walk.is_kept(slot));
+                    walk.is_within_kept = is_within_kept;
                     let followed = route
                         .follows(kind)
                         .then(|| walk.pointer(slot, kind, Role::Input));
+                    walk.is_within_kept = false;
                     match followed.transpose()?.unwrap_or(Followed::Same) {
                         Followed::Same => (walk.word(slot), None),
                         Followed::Word(value) => (value as usize, None),
@@ -204,12 +230,16 @@ pub unsafe fn is_at_hand(device: &Device, program: &Loop, job: *const ()) -> boo
     walk.finish().is_ok()
 }
 
-fn follow(walk: &Walk, job: usize, path: &Path) -> usize {
-    let (last, pointers) = path.split_last().expect("a path has an offset");
-    pointers
-        .iter()
-        .fold(job, |address, &offset| walk.word(address + offset as usize))
-        + *last as usize
+/// The addresses along a path, each of a pointer but the last.
+fn slots(walk: &Walk, job: usize, path: &Path) -> impl Iterator<Item = usize> {
+    path.iter().scan(None, move |slot, &offset| {
+        *slot = Some(slot.map_or(job, |slot| walk.word(slot)) + offset as usize);
+        *slot
+    })
+}
+
+fn last(slots: impl Iterator<Item = usize>) -> usize {
+    slots.last().expect("a path has an offset")
 }
 
 /// The copy of a launch's captures in a device's own memory.

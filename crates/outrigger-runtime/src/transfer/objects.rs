@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use outrigger_abi::captures::Hold;
+
 use super::reach::{Reach, Role};
 
 /// Inputs that must lie on a device as they lie to each other on the host.
@@ -87,6 +89,15 @@ impl Objects {
     /// For each object, whether it is one of these or their pointers can lead to it.
     pub fn reached_from(&self, starts: impl Iterator<Item = usize>) -> Vec<bool> {
         self.spread(starts, self.pointers.clone())
+    }
+
+    /// For each object, whether the first span's is it or owns it.
+    pub fn owned_by_root(&self, reach: &Reach) -> Vec<bool> {
+        let owns = |span: usize| matches!(reach.spans[span].hold, Hold::Owned | Hold::Counted);
+        let slots = reach.slots.iter().filter(|slot| owns(slot.1));
+        let steps = slots.filter_map(|slot| Some((self.at(slot.0), self.of_span[slot.1]?)));
+        let root = self.of_span.first().copied().flatten();
+        self.spread(root.into_iter(), steps.collect())
     }
 
     fn spread(

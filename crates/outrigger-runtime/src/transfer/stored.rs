@@ -18,7 +18,7 @@ impl Reach {
     pub fn take_from(&mut self, store: &Store) {
         let objects = Objects::of(self);
         let all = objects.all.iter().enumerate();
-        let missing = all.filter(|(_, one)| store.piece(&one.range, one.align).is_none());
+        let missing = all.filter(|(_, one)| store.own_piece(&one.range, one.align).is_none());
         let is_sent = objects.leading_to(missing.map(|one| one.0));
         for (span, object) in self.spans.iter_mut().zip(&objects.of_span) {
             if object.is_none_or(|object| !is_sent[object]) {

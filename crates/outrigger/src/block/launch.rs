@@ -5,10 +5,9 @@ use std::marker::PhantomData;
 
 use outrigger_abi::intrinsic;
 
-use super::{Block, Tile, flatten, narrow, widen};
-use crate::job::{Cursor, Job};
-use crate::loops::{divide, position};
-use crate::outputs::Target;
+use super::{Block, Tile, flatten, narrow};
+use crate::loops::divide;
+use crate::producer::{Cursor, Part, Target, position};
 use crate::{Device, Error, ErrorKind, Math, Output, on_device};
 
 impl<M: Math> Device<M> {
@@ -93,19 +92,20 @@ impl<M: Math> Device<M> {
         tile: [usize; N],
         body: impl Fn(&Block<N>) + Sync,
     ) -> Result<(), Error> {
-        struct Blocks<'a, F, const N: usize>(Grid<N>, [usize; N], &'a F);
-        impl<F: Fn(&Block<N>) + Sync, const N: usize> Job for Blocks<'_, F, N> {
-            const AXES: u8 = N as u8;
+        struct Blocks<'a, F, const N: usize>(Grid<N>, &'a F);
+        impl<F: Fn(&Block<N>) + Sync, const N: usize> Part for Blocks<'_, F, N> {
+            type Item = ();
+
             #[inline]
-            unsafe fn run(&self, index: [usize; 3], cursor: &mut impl Cursor) {
-                cursor.begin(flatten(narrow(index), self.1));
-                self.2(&self.0.block(narrow(index)));
+            unsafe fn get(&self, _: usize, cursor: &impl Cursor) {
+                self.1(&self.0.block(narrow(cursor.position())));
             }
+
+            unsafe fn repeat(&self, _: usize, _: &impl Cursor) {}
         }
         let grid = Grid { whole: space, tile };
-        let blocks = grid.blocks()?;
-        // SAFETY: the job has no outputs.
-        unsafe { self.run(&Blocks(grid, blocks, &body), widen(blocks, 1)) }
+        // SAFETY: the part has no outputs.
+        unsafe { self.run_part(Blocks(grid, &body), grid.blocks()?) }
     }
 
     #[track_caller]
@@ -116,19 +116,19 @@ impl<M: Math> Device<M> {
         tile: [usize; N],
         body: impl Fn(&Block<N>, Tile<O::Item, N>) + Sync,
     ) -> Result<(), Error> {
-        struct Tiles<'a, T, F, const N: usize>(Target<T>, Grid<N>, [usize; N], &'a F);
-        impl<T: Send, F: Fn(&Block<N>, Tile<T, N>) + Sync, const N: usize> Job for Tiles<'_, T, F, N> {
-            const AXES: u8 = N as u8;
+        struct Tiles<'a, T, F, const N: usize>(Target<T>, Grid<N>, &'a F);
+        impl<T: Send, F: Fn(&Block<N>, Tile<T, N>) + Sync, const N: usize> Part for Tiles<'_, T, F, N> {
+            type Item = ();
+
             #[inline]
-            unsafe fn run(&self, index: [usize; 3], cursor: &mut impl Cursor) {
-                cursor.begin(flatten(narrow(index), self.2));
-                let (block, whole) = (self.1.block(narrow(index)), self.1.whole);
+            unsafe fn get(&self, _: usize, cursor: &impl Cursor) {
+                let (block, whole) = (self.1.block(narrow(cursor.position())), self.1.whole);
                 // SAFETY: the space has one index for each tile, and tiles are disjoint.
                 let start = unsafe { self.0.element(flatten(block.origin, whole)) };
                 if on_device() {
                     intrinsic::lend(start.cast());
                 }
-                self.3(
+                self.2(
                     &block,
                     Tile {
                         start,
@@ -138,15 +138,17 @@ impl<M: Math> Device<M> {
                     },
                 );
             }
+
+            unsafe fn repeat(&self, _: usize, _: &impl Cursor) {}
         }
-        let target = output.into_target();
+        let place = output.into_view().place;
+        self.inner.check_owner(place.device)?;
         let grid = Grid {
-            whole: whole(target.length_on(self.inner)?)?,
+            whole: whole(place.length)?,
             tile,
         };
-        let blocks = grid.blocks()?;
         // SAFETY: see above.
-        unsafe { self.run(&Tiles(target, grid, blocks, &body), widen(blocks, 1)) }
+        unsafe { self.run_part(Tiles(Target::new(place), grid, &body), grid.blocks()?) }
     }
 }
 

@@ -215,7 +215,7 @@ impl<const N: usize> Block<N> {
 
 /// Three axes, of which those beyond `N` are `rest`.
 #[inline]
-fn widen<const N: usize>(axes: [usize; N], rest: usize) -> [usize; 3] {
+pub(crate) fn widen<const N: usize>(axes: [usize; N], rest: usize) -> [usize; 3] {
     const {
         assert!(
             1 <= N && N <= 3,
@@ -226,15 +226,15 @@ fn widen<const N: usize>(axes: [usize; N], rest: usize) -> [usize; 3] {
 }
 
 #[inline]
-fn narrow<const N: usize>(axes: [usize; 3]) -> [usize; N] {
+pub(crate) fn narrow<const N: usize>(axes: [usize; 3]) -> [usize; N] {
     std::array::from_fn(|axis| axes[axis])
 }
 
 /// The position of an index in row-major order, in a box that holds it.
 #[inline]
-fn flatten<const N: usize>(index: [usize; N], size: [usize; N]) -> usize {
+pub(crate) fn flatten<const N: usize>(index: [usize; N], size: [usize; N]) -> usize {
     (0..N).rev().fold(0, |outer, axis| {
-        crate::loops::position(index[axis], outer, size[axis])
+        crate::producer::position(index[axis], outer, size[axis])
     })
 }
 

@@ -3,7 +3,7 @@
 use outrigger_abi::captures::Place;
 
 use super::Scatter;
-use crate::loops::position;
+use crate::producer::position;
 use crate::{Buffer, Device, Error, Math, View};
 
 const TILE: usize = super::scan::tile::<u32>();

@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use outrigger_abi::captures::Place;
 
-pub use self::sort::SortKey;
-use crate::outputs::{Target, borrowed};
+pub use self::sort::{IntegerKey, SortKey};
+use crate::producer::{Target, borrowed};
 use crate::{Buffer, Device, Error, Math, Output, View, ViewMut};
 
 impl<M: Math> Device<M> {
@@ -21,8 +21,8 @@ impl<M: Math> Device<M> {
         output: impl Output<Item = T>,
         loops: impl Fn(&Self, ViewMut<T>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let target = output.into_target();
-        let (place, length) = (target.place, target.length_on(self.inner)?);
+        let place = output.into_view().place;
+        self.inner.check_owner(place.device)?;
         self.or_on_processor(place.device == Place::BORROWED, |dev| {
             let Some(mut copy) = dev.copy_of(View::of(place))? else {
                 return loops(dev, ViewMut::of(place));
@@ -30,7 +30,7 @@ impl<M: Math> Device<M> {
             loops(dev, copy.view_mut(..))?;
             // SAFETY: only host memory has a copy, and the output borrows it exclusively.
             copy.read_into(0, unsafe {
-                std::slice::from_raw_parts_mut(place.address.cast(), length)
+                std::slice::from_raw_parts_mut(place.address.cast(), place.length)
             })
         })
     }

@@ -2,7 +2,7 @@
 
 use crate::block::reduce::group;
 use crate::block::scan::RUN;
-use crate::loops::position;
+use crate::producer::position;
 use crate::{Device, Error, Math, Output, ViewMut};
 
 /// The items of a block: whole runs, but no more than it reduces at once.

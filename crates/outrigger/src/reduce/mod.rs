@@ -10,14 +10,16 @@ use std::ops::Range;
 
 use outrigger_abi::Form;
 use outrigger_abi::captures::Place;
-use outrigger_runtime::{Memory, registry};
+use outrigger_runtime::{Launch, Memory, registry};
 
 use crate::block::reduce::fold;
 use crate::block::{self, Grid};
-use crate::job::{Cursor, Job, Rerun};
-use crate::loops::position;
-use crate::outputs::{Fresh, Target};
-use crate::{Device, Error, Math, View};
+use crate::job::{Job, Zero};
+use crate::loops::countable;
+use crate::producer::{
+    Cursor, Fresh, Indices, Integer, Map, Moved, Part, Producer, Target, borrowed, position,
+};
+use crate::{Device, Error, Math};
 
 /// The most groups of one launch, which bounds the memory for their results.
 const MOST_GROUPS: usize = 1 << 20;
@@ -35,120 +37,160 @@ impl<M: Math> Device<M> {
     /// # Ok::<(), outrigger::Error>(())
     /// ```
     #[track_caller]
-    pub fn reduce<T: Send>(
+    pub fn reduce<T: Send, R: Indices>(
         &self,
-        range: Range<usize>,
+        range: R,
         identity: T,
-        map: impl Fn(usize) -> T + Sync,
+        map: impl Fn(R::Index) -> T + Sync,
         combine: impl Fn(T, T) -> T + Sync,
     ) -> Result<T, Error> {
-        if range.is_empty() {
+        let indices = countable(range)?;
+        if indices.length == Some(0) {
             return Ok(identity);
         }
+        // SAFETY: the leaves are new, and have no buffers.
+        unsafe { self.reduce_all(&Map(indices, &map), indices.start.as_item(), &combine) }
+    }
+
+    /// `first` is the number of the first item.
+    ///
+    /// # Safety
+    ///
+    /// The leaves must be dense, at least one, and not taken before. The device must be able to use their memory.
+    #[track_caller]
+    pub(crate) unsafe fn reduce_all<T: Send>(
+        &self,
+        leaves: &impl Producer<Item = T>,
+        first: usize,
+        combine: &(impl Fn(T, T) -> T + Sync),
+    ) -> Result<T, Error> {
         if const { needs_drop::<T>() } {
-            return self.reduce_owning(range, &map, &combine);
+            return self.reduce_owning(leaves, first, combine);
         }
         // A long range is taken in slabs, each of them a subtree.
-        let slab = MOST_GROUPS * group::<T>();
-        let slabs = Level::<T>::on_host(range.len().div_ceil(slab))?;
-        for (index, start) in range.clone().step_by(slab).enumerate() {
-            let length = slab.min(range.end - start);
-            let (leaves, stride) =
-                self.reduce_leaves(Leaves { start, map: &map }, length, &combine)?;
-            let value = self.reduce_level(leaves, start, stride, &combine)?;
+        let (length, slab) = (leaves.outline().length, MOST_GROUPS * group::<T>());
+        let slabs = Level::<T>::on_host(length.div_ceil(slab))?;
+        for (index, start) in (0..length).step_by(slab).enumerate() {
+            let range = start..length.min(start.saturating_add(slab));
+            let (level, stride) = self.reduce_leaves(leaves, range, first, combine)?;
+            let value = self.reduce_level(level, first.wrapping_add(start), stride, combine)?;
             if slabs.length == 1 {
                 return Ok(value);
             }
             slabs.put(index, value)?;
         }
-        self.reduce_level(slabs, range.start, slab, &combine)
+        self.reduce_level(slabs, first, slab, combine)
+    }
+
+    /// Shows the first launch of such a reduction on a GPU. It must not be run, since its results have no room.
+    #[track_caller]
+    pub(crate) fn describe_reduction<T: Send, R>(
+        &self,
+        leaves: &impl Producer<Item = T>,
+        range: Range<usize>,
+        combine: &(impl Fn(T, T) -> T + Sync),
+        look: &mut dyn FnMut(&Launch) -> R,
+    ) -> R {
+        let values = Numbered::leaves(leaves, range.clone(), 0);
+        if const { needs_drop::<T>() } {
+            look(&self.describe(&owning::job(values, range.len(), &mut [], combine)))
+        } else {
+            look(&self.describe(&Groups::job(values, range.len(), combine)))
+        }
     }
 
     /// Gives the first level, and how many items each of its values stands for.
     #[track_caller]
-    fn reduce_leaves<T: Send, F: Fn(usize) -> T + Sync>(
+    fn reduce_leaves<T: Send>(
         &self,
-        leaves: Leaves<F>,
-        length: usize,
+        leaves: &impl Producer<Item = T>,
+        range: Range<usize>,
+        first: usize,
         combine: &(impl Fn(T, T) -> T + Sync),
     ) -> Result<(Level<T>, usize), Error> {
+        let (length, whole) = (range.len(), range.len() / SUBTREE);
+        let rest = range.start + whole * SUBTREE..range.end;
         if const { size_of::<T>() > LARGEST_SHARED }
             || !self.is_processor()
-            || length < FEWEST_SUBTREES * SUBTREE
+            || whole < FEWEST_SUBTREES
         {
-            return Ok((self.reduce_groups(leaves, length, combine)?, group::<T>()));
+            let values = Numbered::leaves(leaves, range, first);
+            return Ok((self.reduce_groups(values, length, combine)?, group::<T>()));
         }
-        let (level, whole) = (
-            Level::new(self, length.div_ceil(SUBTREE))?,
-            length / SUBTREE,
-        );
-        let rest = Leaves {
-            start: leaves.start + whole * SUBTREE,
-            ..leaves
-        };
-        let job = Subtrees {
+        let level = Level::new(self, length.div_ceil(SUBTREE))?;
+        let part = Subtrees {
             results: Fresh(Target::new(level.place())),
-            leaves,
+            leaves: Numbered::leaves(leaves, range.start..rest.start, first),
             combine,
         };
         // SAFETY: the space has one index for each whole subtree, and the level has room for its result.
-        unsafe { self.run(&job, [whole, 1, 1]) }?;
-        if whole < level.length {
-            level.put(
-                whole,
-                self.reduce_groups(rest, length % SUBTREE, combine)?
-                    .take_first()?,
-            )?;
+        unsafe { self.run_part(part, [whole]) }?;
+        if !rest.is_empty() {
+            let values = Numbered::leaves(leaves, rest.clone(), first);
+            let last = self.reduce_groups(values, rest.len(), combine)?;
+            level.put(whole, last.take_first()?)?;
         }
         Ok((level, SUBTREE))
     }
 
-    /// Reduces values that each stand for `stride` items from `start` on.
+    /// Reduces values that each stand for `stride` items from `first` on.
     #[track_caller]
     fn reduce_level<T: Send>(
         &self,
         mut level: Level<T>,
-        start: usize,
+        first: usize,
         mut stride: usize,
         combine: &(impl Fn(T, T) -> T + Sync),
     ) -> Result<T, Error> {
         while level.length > 1 {
-            level = self.reduce_groups(
-                Partials {
-                    start,
-                    stride,
-                    values: View::of(level.place()),
-                },
-                level.length,
-                combine,
-            )?;
+            let values = Numbered {
+                values: Moved(Target::new(level.place())),
+                first,
+                stride,
+            };
+            level = self.reduce_groups(values, level.length, combine)?;
             stride = stride.saturating_mul(group::<T>());
         }
         level.take_first()
     }
 
     #[track_caller]
-    fn reduce_groups<T: Send, S: Source<T>, C: Fn(T, T) -> T + Sync>(
+    fn reduce_groups<T: Send>(
         &self,
-        source: S,
+        values: Numbered<impl Part<Item = T>>,
         length: usize,
-        combine: &C,
+        combine: &(impl Fn(T, T) -> T + Sync),
     ) -> Result<Level<T>, Error> {
-        let groups = length.div_ceil(group::<T>());
-        let level = match self.needs_host_results::<Groups<T, S, C>>() {
-            true => Level::on_host(groups),
-            false => Level::new(self, groups),
+        let mut job = Groups::job(values, length, combine);
+        let level = match self.needs_host_results(&job) {
+            true => Level::on_host(job.size[0]),
+            false => Level::new(self, job.size[0]),
         }?;
-        let job = Groups {
-            results: Fresh(Target::new(level.place())),
-            source,
-            length,
-            combine,
-        };
+        job.part.results = Fresh(Target::new(level.place()));
         // SAFETY: the space has one index for each group and its result.
-        unsafe { self.run(&job, [level.length, 1, 1]) }?;
+        unsafe { self.run(&job) }?;
         Ok(level)
     }
+}
+
+/// The largest subtrees of a reduction of `length` items that cover some of them, in order.
+pub(crate) fn subtrees(
+    mut items: Range<usize>,
+    length: usize,
+) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let start = items.clone().next()?;
+        let end = |level| {
+            start
+                .saturating_add(1usize.checked_shl(level).unwrap_or(usize::MAX))
+                .min(length)
+        };
+        items.start = (0..=start.trailing_zeros())
+            .rev()
+            .map(end)
+            .find(|&end| end <= items.end)?;
+        Some(start..items.start)
+    })
 }
 
 /// The largest values that a block's threads reduce together. An item reduces larger ones alone.
@@ -163,60 +205,43 @@ const fn group<T>() -> usize {
     }
 }
 
-/// Where a level's values come from.
-trait Source<T>: Sync {
-    /// The first item that a value stands for.
-    fn item(&self, index: usize) -> usize;
-
-    /// # Safety
-    ///
-    /// The index must be below the level's length, and taken only once.
-    unsafe fn take(&self, index: usize) -> T;
-
-    /// Makes an item's value again, if that is where the values come from.
-    fn repeat(&self, _item: usize) {}
-}
-
-struct Leaves<'a, F> {
-    start: usize,
-    map: &'a F,
-}
-
-impl<T, F: Fn(usize) -> T + Sync> Source<T> for Leaves<'_, F> {
-    #[inline]
-    fn item(&self, index: usize) -> usize {
-        self.start.wrapping_add(index)
-    }
-
-    #[inline]
-    unsafe fn take(&self, index: usize) -> T {
-        (self.map)(self.item(index))
-    }
-
-    fn repeat(&self, item: usize) {
-        (self.map)(item);
-    }
-}
-
-struct Partials<'a, T> {
-    start: usize,
+/// The values of a level, each of which stands for `stride` items from `first` on.
+struct Numbered<P> {
+    values: P,
+    first: usize,
     stride: usize,
-    values: View<'a, T>,
 }
 
-// SAFETY: each value is moved out by one thread only.
-unsafe impl<T: Send> Sync for Partials<'_, T> {}
+impl Numbered<()> {
+    fn leaves<P: Producer>(
+        leaves: &P,
+        range: Range<usize>,
+        first: usize,
+    ) -> Numbered<impl Part<Item = P::Item>> {
+        Numbered {
+            first: first.wrapping_add(range.start),
+            values: leaves.part(range),
+            stride: 1,
+        }
+    }
+}
 
-impl<T: Send> Source<T> for Partials<'_, T> {
+impl<P: Part> Part for Numbered<P> {
+    type Item = P::Item;
+
     #[inline]
-    fn item(&self, index: usize) -> usize {
-        self.start.wrapping_add(index.wrapping_mul(self.stride))
+    unsafe fn get(&self, index: usize, cursor: &impl Cursor) -> P::Item {
+        cursor.begin(position(self.first, index, self.stride));
+        // SAFETY: the caller vouches for the index.
+        unsafe { self.values.get(index, cursor) }
     }
 
-    #[inline]
-    unsafe fn take(&self, index: usize) -> T {
-        // SAFETY: the caller vouches for the index, and the launch before this one wrote the value.
-        unsafe { self.values.place.address.cast::<T>().add(index).read() }
+    /// Makes a leaf again. A reduction's launches start at 0, so they pass the item's own number.
+    unsafe fn repeat(&self, item: usize, cursor: &impl Cursor) {
+        if self.stride == 1 {
+            // SAFETY: the caller vouches for the item.
+            unsafe { self.values.get(item.wrapping_sub(self.first), cursor) };
+        }
     }
 }
 
@@ -224,46 +249,46 @@ impl<T: Send> Source<T> for Partials<'_, T> {
 const SUBTREE: usize = 8 * 8;
 const FEWEST_SUBTREES: usize = 1024;
 
-struct Subtrees<'a, T, F, C> {
-    results: Fresh<T>,
-    leaves: Leaves<'a, F>,
+struct Subtrees<'a, P: Part, C> {
+    results: Fresh<P::Item>,
+    leaves: Numbered<P>,
     combine: &'a C,
 }
 
-impl<T: Send, F: Fn(usize) -> T + Sync, C: Fn(T, T) -> T + Sync> Job for Subtrees<'_, T, F, C> {
+impl<T: Send, P: Part<Item = T>, C: Fn(T, T) -> T + Sync> Part for Subtrees<'_, P, C> {
+    type Item = ();
     const FORM: Form = Form::Processor;
 
     #[inline]
-    unsafe fn run(&self, [index, ..]: [usize; 3], cursor: &mut impl Cursor) {
+    unsafe fn get(&self, index: usize, cursor: &impl Cursor) {
         // SAFETY: the caller vouches for the index, and so for all its leaves. Each is taken once.
         unsafe {
-            let leaf = |offset| {
-                let index = position(offset, index, SUBTREE);
-                cursor.begin(Source::<T>::item(&self.leaves, index));
-                self.leaves.take(index)
-            };
+            let leaf = |offset| self.leaves.get(position(offset, index, SUBTREE), cursor);
             let eight =
                 |part| fold::<T, 8>(8, 8, |offset| leaf(position(offset, part, 8)), self.combine);
             let value = fold::<T, 8>(8, 8, eight, self.combine);
-            cursor.own(self.results.0.element(index)).write(value);
+            self.results.0.own(index, cursor).write(value);
         }
     }
 
-    unsafe fn repeat(&self, item: usize, _: Rerun<Self>) {
-        Source::<T>::repeat(&self.leaves, item);
+    unsafe fn repeat(&self, item: usize, cursor: &impl Cursor) {
+        // SAFETY: the caller vouches for the item.
+        unsafe { self.leaves.repeat(item, cursor) }
     }
 }
 
-struct Groups<'a, T, S, C> {
-    results: Fresh<T>,
-    source: S,
+struct Groups<'a, P: Part, C> {
+    results: Fresh<P::Item>,
+    values: Numbered<P>,
     length: usize,
     combine: &'a C,
 }
 
-impl<T: Send, S: Source<T>, C: Fn(T, T) -> T + Sync> Job for Groups<'_, T, S, C> {
+impl<T: Send, P: Part<Item = T>, C: Fn(T, T) -> T + Sync> Part for Groups<'_, P, C> {
+    type Item = ();
+
     #[inline]
-    unsafe fn run(&self, [index, ..]: [usize; 3], cursor: &mut impl Cursor) {
+    unsafe fn get(&self, index: usize, cursor: &impl Cursor) {
         // SAFETY: the caller vouches for the index, and each array is as long as its group.
         unsafe {
             let value = if const { size_of::<T>() <= LARGEST_SHARED } {
@@ -273,16 +298,32 @@ impl<T: Send, S: Source<T>, C: Fn(T, T) -> T + Sync> Job for Groups<'_, T, S, C>
             } else {
                 self.reduce_group::<4>(index, cursor)
             };
-            cursor.own(self.results.0.element(index)).write(value);
+            self.results.0.own(index, cursor).write(value);
         }
     }
 
-    unsafe fn repeat(&self, item: usize, _: Rerun<Self>) {
-        self.source.repeat(item);
+    unsafe fn repeat(&self, item: usize, cursor: &impl Cursor) {
+        // SAFETY: the caller vouches for the item.
+        unsafe { self.values.repeat(item, cursor) }
     }
 }
 
-impl<T, S: Source<T>, C: Fn(T, T) -> T> Groups<'_, T, S, C> {
+impl<'a, T, P: Part<Item = T>, C: Fn(T, T) -> T> Groups<'a, P, C> {
+    /// It has no room for its results yet.
+    fn job(values: Numbered<P>, length: usize, combine: &'a C) -> Job<Self, Zero, 1> {
+        let part = Groups {
+            results: Fresh(Target::new(borrowed(std::ptr::dangling_mut::<T>(), 0))),
+            values,
+            length,
+            combine,
+        };
+        Job {
+            part,
+            size: [length.div_ceil(group::<T>())],
+            origin: Zero,
+        }
+    }
+
     #[inline]
     unsafe fn reduce_as_block(&self, index: usize, cursor: &impl Cursor) -> T {
         let block = Grid {
@@ -291,19 +332,16 @@ impl<T, S: Source<T>, C: Fn(T, T) -> T> Groups<'_, T, S, C> {
         }
         .block([index]);
         let ([first], [count]) = (block.origin(), block.size());
-        cursor.begin(self.source.item(first));
+        cursor.begin(position(self.values.first, first, self.values.stride));
         // SAFETY: the group is not empty, and each of its values is taken once.
         unsafe {
-            let leaf = |offset| {
-                cursor.begin(self.source.item(first.wrapping_add(offset)));
-                self.source.take(first.wrapping_add(offset))
-            };
+            let leaf = |offset| self.values.get(first.wrapping_add(offset), cursor);
             block.reduce_group(count, leaf, self.combine)
         }
     }
 
     #[inline]
-    unsafe fn reduce_group<const N: usize>(&self, index: usize, cursor: &mut impl Cursor) -> T {
+    unsafe fn reduce_group<const N: usize>(&self, index: usize, cursor: &impl Cursor) -> T {
         let first = index.wrapping_mul(N);
         let mut count = N.min(self.length.wrapping_sub(first));
         let mut storage = MaybeUninit::<[T; N]>::uninit();
@@ -311,10 +349,8 @@ impl<T, S: Source<T>, C: Fn(T, T) -> T> Groups<'_, T, S, C> {
         // SAFETY: the first `count` values are initialised between the rounds, and each is read once.
         unsafe {
             for offset in 0..count {
-                cursor.begin(self.source.item(first.wrapping_add(offset)));
-                values
-                    .add(offset)
-                    .write(self.source.take(first.wrapping_add(offset)));
+                let value = self.values.get(first.wrapping_add(offset), cursor);
+                values.add(offset).write(value);
             }
             while count > 1 {
                 for pair in 0..count / 2 {

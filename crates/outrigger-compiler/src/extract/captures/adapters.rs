@@ -3,7 +3,7 @@
 //! A name only proposes an adapter, since any crate may have any name. The adapter applies if it finds its raw pointers
 //! and its counts in the fields that it expects. Otherwise the type is an ordinary struct, whose raw pointers are left out.
 
-use outrigger_abi::captures::{Extent, Hold, List, Number, Part, PartKind, Tree};
+use outrigger_abi::captures::{Extent, Hold, List, Number, Part, PartKind, Plan, ShapeId, Tree};
 
 use super::{Access, Planner, word};
 use crate::extract::{Field, Tag, Type};
@@ -20,8 +20,9 @@ impl<'t> Planner<'t> {
         let in_std = ty.name_in_std().unwrap_or_default();
         let is_shared = self.access == Access::Shared;
         match ty.path().as_str() {
-            "outrigger::outputs::sealed::Target" => output(self, ty, "place", Extent::Output),
-            "outrigger::outputs::Fresh" => output(self, ty, "__0.place", Extent::Fresh),
+            "outrigger::producer::places::Target" => output(self, ty, "place", Extent::Output),
+            "outrigger::producer::places::Fresh" => output(self, ty, "__0.place", Extent::Fresh),
+            "outrigger::producer::moved::Moved" => moved(self, ty),
             "outrigger::view::View" | "outrigger::view::ViewMut" if is_shared => {
                 view(self, ty, "place")
             }
@@ -81,6 +82,25 @@ fn place_at(ty: Type, path: &str) -> Option<u64> {
 fn output<'t>(planner: &mut Planner<'t>, ty: Type<'t>, place: &str, extent: Extent) -> Adapted {
     let (offset, item) = (place_at(ty, place)?, item(ty)?);
     let (item, hold) = (planner.output_items(item), Hold::Unique);
+    Some(word(offset, PartKind::Pointer { item, extent, hold }))
+}
+
+/// Items that are moved out are an input, unless the loop could write through them.
+fn moved<'t>(planner: &mut Planner<'t>, ty: Type<'t>) -> Adapted {
+    fn only_reads(plan: &Plan, shape: ShapeId) -> bool {
+        plan[shape].parts.iter().all(|part| match &part.kind {
+            PartKind::Pointer { hold, .. } => *hold == Hold::Shared,
+            kind @ (PartKind::Variants { .. } | PartKind::Array { .. }) => {
+                (kind.inner().into_iter()).all(|inner| only_reads(plan, inner))
+            }
+            kind => matches!(kind, PartKind::Code),
+        })
+    }
+    let (offset, item) = (place_at(ty, "__0.place")?, planner.output_items(item(ty)?));
+    let (extent, hold) = match only_reads(&planner.plan, item) {
+        true => (Extent::View, Hold::Shared),
+        false => (Extent::Output, Hold::Unique),
+    };
     Some(word(offset, PartKind::Pointer { item, extent, hold }))
 }
 

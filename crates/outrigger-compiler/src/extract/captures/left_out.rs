@@ -40,7 +40,9 @@ impl<'t> Trail<'t> {
     /// Gives what [`ascend`](Self::ascend) takes. The job's own fields are not the user's business.
     pub fn descend(&mut self, ty: Type, field: &Field) -> usize {
         let depth = self.names.len();
-        if ty.name().starts_with("{closure_env") {
+        if ty.name().starts_with("{closure_env") && ty.path().starts_with("outrigger::") {
+            return depth;
+        } else if ty.name().starts_with("{closure_env") {
             self.names.push(describe::variable(&field.name));
         } else if depth != 0 && ty.name_in_std().is_none() && !is_variant(ty) {
             self.names.push(field.name.trim_start_matches("__").into());

@@ -53,8 +53,9 @@ pub fn lower(module: &Module, messages: Messages) -> Result<Faults, Error> {
             let (pieces, values) = message.finish();
             let is_unread = pieces == [Piece::Text(names::UNREAD.into())];
             let kind = match pieces.contains(&Piece::Gap) || is_unread {
-                true if exit == Exit::Unwinding => fault::Kind::PanicInPart(effects),
-                _ => fault::Kind::Panic,
+                _ if exit != Exit::Unwinding => fault::Kind::Panic,
+                true => fault::Kind::PanicInPart(effects),
+                false => fault::Kind::WholePanic(effects),
             };
             let message = fault::Message { pieces, kind };
             describe(module, at, location, message, values, &mut faults)

@@ -56,6 +56,8 @@ pub struct Walk<'a> {
     /// Those of the pointer that is being followed.
     role: Role,
     hold: Hold,
+    /// Whether that pointer was reached through a kept value, which is therefore alive with all that it borrows.
+    pub is_within_kept: bool,
     pub reach: Reach,
 }
 
@@ -82,6 +84,7 @@ impl<'a> Walk<'a> {
             holders: BTreeMap::new(),
             role: Role::Input,
             hold: Hold::Owned,
+            is_within_kept: false,
             reach: Reach::default(),
         }
     }
@@ -338,7 +341,9 @@ impl<'a> Walk<'a> {
         let range = start..start.saturating_add(bytes);
         let kept = match self.terrain {
             Terrain::ToCopy(Some(store)) if self.role == Role::Input => {
-                store.address(&range, align)
+                let piece = store.piece(&range, align);
+                let piece = piece.filter(|piece| self.is_within_kept || !piece.is_borrowed);
+                piece.map(|piece| piece.translate(start))
             }
             Terrain::Returned(image) => image.input(&range).map(|host| host as u64),
             _ => None,
@@ -387,6 +392,12 @@ impl<'a> Walk<'a> {
             self.seen
                 .add(shape, size, start..start + count * size, look);
         }
+    }
+
+    /// Whether a kept value owns the word at an address.
+    pub fn is_kept(&self, address: usize) -> bool {
+        let bytes = address..address + WORD;
+        matches!(self.terrain, Terrain::ToCopy(Some(store)) if store.own_piece(&bytes, 1).is_some())
     }
 
     pub fn word(&self, address: usize) -> usize {

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use outrigger_abi::Form;
 
-use crate::job::{Cursor, Job};
+use crate::producer::{Cursor, Part};
 use crate::{Device, Error, Math};
 
 /// Items cut into pieces of one length, but for the last.
@@ -32,10 +32,6 @@ impl Cut {
 }
 
 impl<M: Math> Device<M> {
-    pub(crate) fn is_processor(&self) -> bool {
-        self.limits().memory.is_none()
-    }
-
     /// A few pieces for each thread, unless they would be over before a thread has woken.
     fn cut(&self, items: usize) -> Cut {
         const SHORTEST: usize = 1 << 15;
@@ -46,15 +42,18 @@ impl<M: Math> Device<M> {
     #[track_caller]
     fn for_each_piece(&self, count: usize, body: impl Fn(usize) + Sync) -> Result<(), Error> {
         struct Pieces<'a, F>(&'a F);
-        impl<F: Fn(usize) + Sync> Job for Pieces<'_, F> {
+        impl<F: Fn(usize) + Sync> Part for Pieces<'_, F> {
+            type Item = ();
             const FORM: Form = Form::Pieces;
+
             #[inline]
-            unsafe fn run(&self, [piece, ..]: [usize; 3], cursor: &mut impl Cursor) {
-                cursor.begin(piece);
+            unsafe fn get(&self, piece: usize, _: &impl Cursor) {
                 self.0(piece);
             }
+
+            unsafe fn repeat(&self, _: usize, _: &impl Cursor) {}
         }
-        // SAFETY: the job has no outputs.
-        unsafe { self.run(&Pieces(&body), [count, 1, 1]) }
+        // SAFETY: the part has no outputs.
+        unsafe { self.run_part(Pieces(&body), [count]) }
     }
 }

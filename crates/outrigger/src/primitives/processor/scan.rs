@@ -4,16 +4,8 @@
 use super::super::Scatter;
 use super::Cut;
 use crate::block::scan::RUN;
+use crate::numbers::is_integer;
 use crate::{Device, Error, Math, View, ViewMut};
-
-fn is_integer<T>() -> bool {
-    macro_rules! any_of {
-        ($($ty:ty),*) => { [$(typeid::of::<$ty>()),*].contains(&typeid::of::<T>()) };
-    }
-    any_of!(
-        u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, bool
-    )
-}
 
 impl<M: Math> Device<M> {
     /// Scans the items if they are integers, and says whether they were.

@@ -16,12 +16,9 @@ const MOST_DIGIT_BITS: u32 = 11;
 struct Pairs<K, T>(Scatter<K>, Scatter<T>);
 
 impl<M: Math> Device<M> {
-    /// `differing` has the bits in which any two keys differ.
+    /// `differing` has the bits in which any two keys differ. The items are moved as bytes, and must need no drop.
     #[track_caller]
-    pub(in super::super) fn sort_in_buckets<
-        K: Copy + Send + Sync + Into<u64>,
-        T: Copy + Send + Sync,
-    >(
+    pub(in super::super) fn sort_in_buckets<K: Copy + Send + Sync + Into<u64>, T: Send>(
         &self,
         keys: ViewMut<K>,
         items: ViewMut<T>,
@@ -85,7 +82,7 @@ impl<M: Math> Device<M> {
 
 /// Each function needs the range to be in bounds and initialised, and to be the caller's alone. A table's length is a power
 /// of two, which gives the size of a digit.
-impl<K: Copy + Into<u64>, T: Copy> Pairs<K, T> {
+impl<K: Copy + Into<u64>, T> Pairs<K, T> {
     #[inline]
     unsafe fn count(&self, range: Range<usize>, shift: u32, counts: &mut [usize]) {
         // SAFETY: see above.
@@ -102,7 +99,7 @@ impl<K: Copy + Into<u64>, T: Copy> Pairs<K, T> {
     unsafe fn deal(&self, range: Range<usize>, shift: u32, places: &mut [usize], target: &Self) {
         // SAFETY: see above.
         unsafe {
-            for (&key, &item) in self
+            for (&key, item) in self
                 .0
                 .slice(range.clone())
                 .iter()
@@ -111,7 +108,7 @@ impl<K: Copy + Into<u64>, T: Copy> Pairs<K, T> {
                 let next = places.get_unchecked_mut(digit(key, shift, places.len()));
                 let place = std::mem::replace(next, next.wrapping_add(1));
                 target.0.put(place, key);
-                target.1.put(place, item);
+                target.1.put(place, std::ptr::read(item));
             }
         }
     }
@@ -143,9 +140,9 @@ impl<K: Copy + Into<u64>, T: Copy> Pairs<K, T> {
                 (from, to, is_home) = (to, from, !is_home);
             }
             if !is_home {
-                home.1
-                    .slice(range.clone())
-                    .copy_from_slice(self.1.slice(range));
+                let [from, to] =
+                    [self, home].map(|pairs| pairs.1.slice(range.clone()).as_mut_ptr());
+                to.copy_from_nonoverlapping(from, range.len());
             }
         }
     }

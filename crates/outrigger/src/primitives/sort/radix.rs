@@ -3,10 +3,10 @@
 //! Each pass counts every tile's digits, scans the counts, and moves the items. Within a tile, each thread counts a
 //! run of neighbours in counters of its own, so ranks need neither atomics nor votes.
 
-use super::Scatter;
+use super::super::Scatter;
 use crate::block::{Block, Shared};
-use crate::loops::position;
-use crate::{Device, Error, Math, Output, View, ViewMut};
+use crate::producer::position;
+use crate::{Device, Error, Math, View, ViewMut};
 
 const DIGIT_BITS: u32 = 4;
 const DIGITS: usize = 1 << DIGIT_BITS;
@@ -14,70 +14,10 @@ const RUNS: usize = 128;
 const RUN: usize = 15;
 const TILE: usize = RUNS * RUN;
 
-/// A key for [`Device::sort_by_key`]: an integer of up to 64 bits, `bool`, `char`, or a float, in the order of
-/// `total_cmp`.
-pub trait SortKey: sealed::Key {}
-
-mod sealed {
-    pub trait Key {
-        /// Unsigned, and in the key's order.
-        type Bits: Copy + Send + Sync + Into<u64>;
-        fn bits(self) -> Self::Bits;
-    }
-}
-
-macro_rules! keys {
-    ($($($key:ty),* => $bits:ty = |$value:ident| $ordered:expr;)*) => {$($(
-        impl SortKey for $key {}
-        impl sealed::Key for $key {
-            type Bits = $bits;
-            #[inline]
-            #[allow(clippy::unnecessary_cast)]
-            fn bits(self) -> $bits {
-                let $value = self;
-                $ordered
-            }
-        }
-    )*)*};
-}
-
-keys! {
-    bool, char, u8, u16, u32 => u32 = |key| key as u32;
-    u64, usize => u64 = |key| key as u64;
-    i8, i16, i32 => u32 = |key| key as u32 ^ 1 << 31;
-    i64, isize => u64 = |key| key as u64 ^ 1 << 63;
-    f32 => u32 = |key| key.to_bits() ^ if key.is_sign_negative() { !0 } else { 1 << 31 };
-    f64 => u64 = |key| key.to_bits() ^ if key.is_sign_negative() { !0 } else { 1 << 63 };
-}
-
 impl<M: Math> Device<M> {
-    /// Sorts items by a key, and keeps the order of those with equal keys. `key` is called once for each.
-    ///
-    /// On a GPU it takes one pass for each four bits in which the keys differ. It needs memory for two copies of the keys and one of
-    /// the items.
-    ///
-    /// ```
-    /// let mut pairs = [(3, 'a'), (-1, 'b'), (3, 'c'), (0, 'd')];
-    /// outrigger::Device::open()?.sort_by_key(&mut pairs, |pair| pair.0)?;
-    /// assert_eq!(pairs, [(-1, 'b'), (0, 'd'), (3, 'a'), (3, 'c')]);
-    /// # Ok::<(), outrigger::Error>(())
-    /// ```
+    /// Sorts the items of one of its buffers.
     #[track_caller]
-    pub fn sort_by_key<T: Copy + Send + Sync, K: SortKey>(
-        &self,
-        items: impl Output<Item = T>,
-        key: impl Fn(&T) -> K + Sync,
-    ) -> Result<(), Error> {
-        self.in_place(items, |dev, items| {
-            // SAFETY: the loop writes each.
-            let (mut keys, input) = (unsafe { dev.uninitialised(items.len()) }?, items.view(..));
-            dev.for_each(&mut keys, |i, bits| *bits = key(&input[i]).bits())?;
-            dev.sort_pairs(keys.view_mut(..), items)
-        })
-    }
-
-    #[track_caller]
-    fn sort_pairs<K: Copy + Send + Sync + Into<u64>, T: Copy + Send + Sync>(
+    pub(super) fn sort_pairs<K: Copy + Send + Sync + Into<u64>, T: Copy + Send + Sync>(
         &self,
         mut keys: ViewMut<K>,
         mut items: ViewMut<T>,
@@ -116,7 +56,10 @@ impl<M: Math> Device<M> {
     }
 
     #[track_caller]
-    fn differing_bits<K: Copy + Sync + Into<u64>>(&self, keys: View<K>) -> Result<u64, Error> {
+    pub(super) fn differing_bits<K: Copy + Sync + Into<u64>>(
+        &self,
+        keys: View<K>,
+    ) -> Result<u64, Error> {
         self.reduce(
             0..keys.len(),
             0,
