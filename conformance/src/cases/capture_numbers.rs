@@ -42,7 +42,7 @@ pub fn check(dev: &Device) -> Outcome {
         vec![Packed::small(5), Packed::large(&data[1])],
         Packed::large(&data[2]),
     ));
-    let sum = |range| {
+    let sum = |range: std::ops::Range<usize>| {
         dev.map(range, |i| {
             nested[i % 2].get() ^ if i == 2 { direct.get() } else { 0 }
         })

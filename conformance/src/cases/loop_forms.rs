@@ -9,6 +9,19 @@ fn sum(dev: &Device, data: &[f32]) -> Result<u32, outrigger::Error> {
     Ok(total.to_bits())
 }
 
+fn many_outputs(dev: &Device) -> Outcome {
+    let mut all = [[1u16; 6]; 12];
+    let [a, b, c, d, e, f, g, h, i, j, k, l] = &mut all;
+    dev.for_each((a, b, c, d, e, f, g, h, i, j, k, l), |i, own| {
+        (*own.0, *own.11) = (i as u16, *own.5 + 1);
+    })?;
+    let [first, .., last] = &mut all;
+    dev.for_each_chunk((first, &mut last[..2]), [3, 1], |_, (row, sum)| {
+        sum[0] += row.iter().sum::<u16>();
+    })?;
+    same("twelve outputs", &all[10..], &[[1; 6], [5, 14, 2, 2, 2, 2]])
+}
+
 pub fn check(dev: &Device) -> Outcome {
     let host = Device::named("host")?;
     let data = floats(1, 10_007, -1000.0, 1000.0);
@@ -23,6 +36,13 @@ pub fn check(dev: &Device) -> Outcome {
 
     let steps: Vec<f32> = (1..n).map(|i| data[i] - data[i - 1]).collect();
     same("map", &dev.map(1..n, |i| data[i] - data[i - 1])?, &steps)?;
+
+    same(
+        "a signed range",
+        &dev.map(-2..=1i8, i8::abs)?,
+        &[2, 1, 0, 1],
+    )?;
+    many_outputs(dev)?;
 
     let rotate = |i: usize, row: &mut [f32]| row.rotate_left(i % row.len());
     let (mut got, mut want) = (data.clone(), data.clone());

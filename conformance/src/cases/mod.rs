@@ -36,6 +36,8 @@ mod capture_nested;
 mod capture_numbers;
 mod capture_owners;
 mod capture_sizes;
+mod chains;
+mod chains_owning;
 mod control_flow;
 mod crate_arrays;
 mod crate_complex_libm;
@@ -80,6 +82,7 @@ mod recursion_shallow;
 mod reductions;
 mod residents;
 mod shared_counter;
+mod sort_keys;
 mod stated_extents;
 mod statics;
 mod twenty_million;
@@ -106,6 +109,8 @@ cases! {
     capture_numbers,
     capture_owners,
     capture_sizes,
+    chains,
+    chains_owning(Heap),
     control_flow,
     crate_arrays,
     crate_complex_libm(F64),
@@ -150,6 +155,7 @@ cases! {
     reductions,
     residents,
     shared_counter,
+    sort_keys,
     stated_extents,
     statics,
     twenty_million(Large),

@@ -46,7 +46,24 @@ fn compare(dev: &Device, label: &str, models: &[&Model]) -> Outcome {
     })
 }
 
+/// A forgotten value no longer holds its borrow.
+fn borrowed(dev: &Device) -> Outcome {
+    let mut file = words(9, 64);
+    for _ in 0..2 {
+        let layers = dev.keep(Vec::from_iter(file.chunks(16)))?;
+        exact(dev, "borrowed layers", 64, 0, |i, item| {
+            *item = layers[i / 16][i % 16];
+        })?;
+        std::mem::forget(layers);
+        file.reverse();
+        let first = &file[..16];
+        exact(dev, "after a forget", 16, 0, |i, item| *item = first[i])?;
+    }
+    Ok(())
+}
+
 pub fn check(dev: &Device) -> Outcome {
+    borrowed(dev)?;
     let (wood, stone) = (Arc::new(words(1, 40)), Arc::new(words(2, 20_000)));
     let table = model(&MATERIALS, &wood);
     let chair = dev.keep(model(&MATERIALS[..1], &wood))?;

@@ -51,7 +51,7 @@ pub struct Descriptor {
     pub key: fn() -> u64,
 }
 
-/// What a loop is written for. Some primitives have forms that only `cpu` needs code for.
+/// What a loop is written for. Some primitives have forms that only some devices need code for.
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[repr(u8)]
 pub enum Form {
@@ -61,6 +61,19 @@ pub enum Form {
     Processor,
     /// That too, and each item is a long piece of work for one thread, so that gangs are of no use.
     Pieces,
+    /// Any device but the processor, which runs the host's closure if the loop moves there.
+    Gpu,
+}
+
+impl Form {
+    /// Whether a target needs code for it.
+    pub fn is_for(self, target: manifest::Target) -> bool {
+        match self {
+            Form::Portable => true,
+            Form::Processor | Form::Pieces => target == manifest::Target::Cpu,
+            Form::Gpu => target != manifest::Target::Cpu,
+        }
+    }
 }
 
 /// The name under which the linker wrapper defines the [`Program`].

@@ -122,6 +122,8 @@ pub struct Kernel {
     pub has_floats: bool,
     /// Whether it calls math functions of ours, whose last bits may differ from the host's.
     pub has_own_math: bool,
+    /// Whether its items have chains of their own, which the host's closure could spread over threads.
+    pub has_chains: bool,
     /// The symbols of functions without arguments that the host must have called before a launch.
     pub preparations: Vec<String>,
     /// What its blocks need on each target. A loop without threads has none.

@@ -8,8 +8,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use outrigger_abi::manifest::Target;
-
 use crate::device::memory;
 use crate::history::{Bus, Load, Verdict};
 use crate::launch::MOST_STRIKES;
@@ -205,12 +203,11 @@ fn risk(found: &Loop) -> Option<&'static str> {
     let Some(kernel) = found.kernel() else {
         return Some("it has no kernel");
     };
-    let may_be_closure = kernel.faults.has_obstacles() || found.code(Target::Cpu).is_err();
     if kernel.allocates || kernel.unbounded_stack {
         Some("it could exhaust a GPU's heap or stack")
     } else if kernel.prints || found.routes.has_atomics {
         Some("other threads could tell, by its printing, its atomics or its locks")
-    } else if kernel.has_own_math && may_be_closure {
+    } else if kernel.has_own_math && (kernel.faults.has_obstacles() || kernel.has_chains) {
         Some("the host's math functions could give other bits")
     } else if found.strikes.load(Relaxed) >= MOST_STRIKES
         || (kernel.faults.has_obstacles() && program::is_strict())

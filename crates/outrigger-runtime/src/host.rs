@@ -18,6 +18,8 @@ thread_local! {
     static IN_LOOP: Cell<Option<usize>> = const { Cell::new(None) };
     /// Whether its panics are shown although it is.
     static IS_SHOWN: Cell<bool> = const { Cell::new(false) };
+    /// Whether that loop has enough items for all threads.
+    static IS_WIDE: Cell<bool> = const { Cell::new(false) };
     static PANIC_LOCATION: Cell<Option<String>> = const { Cell::new(None) };
     static COPIES: RefCell<Option<Copies>> = const { RefCell::new(None) };
 }
@@ -60,10 +62,11 @@ pub(crate) fn run(
     if device.number() != Device::HOST {
         STANDING_IN.store(device.number(), Relaxed);
     }
+    let is_wide = schedule::is_wide(tile.count());
     RUNNING_LOOPS.fetch_add(1, Relaxed);
     schedule::spread(tile, schedule::Grain::ITEM, &|piece| {
         let mut item = 0;
-        let Some(panic) = as_item(device, manner, || work(piece, &mut item)) else {
+        let Some(panic) = as_item(device, manner, is_wide, || work(piece, &mut item)) else {
             return ControlFlow::Continue(());
         };
         let _first_wins = failure.set(match panic.payload.is::<ForeignBuffer>() {
@@ -116,18 +119,26 @@ impl Panic {
 }
 
 /// Runs code as part of a device's loop.
-fn as_item(device: &Device, manner: Manner, work: impl FnOnce()) -> Option<Panic> {
+fn as_item(device: &Device, manner: Manner, is_wide: bool, work: impl FnOnce()) -> Option<Panic> {
+    let was_wide = IS_WIDE.replace(is_wide);
     let was_in_loop = IN_LOOP.replace(Some(device.number()));
     let was_shown = IS_SHOWN.replace(manner == Manner::Chain);
     // After a panic, outputs are documented to hold valid but unspecified values.
     let result = panic::catch_unwind(AssertUnwindSafe(work));
     IN_LOOP.set(was_in_loop);
     IS_SHOWN.set(was_shown);
+    IS_WIDE.set(was_wide);
     result.err().map(|payload| Panic {
         payload,
         location: PANIC_LOCATION.take(),
         manner,
     })
+}
+
+/// Whether this thread runs an item of a loop that keeps all threads busy.
+#[inline]
+pub fn is_in_wide_loop() -> bool {
+    IS_WIDE.get()
 }
 
 /// Runs one item of a device's loop. It gets copies of the device's buffers, so it must not keep a pointer into one.
@@ -138,7 +149,7 @@ pub(crate) fn try_item(
 ) -> Option<Panic> {
     watch_panics();
     let outer = COPIES.replace(Some((device, Vec::new())));
-    let panic = as_item(device, manner, work);
+    let panic = as_item(device, manner, true, work);
     COPIES.set(outer);
     panic.filter(|panic| !panic.payload.is::<ForeignBuffer>())
 }

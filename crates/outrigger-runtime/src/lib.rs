@@ -30,7 +30,7 @@ pub use error::{Error, ErrorKind};
 pub use launch::{Closure, Fallback, Manner, Moment, launch, needs_host_results};
 pub use limits::Limits;
 pub use program::Launch;
-pub use transfer::Kept;
+pub use transfer::{Kept, Term};
 
 /// Locks a mutex whose data no panic can leave half changed.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -95,6 +95,11 @@ pub fn spread_with_stack(
     })
 }
 
+/// Whether so many items keep all threads busy by themselves.
+pub fn is_wide(items: u64) -> bool {
+    items >= 4 * rayon::current_num_threads() as u64
+}
+
 /// Runs work on one of rayon's threads, unless this is the child of a fork, which has none of them.
 pub fn in_pool<R: Send>(work: impl FnOnce() -> R + Send) -> R {
     match Process::current() == Process::FIRST {

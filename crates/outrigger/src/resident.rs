@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use outrigger_runtime::Kept;
+use outrigger_runtime::{Kept, Term};
 
 use crate::job::{Job, Zero};
 use crate::producer::{Cursor, Part};
@@ -16,6 +16,7 @@ use crate::{Device, Error, Math};
 ///
 /// What the value only borrows is not copied again if a loop gets there through the value, as in `layers[l][i]`. A loop
 /// that captures such a reference on its own gets a new copy, since the value may have been forgotten.
+/// [`Device::with_kept`] has no such limit.
 ///
 /// ```
 /// struct Graph {
@@ -52,24 +53,34 @@ impl<M: Math> Device<M> {
     pub fn keep<T: Sync>(&self, value: T) -> Result<Resident<T>, Error> {
         let value = Box::new(value);
         // SAFETY: the value moves in with its copy.
-        let copy = unsafe { self.copy_to_keep(&*value) }?;
+        let copy = unsafe { self.copy_to_keep(&*value, Term::Open) }?;
         Ok(Resident { _copy: copy, value })
     }
 
-    /// If it is not, each loop copies the value.
+    /// As [`keep`](Self::keep), until a function returns. Loops then copy nothing that the value borrows, however they get there.
+    ///
+    /// ```
+    /// let (dev, file) = (outrigger::Device::open()?, vec![1, 2, 3, 4]);
+    /// let last = &file[2..];
+    /// assert_eq!(dev.with_kept(&file, || dev.map(0..2, |i| last[i]))??, [3, 4]);
+    /// # Ok::<(), outrigger::Error>(())
+    /// ```
     #[track_caller]
-    pub(crate) fn keep_if_possible<T: Sync>(&self, value: T) -> Resident<T> {
-        let value = Box::new(value);
-        // SAFETY: as above.
-        let copy = unsafe { self.copy_to_keep(&*value) }.unwrap_or_default();
-        Resident { _copy: copy, value }
+    pub fn with_kept<T: Sync, R>(&self, value: &T, work: impl FnOnce() -> R) -> Result<R, Error> {
+        // SAFETY: the value is borrowed until the copy has been dropped.
+        let _copy = unsafe { self.copy_to_keep(value, Term::Scoped) }?;
+        Ok(work())
     }
 
     /// # Safety
     ///
-    /// The value must not change or move until the copy has been dropped. If that is leaked, so must the value be.
+    /// As for [`Kept::new`].
     #[track_caller]
-    unsafe fn copy_to_keep<T: Sync>(&self, value: &T) -> Result<Kept, Error> {
+    pub(crate) unsafe fn copy_to_keep<T: Sync>(
+        &self,
+        value: &T,
+        term: Term,
+    ) -> Result<Kept, Error> {
         /// Has the compiler describe the type.
         struct Keep<'a, T>(#[expect(dead_code, reason = "the runtime reads it")] &'a T);
         impl<T: Sync> Part for Keep<'_, T> {
@@ -82,7 +93,7 @@ impl<M: Math> Device<M> {
             origin: Zero,
         };
         // SAFETY: the caller vouches for the value.
-        unsafe { Kept::new(self.inner, &self.describe(&job)) }
+        unsafe { Kept::new(self.inner, &self.describe(&job), term) }
     }
 }
 

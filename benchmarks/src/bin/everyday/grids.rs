@@ -3,11 +3,12 @@
 use std::hint::black_box;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use outrigger::{Device, Error};
+use outrigger::Error;
 
 use crate::data::{bytes, checksum, floats};
+use crate::forms::Form;
 
-pub fn run(dev: &Device) -> Result<(), Error> {
+pub fn run(dev: &Form) -> Result<(), Error> {
     let (w, h, side) = black_box((1500, 1000, 126));
     let (image, mut out) = (bytes(8, w * h), vec![0u8; w * h]);
     case!(

@@ -21,11 +21,13 @@ macro_rules! case {
 
 mod assorted;
 mod data;
+mod forms;
 mod grids;
 mod hard;
 mod primitives;
 mod rows;
 mod science;
+mod short;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -36,16 +38,30 @@ use benchmarks::contest::median;
 use clap::Parser;
 use outrigger::{Device, Error};
 
+use self::forms::Form;
+
 type Part = fn(&Device) -> Result<(), Error>;
 
-const SETS: [(&str, &[Part]); 3] = [
-    (
-        "everyday",
-        &[rows::run, grids::run, science::run, primitives::run],
-    ),
-    ("assorted", &[assorted::run]),
-    ("hard", &[hard::run]),
+/// What a set is timed beside.
+enum Peer {
+    /// Itself, on `host` and built by plain cargo.
+    Rayon,
+    /// The first set, on `cpu`.
+    IndexForms,
+}
+
+const SETS: [(&str, Part, Peer); 5] = [
+    ("everyday", |dev| everyday(&Form::Index(dev)), Peer::Rayon),
+    ("assorted", assorted::run, Peer::Rayon),
+    ("hard", hard::run, Peer::Rayon),
+    ("chains", |_| everyday(&Form::Chain), Peer::IndexForms),
+    ("short", short::run, Peer::Rayon),
 ];
+
+fn everyday(form: &Form) -> Result<(), Error> {
+    let parts = [rows::run, grids::run, science::run, primitives::run];
+    parts.into_iter().try_for_each(|part| part(form))
+}
 
 #[derive(Parser)]
 #[command(name = "benchmarks/everyday.sh")]
@@ -53,6 +69,8 @@ struct Arguments {
     /// How many turns each gets
     #[arg(long, default_value = "7")]
     rounds: NonZeroUsize,
+    /// Times only the sets with these names
+    sets: Vec<String>,
     /// This program as plain cargo builds it
     #[arg(long, hide = true)]
     rayon: Option<PathBuf>,
@@ -70,8 +88,7 @@ struct Timing {
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     if let Some(set) = arguments.turn {
-        let dev = Device::open()?;
-        return Ok(SETS[set].1.iter().try_for_each(|part| part(&dev))?);
+        return Ok(SETS[set].1(&Device::open()?)?);
     }
     let (ours, rayon) = (
         std::env::current_exe()?,
@@ -82,18 +99,25 @@ fn main() -> Result<()> {
         rayon::current_num_threads(),
         Device::named("cpu")?.description()
     );
-    for (set, (title, _)) in SETS.iter().enumerate() {
+    for (set, (title, _, peer)) in SETS.iter().enumerate() {
+        if !arguments.sets.is_empty() && !arguments.sets.iter().any(|name| name == title) {
+            continue;
+        }
+        let (program, device, other_set, peer) = match peer {
+            Peer::Rayon => (&rayon, "host", set, "rayon-native"),
+            Peer::IndexForms => (&ours, "cpu", 0, "its index form"),
+        };
         let round = |_| {
-            Ok([
-                take_turn(&ours, "cpu", set)?,
-                take_turn(&rayon, "host", set)?,
-            ])
+            let own = take_turn(&ours, "cpu", set)?;
+            let mut other = take_turn(program, device, other_set)?;
+            other.retain(|other| own.iter().any(|own| own.name == other.name));
+            Ok([own, other])
         };
         let rounds: Vec<_> = (0..arguments.rounds.get())
             .map(round)
             .collect::<Result<_>>()?;
         println!("\n{title}:");
-        report(&rounds)?;
+        report(&rounds, peer)?;
     }
     Ok(())
 }
@@ -123,7 +147,7 @@ fn take_turn(program: &Path, device: &str, set: usize) -> Result<Vec<Timing>> {
         .collect()
 }
 
-fn report(rounds: &[[Vec<Timing>; 2]]) -> Result<()> {
+fn report(rounds: &[[Vec<Timing>; 2]], peer: &str) -> Result<()> {
     let mut ratios = Vec::new();
     for (index, Timing { name, .. }) in rounds[0][0].iter().enumerate() {
         let pairs = || {
@@ -140,7 +164,7 @@ fn report(rounds: &[[Vec<Timing>; 2]]) -> Result<()> {
                 .collect(),
         );
         let time = median(pairs().map(|pair| pair.0.milliseconds).collect());
-        println!("  {name:16} {ratio:6.2} times rayon-native {time:8.3} ms");
+        println!("  {name:16} {ratio:6.2} times {peer} {time:8.3} ms");
         ratios.push(ratio);
     }
     let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();

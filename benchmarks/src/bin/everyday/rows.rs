@@ -2,11 +2,12 @@
 
 use std::hint::black_box;
 
-use outrigger::{Device, Error};
+use outrigger::Error;
 
 use crate::data::{bytes, checksum, floats, words};
+use crate::forms::Form;
 
-pub fn run(dev: &Device) -> Result<(), Error> {
+pub fn run(dev: &Form) -> Result<(), Error> {
     let (n, d) = black_box((6000, 384));
     let (table, query, mut out) = (floats(1, n * d), floats(2, d), vec![0f32; n]);
     case!(

@@ -2,9 +2,10 @@
 
 use std::hint::black_box;
 
-use outrigger::{Device, Error};
+use outrigger::Error;
 
 use crate::data::{bytes, checksum, floats, words};
+use crate::forms::Form;
 
 #[derive(Clone, Copy)]
 struct Particle {
@@ -13,7 +14,7 @@ struct Particle {
     life: f32,
 }
 
-pub fn run(dev: &Device) -> Result<(), Error> {
+pub fn run(dev: &Form) -> Result<(), Error> {
     let n = black_box(100_000);
     let mut starts = vec![0usize];
     words(11, n)

@@ -5,9 +5,11 @@
 //! | `world`, `types`, `library` | The types, data and statics that neighbouring seeds share |
 //! | `closure` | A loop and its outputs |
 //! | `blocks`, `statements`, `writes`, `expressions`, `slices`, `values` | Its body |
+//! | `chains`, `chains_harness` | Programs of another kind, which compare chains with rayon's |
 //! | `harness` | The end of every program, which runs the loops and prints what they did |
 
 mod blocks;
+pub mod chains;
 mod closure;
 mod code;
 mod expressions;

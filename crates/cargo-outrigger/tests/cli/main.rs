@@ -2,6 +2,7 @@
 
 mod abi;
 mod building;
+mod choice;
 mod conformance;
 mod crates;
 mod device_compilers;

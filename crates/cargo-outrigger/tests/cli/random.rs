@@ -1,6 +1,7 @@
 //! A seeded slice of the random closures, beside an unoptimised build for the host.
 
 use std::path::Path;
+use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -43,10 +44,36 @@ fn they_agree_on_cpu_sim_and_opencl() {
         }
     }
     agrees(&executable, "sim");
-    match succeeds(outrigger().arg("devices")).contains("opencl   missing") {
-        true => outrigger_testkit::skip("there is no OpenCL device (see .ci/tools)"),
-        false => agrees(&executable, "opencl"),
+    if has_opencl() {
+        agrees(&executable, "opencl");
     }
+}
+
+#[test]
+fn chains_agree_with_rayon_and_their_floats_with_each_other() {
+    let arguments = "--devices=cpu,cuda,opencl --cpu-levels=x86-64-v3 -p=random-slice --bin=random-chains \
+                     --config=profile.dev.package.random-slice.opt-level=3";
+    let executable = build_in_workspace(&Vec::from_iter(arguments.split(' '))).remove(0);
+    let run = |device: &str| {
+        let mut chains = Command::new(&executable);
+        // The last is long enough for each form of a reduction and of a sort.
+        chains.args(["0", "1", "2", "37", "1001", "70001"]);
+        succeeds(chains.env("OUTRIGGER_DEVICE", device))
+    };
+    let (wanted, mut devices) = (run("host"), vec!["sim"]);
+    devices.extend(is_x86_feature_detected!("avx2").then_some("cpu"));
+    devices.extend(has_opencl().then_some("opencl"));
+    for device in devices {
+        assert_eq!(run(device), wanted, "{device}");
+    }
+}
+
+fn has_opencl() -> bool {
+    let is_missing = succeeds(outrigger().arg("devices")).contains("opencl   missing");
+    if is_missing {
+        outrigger_testkit::skip("there is no OpenCL device (see .ci/tools)");
+    }
+    !is_missing
 }
 
 #[test]

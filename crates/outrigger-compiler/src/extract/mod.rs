@@ -41,6 +41,8 @@ pub struct Extracted {
     pub is_like_host: bool,
     /// See [`Kernel::has_own_math`](outrigger_abi::manifest::Kernel::has_own_math).
     pub has_own_math: bool,
+    /// See [`Kernel::has_chains`](outrigger_abi::manifest::Kernel::has_chains).
+    pub has_chains: bool,
     /// See [`Kernel::preparations`](outrigger_abi::manifest::Kernel::preparations).
     pub preparations: Vec<String>,
     /// Whether the program is built for more than the baseline processor.
@@ -104,6 +106,7 @@ pub fn extract<'c>(
         layouts,
         has_fast_path,
         has_own_math,
+        has_chains: (module.functions().into_iter()).any(|one| names::is_chain_launch(&one.name())),
         is_like_host: !fast_paths::asks_for_device(&module),
         preparations: preparations.map(Value::name).collect(),
         has_cpu_flags: program.has_cpu_flags()?,

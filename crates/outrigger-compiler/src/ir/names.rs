@@ -155,6 +155,11 @@ pub fn is_plumbing(symbol: &str) -> bool {
         || path(symbol).contains(" as core::ops::function::Fn")
 }
 
+/// Whether a function launches a chain, which an item of a kernel runs by itself.
+pub fn is_chain_launch(symbol: &str) -> bool {
+    is_from(symbol, &["outrigger"]) && path(symbol).starts_with("<outrigger::iter::route::Route>::")
+}
+
 /// Whether a function of `core`'s turns values into text. Copies of those would only make a kernel larger.
 pub fn is_formatting(symbol: &str) -> bool {
     let path = path(symbol);
@@ -285,6 +290,7 @@ impl Known {
                 Known::Nothing
             }
             _ if Origin::of(&symbol).is_some_and(|one| one.name == "outrigger_runtime")
+                || is_chain_launch(&symbol)
                 || path.starts_with("rayon_core::registry::global_registry") =>
             {
                 Known::Threads

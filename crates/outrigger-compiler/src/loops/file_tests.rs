@@ -279,6 +279,8 @@ fn generate(
         form: outrigger_abi::Form::Portable,
         has_fast_path: false,
         is_like_host: true,
+        has_own_math: false,
+        has_chains: false,
         preparations: Vec::new(),
         has_cpu_flags: false,
         has_own_code: true,

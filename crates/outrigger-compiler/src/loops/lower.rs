@@ -1,6 +1,5 @@
 //! The way of one loop from its extracted module to its images.
 
-use outrigger_abi::Form;
 use outrigger_abi::captures::{Extent, Omission, PartKind};
 use outrigger_abi::manifest::{Kernel, Target};
 use outrigger_llvm::{Context, Module, Opcode, TypeKind, Value};
@@ -85,6 +84,7 @@ pub fn generate(
         is_like_host: source.is_like_host,
         has_floats: module.instructions().into_iter().any(is_float_arithmetic),
         has_own_math: source.has_own_math,
+        has_chains: source.has_chains,
         preparations: source.preparations.clone(),
         blocks: Vec::new(),
         code: Vec::new(),
@@ -94,7 +94,7 @@ pub fn generate(
         let bitcode = found
             .unfinished
             .as_ref()
-            .filter(|_| is_needed && source.form == Form::Portable);
+            .filter(|_| is_needed && source.form.is_for(Target::Cuda));
         bitcode
             .map(|bitcode| module.context().read_bitcode(bitcode))
             .transpose()
@@ -125,10 +125,9 @@ pub fn generate(
         }
         .unwrap_or(module);
         let generate = || {
-            if source.form != Form::Portable && target != Target::Cpu {
-                return Err(
-                    Refusal::new("is a primitive's form for the processor", "use `cpu`").into(),
-                );
+            if !source.form.is_for(target) {
+                let cause = "is a primitive's form for other devices";
+                return Err(Refusal::new(cause, "this one has a form of its own").into());
             }
             if let Some(cause) = on_host.filter(|_| target == Target::Cpu) {
                 return Err(Refusal::new(cause, "`cpu` runs the host's closure").into());

@@ -50,7 +50,13 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
     let mut found = guarded("the program".into(), || {
         program.find_loops(&options.workspace)
     })?;
-    found.retain(|one| one.form == Form::Portable || options.targets.contains(&Target::Cpu));
+    found.retain(|one| {
+        one.form == Form::Portable
+            || options
+                .targets
+                .iter()
+                .any(|&target| one.form.is_for(target))
+    });
     let (mut sources, mut messages) = (Vec::new(), Messages::Read);
     if !found.is_empty() {
         let support = Support::find(&program)?;
@@ -87,9 +93,9 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
     let has_gpu = options.targets.iter().any(|&target| target != Target::Cpu);
     let (mut warnings, mut entries) = (Vec::<(Position, Refusal)>::new(), Vec::new());
     for ((source, lowered), site) in sources.iter().zip(lowered).zip(sites) {
-        // Each closure that a form for the processor runs is in a portable loop too.
+        // Each closure that a form for the processor runs is in a loop for GPUs too.
         let is_told =
-            has_gpu && source.form == Form::Portable && (source.has_own_code || site.is_own());
+            has_gpu && source.form.is_for(Target::Cuda) && (source.has_own_code || site.is_own());
         let warning = lowered.warning().filter(|_| is_told);
         // A reduction is several loops.
         let is_new = |new: &&Refusal| {

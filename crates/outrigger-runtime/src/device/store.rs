@@ -24,7 +24,7 @@ pub struct Piece {
     pub lease: Arc<Lease<'static>>,
     /// All that its pointers can lead to, if it has any.
     pub beyond: Option<Arc<Allocations>>,
-    /// Whether its value does not own it, and it is no constant.
+    /// Whether it could change if its value were leaked.
     pub is_borrowed: bool,
 }
 

@@ -164,6 +164,11 @@ unsafe fn on_processor(
         Ok((kernel, _)) if kernel.prefers_host && closure.unwinds && closure.is_optimised => {
             "a crate has a fast path there".into()
         }
+        Ok((kernel, _))
+            if kernel.has_chains && !schedule::is_wide(Tile::of_size(launch.size).count()) =>
+        {
+            "its items are few, and have chains of their own".into()
+        }
         Ok((kernel, _)) if kernel.faults.has_obstacles() && found.needs_host.load(Relaxed) => {
             "its kernel has come to an obstacle before".into()
         }

@@ -16,9 +16,17 @@ use crate::driver::DeviceMemory;
 use crate::program::{self, Launch};
 use crate::{Device, Error, ErrorKind, image, lock};
 
-/// Frees a copy when it is dropped. It holds no pointer, so that a loop may capture it. The default has no copy.
-#[derive(Default)]
+/// Frees a copy when it is dropped. It holds no pointer, so that a loop may capture it.
 pub struct Kept(usize);
+
+/// How long a copy lasts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Term {
+    /// It is sure to be dropped.
+    Scoped,
+    /// It may be leaked, and then so is its value. What that only borrows may then change.
+    Open,
+}
 
 /// The device of each kept value, and the starts of its pieces.
 static VALUES: Mutex<BTreeMap<usize, (&Device, Vec<usize>)>> = Mutex::new(BTreeMap::new());
@@ -29,9 +37,9 @@ impl Kept {
     /// # Safety
     ///
     /// The job must be of the type that the key stands for. What it reaches must stay as it is, and where it is, until
-    /// the result is dropped.
-    pub unsafe fn new(device: &'static Device, launch: &Launch) -> Result<Self, Error> {
-        static NEXT: AtomicUsize = AtomicUsize::new(1);
+    /// the result is dropped, but for what the term allows.
+    pub unsafe fn new(device: &'static Device, launch: &Launch, term: Term) -> Result<Self, Error> {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
         let id = NEXT.fetch_add(1, Relaxed);
         let Some(memory) = device.memory()? else {
             return Ok(Kept(id));
@@ -60,7 +68,7 @@ impl Kept {
         }
         let mut store = device.store.write().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the caller vouches for all that was reached.
-        let pieces = unsafe { send(device, memory, &store, &reach) }?;
+        let pieces = unsafe { send(device, memory, &store, &reach, term) }?;
         let starts = pieces.iter().map(|piece| piece.range.start).collect();
         pieces.into_iter().for_each(|piece| store.insert(id, piece));
         lock(&VALUES).insert(id, (device, starts));
@@ -92,6 +100,7 @@ unsafe fn send(
     memory: &'static dyn DeviceMemory,
     store: &Store,
     reach: &Reach,
+    term: Term,
 ) -> Result<Vec<Piece>, Error> {
     let objects = Objects::of(reach);
     // To use part of a piece would keep pointers in the rest whose targets this value does not keep.
@@ -174,7 +183,7 @@ unsafe fn send(
                 address,
                 lease: Arc::clone(lease),
                 beyond: None,
-                is_borrowed: !is_owned[index] && !image::is_constant(&object.range),
+                is_borrowed: false,
             });
         }
     }
@@ -189,6 +198,9 @@ unsafe fn send(
         ..Allocations::under(pieces.iter().map(|one| &one.0))
     });
     let own = |(piece, object): (Piece, &Object)| Piece {
+        is_borrowed: term == Term::Open
+            && !is_owned[objects.at(object.range.start)]
+            && !image::is_constant(&object.range),
         beyond: object.has_pointers.then(|| Arc::clone(&all)),
         ..piece
     };
@@ -316,7 +328,9 @@ mod tests {
         let mut starts = Vec::new();
         for (id, value) in values.iter().enumerate() {
             // SAFETY: all of it is alive.
-            for piece in unsafe { send(device, memory, &store, &reach(value, None)) }.unwrap() {
+            for piece in
+                unsafe { send(device, memory, &store, &reach(value, None), Term::Scoped) }.unwrap()
+            {
                 starts.push((id, piece.range.start));
                 store.insert(id, piece);
             }

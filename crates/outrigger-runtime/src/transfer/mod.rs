@@ -20,7 +20,7 @@ use outrigger_abi::kernel::{Parameter, Path};
 
 use self::atomics::Snapshot;
 use self::image::Image;
-pub use self::kept::Kept;
+pub use self::kept::{Kept, Term};
 use self::objects::Objects;
 use self::reach::{Reach, Role, Span};
 use self::regions::Regions;

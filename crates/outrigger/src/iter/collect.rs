@@ -5,9 +5,9 @@ use std::mem::{ManuallyDrop, MaybeUninit, transmute_copy};
 
 use rayon::prelude::*;
 
-use super::Par;
 use super::links::{Lower, own};
-use super::route::{Route, raised};
+use super::route::{self, Route, raised};
+use super::{Par, inner};
 use crate::loops::mapped;
 use crate::producer::{Found, Indexed, Producer, Room, Window, reserve};
 
@@ -75,15 +75,27 @@ fn gather<P: Producer<Item: Send>>(items: P, mut spare: Vec<P::Item>) -> Vec<P::
     if const { P::IS_DENSE } {
         return fill(items, spare);
     }
-    let (length, found, mut slots) = (items.outline().length, Found(items), Vec::new());
-    let slab = SLAB_BYTES.div_ceil(size_of::<Option<P::Item>>().max(1));
     spare.clear();
-    for start in (0..length).step_by(slab) {
-        let range = start..length.min(start.saturating_add(slab));
-        slots = fill(Window::of(&found, range), slots);
-        compact(&mut slots, &mut spare);
+    match inner::is_inner(items.outline()) {
+        // SAFETY: the items are this call's own.
+        true => spare.extend(unsafe { inner::items(&items) }),
+        false => Route::sift(items, &mut spare),
     }
     spare
+}
+
+impl Route {
+    #[inline(never)]
+    #[track_caller]
+    fn sift<P: Producer<Item: Send>>(items: P, kept: &mut Vec<P::Item>) {
+        let (length, found, mut slots) = (items.outline().length, Found(items), Vec::new());
+        let slab = SLAB_BYTES.div_ceil(size_of::<Option<P::Item>>().max(1));
+        for start in (0..length).step_by(slab) {
+            let range = start..length.min(start.saturating_add(slab));
+            slots = fill(Window::of(&found, range), slots);
+            compact(&mut slots, kept);
+        }
+    }
 }
 
 /// The items must be dense, and not have run before.
@@ -94,7 +106,7 @@ fn fill<P: Producer<Item: Send>>(items: P, spare: Vec<P::Item>) -> Vec<P::Item> 
     // SAFETY: the room outlives the chain, which gives each of its spots a value.
     unsafe {
         let items = mapped((items, room.spots()), |(item, spot)| spot.put(item));
-        Route::new(outline.owner).for_each(&items, 0..outline.length);
+        route::for_each(&items);
         room.into_vec()
     }
 }
@@ -116,7 +128,7 @@ fn gather_pairs<A: Send, B: Send>(
             left.put(a);
             right.put(b);
         });
-        Route::new(outline.owner).for_each(&items, 0..outline.length);
+        route::for_each(&items);
         (left.into_vec(), right.into_vec())
     }
 }

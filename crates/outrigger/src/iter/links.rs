@@ -10,7 +10,8 @@ use rayon::iter::plumbing::{Consumer, ProducerCallback, UnindexedConsumer};
 use rayon::prelude::*;
 
 use super::Par;
-use crate::producer::{Cursor, Indexed, Outline, Part, Producer};
+use super::inner::Plain;
+use crate::producer::{Indexed, Outline, Part, Producer};
 
 pub trait Lower {
     type Item: Send;
@@ -161,10 +162,10 @@ impl<P: Producer<Item: Send>> ParallelIterator for Own<P> {
         // SAFETY: rayon gives each index once.
         unsafe {
             if const { P::IS_DENSE } {
-                let items = indices.map(|index| part.get(index, &OnRayon));
+                let items = indices.map(|index| part.get(index, &Plain));
                 items.drive_unindexed(consumer)
             } else {
-                let items = indices.filter_map(|index| part.find(index, &OnRayon));
+                let items = indices.filter_map(|index| part.find(index, &Plain));
                 items.drive_unindexed(consumer)
             }
         }
@@ -184,14 +185,14 @@ impl<P: Indexed<Item: Send>> IndexedParallelIterator for Own<P> {
     fn drive<K: Consumer<P::Item>>(self, consumer: K) -> K::Result {
         let (indices, part) = self.on_rayon();
         // SAFETY: as above.
-        let items = indices.map(|index| unsafe { part.get(index, &OnRayon) });
+        let items = indices.map(|index| unsafe { part.get(index, &Plain) });
         items.drive(consumer)
     }
 
     fn with_producer<K: ProducerCallback<P::Item>>(self, callback: K) -> K::Output {
         let (indices, part) = self.on_rayon();
         // SAFETY: as above.
-        let items = indices.map(|index| unsafe { part.get(index, &OnRayon) });
+        let items = indices.map(|index| unsafe { part.get(index, &Plain) });
         items.with_producer(callback)
     }
 }
@@ -231,15 +232,4 @@ pub fn whole_length(outline: Outline) -> usize {
         "a range has more than `usize::MAX` numbers; work on smaller parts"
     );
     outline.length
-}
-
-struct OnRayon;
-
-impl Cursor for OnRayon {
-    #[inline]
-    fn begin(&self, _: usize) {}
-
-    fn position(&self) -> [usize; 3] {
-        unreachable!("no chain asks for it")
-    }
 }

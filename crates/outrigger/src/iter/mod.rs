@@ -61,6 +61,7 @@
 
 mod adaptors;
 mod collect;
+mod inner;
 mod links;
 mod reduce;
 mod route;

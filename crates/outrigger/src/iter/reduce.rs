@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 use std::iter::{Product, Sum, empty, once};
 use std::ops::Range;
 
-use super::Par;
 use super::links::Lower;
-use super::route::Route;
+use super::route::{self, Route};
+use super::{Par, inner};
 use crate::loops::mapped;
 use crate::producer::{Found, Map, Producer, Window};
 use crate::reduce::subtrees;
@@ -19,14 +19,12 @@ impl<C: Lower> Par<C> {
         OP: Fn(C::Item) + Sync + Send,
     {
         let items = Map(self.0.lower(), op);
-        let outline = items.outline();
-        let route = Route::new(outline.owner);
         // SAFETY: the items are this call's own.
         unsafe {
             if const { C::Producer::IS_DENSE } {
-                route.for_each(&items, 0..outline.length);
+                route::for_each(&items);
             } else {
-                route.for_each(&Map(Found(items), drop), 0..outline.length);
+                route::for_each(&Map(Found(items), drop));
             }
         }
     }
@@ -172,13 +170,19 @@ impl<C: Lower> Par<C> {
 fn reduce<T: Send>(leaves: impl Producer<Item = T>, op: &(impl Fn(T, T) -> T + Sync)) -> Option<T> {
     let outline = leaves.outline();
     // SAFETY: the leaves are this call's own.
-    unsafe { Route::new(outline.owner).reduce(&leaves, 0..outline.length, op) }
+    unsafe {
+        match inner::is_inner(outline) {
+            true => inner::reduce(&leaves, op),
+            false => Route::new(outline.owner).reduce(&leaves, 0..outline.length, op),
+        }
+    }
 }
 
 impl Route {
     /// # Safety
     ///
-    /// As for [`for_each`](Self::for_each).
+    /// The route must be for these leaves, which must be dense. Those of the range must not have been taken.
+    #[inline(never)]
     #[track_caller]
     pub(super) unsafe fn reduce<T: Send>(
         &self,

@@ -7,8 +7,9 @@ use std::sync::LazyLock;
 
 use outrigger_abi::captures::Place;
 use outrigger_runtime::choice::{self, Step, Work};
-use outrigger_runtime::{Launch, Manner, registry};
+use outrigger_runtime::{Launch, Manner, host, registry};
 
+use super::inner;
 use crate::job::Job;
 use crate::producer::Producer;
 use crate::{Device, Error, ErrorKind};
@@ -49,6 +50,7 @@ pub type Probe<'a> = &'a dyn Fn(&Device, Range<usize>, &mut dyn FnMut(&Launch) -
 /// Runs some items on a device that can use their memory.
 pub type Runner<'a> = &'a mut dyn FnMut(&Device, Range<usize>) -> Result<(), Error>;
 
+/// The compiler knows this type by its path, and copies none of its methods into a kernel.
 pub struct Route {
     /// The device of the chain's buffers, or the one that the user has chosen.
     pinned: Option<Device>,
@@ -56,7 +58,19 @@ pub struct Route {
 }
 
 impl Route {
+    /// Whether a chain is better run by the item of the host's that has started it.
+    #[inline(never)]
+    pub fn is_needless(length: usize, owner: usize) -> bool {
+        /// Beside so many items a launch costs little, and it may even out the threads' work.
+        const LONG: usize = 1 << 14;
+        length < LONG
+            && owner == Place::BORROWED
+            && host::is_in_wide_loop()
+            && INSTALLED.with_borrow(Option::is_none)
+    }
+
     /// For a chain whose sources have this [owner](crate::producer::Outline::owner).
+    #[inline(never)]
     #[track_caller]
     pub fn new(owner: usize) -> Self {
         let pinned = match owner {
@@ -128,16 +142,17 @@ impl Route {
 
     /// # Safety
     ///
-    /// The route must be for these items, which must be dense. Those of the range must not have run before.
+    /// The items must be dense, and not have run before.
+    #[inline(never)]
     #[track_caller]
-    pub unsafe fn for_each(&self, items: &impl Producer<Item = ()>, range: Range<usize>) {
+    unsafe fn for_each(&self, items: &impl Producer<Item = ()>) {
         let job = |range: Range<usize>| Job {
             size: [range.len()],
             origin: range.start,
             part: items.part(range),
         };
         self.run(
-            range,
+            0..items.outline().length,
             &|device, range, look| look(&device.describe(&job(range))),
             // SAFETY: the parts are disjoint, and the device can use them.
             &mut |device, range| unsafe { device.run(&job(range)) },
@@ -145,6 +160,23 @@ impl Route {
     }
 }
 
+/// # Safety
+///
+/// The items must be dense, and not have run before.
+#[inline]
+#[track_caller]
+pub unsafe fn for_each(items: &impl Producer<Item = ()>) {
+    let outline = items.outline();
+    // SAFETY: the caller vouches for the items, and the route is theirs.
+    unsafe {
+        match inner::is_inner(outline) {
+            true => inner::items(items).for_each(drop),
+            false => Route::new(outline.owner).for_each(items),
+        }
+    }
+}
+
+#[inline]
 #[track_caller]
 pub fn raised<T>(result: Result<T, Error>) -> T {
     match result {

@@ -3,9 +3,9 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use super::Par;
 use super::links::Lower;
 use super::route::Route;
+use super::{Par, inner};
 use crate::producer::{Found, Indexed, Producer};
 
 /// What a function for [`Par::try_for_each`] returns: `Result<(), E>`, `Option<()>` or `ControlFlow<B>`.
@@ -133,35 +133,48 @@ impl<C: Lower<Producer: Indexed>> Par<C> {
 
 #[track_caller]
 fn first<P: Producer<Item: Send>>(items: P) -> Option<P::Item> {
-    /// A round that is shorter is mostly the cost of its launches.
-    const SHORT: Duration = Duration::from_micros(50);
-    /// One that is longer would go on for too long after a find.
-    const LONG: Duration = Duration::from_millis(100);
-    /// A GPU takes no longer for so many items than for one.
-    const AT_ONCE: usize = 1 << 16;
-
-    let (outline, leaves) = (items.outline(), Found(items));
-    let (route, mut start) = (Route::new(outline.owner), 0);
-    let mut count = match route.is_pinned_to_gpu() {
-        true => AT_ONCE,
-        false => 4 * rayon::current_num_threads(),
-    };
-    while start < outline.length {
-        let (end, began) = (
-            outline.length.min(start.saturating_add(count)),
-            Instant::now(),
-        );
-        // SAFETY: the leaves are this call's own, and the rounds are disjoint.
-        let found = unsafe { route.reduce(&leaves, start..end, &Option::or) };
-        if let Some(Some(item)) = found {
-            return Some(item);
-        }
-        let growth = match began.elapsed() {
-            time if time < SHORT => 16,
-            time if time < LONG => 2,
-            _ => 1,
-        };
-        (start, count) = (end, count.saturating_mul(growth));
+    let outline = items.outline();
+    match inner::is_inner(outline) {
+        // SAFETY: the items are this call's own.
+        true => unsafe { inner::items(&items) }.next(),
+        false => Route::new(outline.owner).first(items),
     }
-    None
+}
+
+impl Route {
+    #[inline(never)]
+    #[track_caller]
+    fn first<P: Producer<Item: Send>>(&self, items: P) -> Option<P::Item> {
+        /// A round that is shorter is mostly the cost of its launches.
+        const SHORT: Duration = Duration::from_micros(50);
+        /// One that is longer would go on for too long after a find.
+        const LONG: Duration = Duration::from_millis(100);
+        /// A GPU takes no longer for so many items than for one.
+        const AT_ONCE: usize = 1 << 16;
+
+        let (outline, leaves) = (items.outline(), Found(items));
+        let mut start = 0;
+        let mut count = match self.is_pinned_to_gpu() {
+            true => AT_ONCE,
+            false => 4 * rayon::current_num_threads(),
+        };
+        while start < outline.length {
+            let (end, began) = (
+                outline.length.min(start.saturating_add(count)),
+                Instant::now(),
+            );
+            // SAFETY: the leaves are this call's own, and the rounds are disjoint.
+            let found = unsafe { self.reduce(&leaves, start..end, &Option::or) };
+            if let Some(Some(item)) = found {
+                return Some(item);
+            }
+            let growth = match began.elapsed() {
+                time if time < SHORT => 16,
+                time if time < LONG => 2,
+                _ => 1,
+            };
+            (start, count) = (end, count.saturating_mul(growth));
+        }
+        None
+    }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use outrigger_abi::captures::Place;
 
 use super::{Cursor, Fresh, Outline, Part, Producer, Target, borrowed};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, on_device};
 
 /// Results that need a drop go into slots, which say after a panic whether they have a value.
 pub struct Room<T> {
@@ -127,6 +127,11 @@ impl<T: Send> Part for Spots<T> {
 
 /// Makes room for so many more items.
 pub fn reserve<T>(items: &mut Vec<T>, length: usize) -> Result<(), Error> {
+    // A kernel can make no `Error`, and has a fault of its own for a full heap.
+    if on_device() {
+        items.reserve(length);
+        return Ok(());
+    }
     items.try_reserve(length).map_err(|_| {
         Error::new(
             ErrorKind::OutOfMemory,

@@ -4,21 +4,21 @@
 //! power of two is then a whole subtree, so the size of the groups below does not change the result.
 
 mod owning;
+mod parts;
 
 use std::mem::{MaybeUninit, needs_drop};
 use std::ops::Range;
 
-use outrigger_abi::Form;
 use outrigger_abi::captures::Place;
 use outrigger_runtime::{Launch, Memory, registry};
 
-use crate::block::reduce::fold;
-use crate::block::{self, Grid};
+use self::parts::{
+    FEWEST_GROUPS, FEWEST_SUBTREES, Groups, LARGEST_SHARED, Numbered, SUBTREE, Singles, Subtrees,
+    group,
+};
 use crate::job::{Job, Zero};
 use crate::loops::countable;
-use crate::producer::{
-    Cursor, Fresh, Indices, Integer, Map, Moved, Part, Producer, Target, borrowed, position,
-};
+use crate::producer::{Fresh, Indices, Integer, Map, Moved, Part, Producer, Target};
 use crate::{Device, Error, Math};
 
 /// The most groups of one launch, which bounds the memory for their results.
@@ -95,7 +95,7 @@ impl<M: Math> Device<M> {
         if const { needs_drop::<T>() } {
             look(&self.describe(&owning::job(values, range.len(), &mut [], combine)))
         } else {
-            look(&self.describe(&Groups::job(values, range.len(), combine)))
+            look(&self.describe(&Groups::<_, _, true>::job(values, range.len(), combine)))
         }
     }
 
@@ -110,12 +110,19 @@ impl<M: Math> Device<M> {
     ) -> Result<(Level<T>, usize), Error> {
         let (length, whole) = (range.len(), range.len() / SUBTREE);
         let rest = range.start + whole * SUBTREE..range.end;
-        if const { size_of::<T>() > LARGEST_SHARED }
-            || !self.is_processor()
-            || whole < FEWEST_SUBTREES
-        {
-            let values = Numbered::leaves(leaves, range, first);
-            return Ok((self.reduce_groups(values, length, combine)?, group::<T>()));
+        let is_large = const { size_of::<T>() > LARGEST_SHARED };
+        // Groups would be too few for the threads, and each leaf may be a lot of work.
+        let is_short = match is_large {
+            true => length < FEWEST_GROUPS * group::<T>(),
+            false => whole < FEWEST_SUBTREES,
+        };
+        if self.is_processor() && is_short {
+            return Ok((self.make_leaves(leaves, range, first)?, 1));
+        }
+        if const { size_of::<T>() > LARGEST_SHARED } || !self.is_processor() {
+            let job =
+                Groups::<_, _, true>::job(Numbered::leaves(leaves, range, first), length, combine);
+            return Ok((self.reduce_groups(job)?, group::<T>()));
         }
         let level = Level::new(self, length.div_ceil(SUBTREE))?;
         let part = Subtrees {
@@ -126,11 +133,30 @@ impl<M: Math> Device<M> {
         // SAFETY: the space has one index for each whole subtree, and the level has room for its result.
         unsafe { self.run_part(part, [whole]) }?;
         if !rest.is_empty() {
-            let values = Numbered::leaves(leaves, rest.clone(), first);
-            let last = self.reduce_groups(values, rest.len(), combine)?;
-            level.put(whole, last.take_first()?)?;
+            let (start, last) = (
+                first.wrapping_add(rest.start),
+                self.make_leaves(leaves, rest, first)?,
+            );
+            level.put(whole, self.reduce_level(last, start, 1, combine)?)?;
         }
         Ok((level, SUBTREE))
+    }
+
+    #[track_caller]
+    fn make_leaves<T: Send>(
+        &self,
+        leaves: &impl Producer<Item = T>,
+        range: Range<usize>,
+        first: usize,
+    ) -> Result<Level<T>, Error> {
+        let level = Level::new(self, range.len())?;
+        let part = Singles {
+            results: Fresh(Target::new(level.place())),
+            leaves: Numbered::leaves(leaves, range, first),
+        };
+        // SAFETY: the space has one index for each leaf and its result.
+        unsafe { self.run_part(part, [level.length]) }?;
+        Ok(level)
     }
 
     /// Reduces values that each stand for `stride` items from `first` on.
@@ -148,20 +174,18 @@ impl<M: Math> Device<M> {
                 first,
                 stride,
             };
-            level = self.reduce_groups(values, level.length, combine)?;
+            level =
+                self.reduce_groups(Groups::<_, _, false>::job(values, level.length, combine))?;
             stride = stride.saturating_mul(group::<T>());
         }
         level.take_first()
     }
 
     #[track_caller]
-    fn reduce_groups<T: Send>(
+    fn reduce_groups<T: Send, C: Fn(T, T) -> T + Sync, const IS_FIRST: bool>(
         &self,
-        values: Numbered<impl Part<Item = T>>,
-        length: usize,
-        combine: &(impl Fn(T, T) -> T + Sync),
+        mut job: Job<Groups<impl Part<Item = T>, C, IS_FIRST>, Zero, 1>,
     ) -> Result<Level<T>, Error> {
-        let mut job = Groups::job(values, length, combine);
         let level = match self.needs_host_results(&job) {
             true => Level::on_host(job.size[0]),
             false => Level::new(self, job.size[0]),
@@ -191,184 +215,6 @@ pub(crate) fn subtrees(
             .find(|&end| end <= items.end)?;
         Some(start..items.start)
     })
-}
-
-/// The largest values that a block's threads reduce together. An item reduces larger ones alone.
-const LARGEST_SHARED: usize = 32;
-
-/// How many values one item reduces: a power of two that keeps its stack small.
-const fn group<T>() -> usize {
-    match size_of::<T>() {
-        ..=LARGEST_SHARED => block::reduce::group::<T>(),
-        size if size <= 64 => 32,
-        _ => 4,
-    }
-}
-
-/// The values of a level, each of which stands for `stride` items from `first` on.
-struct Numbered<P> {
-    values: P,
-    first: usize,
-    stride: usize,
-}
-
-impl Numbered<()> {
-    fn leaves<P: Producer>(
-        leaves: &P,
-        range: Range<usize>,
-        first: usize,
-    ) -> Numbered<impl Part<Item = P::Item>> {
-        Numbered {
-            first: first.wrapping_add(range.start),
-            values: leaves.part(range),
-            stride: 1,
-        }
-    }
-}
-
-impl<P: Part> Part for Numbered<P> {
-    type Item = P::Item;
-
-    #[inline]
-    unsafe fn get(&self, index: usize, cursor: &impl Cursor) -> P::Item {
-        cursor.begin(position(self.first, index, self.stride));
-        // SAFETY: the caller vouches for the index.
-        unsafe { self.values.get(index, cursor) }
-    }
-
-    /// Makes a leaf again. A reduction's launches start at 0, so they pass the item's own number.
-    unsafe fn repeat(&self, item: usize, cursor: &impl Cursor) {
-        if self.stride == 1 {
-            // SAFETY: the caller vouches for the item.
-            unsafe { self.values.get(item.wrapping_sub(self.first), cursor) };
-        }
-    }
-}
-
-/// On the processor, an item reduces so many leaves in its registers, if there are enough such items to fill the lanes.
-const SUBTREE: usize = 8 * 8;
-const FEWEST_SUBTREES: usize = 1024;
-
-struct Subtrees<'a, P: Part, C> {
-    results: Fresh<P::Item>,
-    leaves: Numbered<P>,
-    combine: &'a C,
-}
-
-impl<T: Send, P: Part<Item = T>, C: Fn(T, T) -> T + Sync> Part for Subtrees<'_, P, C> {
-    type Item = ();
-    const FORM: Form = Form::Processor;
-
-    #[inline]
-    unsafe fn get(&self, index: usize, cursor: &impl Cursor) {
-        // SAFETY: the caller vouches for the index, and so for all its leaves. Each is taken once.
-        unsafe {
-            let leaf = |offset| self.leaves.get(position(offset, index, SUBTREE), cursor);
-            let eight =
-                |part| fold::<T, 8>(8, 8, |offset| leaf(position(offset, part, 8)), self.combine);
-            let value = fold::<T, 8>(8, 8, eight, self.combine);
-            self.results.0.own(index, cursor).write(value);
-        }
-    }
-
-    unsafe fn repeat(&self, item: usize, cursor: &impl Cursor) {
-        // SAFETY: the caller vouches for the item.
-        unsafe { self.leaves.repeat(item, cursor) }
-    }
-}
-
-struct Groups<'a, P: Part, C> {
-    results: Fresh<P::Item>,
-    values: Numbered<P>,
-    length: usize,
-    combine: &'a C,
-}
-
-impl<T: Send, P: Part<Item = T>, C: Fn(T, T) -> T + Sync> Part for Groups<'_, P, C> {
-    type Item = ();
-
-    #[inline]
-    unsafe fn get(&self, index: usize, cursor: &impl Cursor) {
-        // SAFETY: the caller vouches for the index, and each array is as long as its group.
-        unsafe {
-            let value = if const { size_of::<T>() <= LARGEST_SHARED } {
-                self.reduce_as_block(index, cursor)
-            } else if const { group::<T>() == 32 } {
-                self.reduce_group::<32>(index, cursor)
-            } else {
-                self.reduce_group::<4>(index, cursor)
-            };
-            self.results.0.own(index, cursor).write(value);
-        }
-    }
-
-    unsafe fn repeat(&self, item: usize, cursor: &impl Cursor) {
-        // SAFETY: the caller vouches for the item.
-        unsafe { self.values.repeat(item, cursor) }
-    }
-}
-
-impl<'a, T, P: Part<Item = T>, C: Fn(T, T) -> T> Groups<'a, P, C> {
-    /// It has no room for its results yet.
-    fn job(values: Numbered<P>, length: usize, combine: &'a C) -> Job<Self, Zero, 1> {
-        let part = Groups {
-            results: Fresh(Target::new(borrowed(std::ptr::dangling_mut::<T>(), 0))),
-            values,
-            length,
-            combine,
-        };
-        Job {
-            part,
-            size: [length.div_ceil(group::<T>())],
-            origin: Zero,
-        }
-    }
-
-    #[inline]
-    unsafe fn reduce_as_block(&self, index: usize, cursor: &impl Cursor) -> T {
-        let block = Grid {
-            whole: [self.length],
-            tile: [const { group::<T>() }],
-        }
-        .block([index]);
-        let ([first], [count]) = (block.origin(), block.size());
-        cursor.begin(position(self.values.first, first, self.values.stride));
-        // SAFETY: the group is not empty, and each of its values is taken once.
-        unsafe {
-            let leaf = |offset| self.values.get(first.wrapping_add(offset), cursor);
-            block.reduce_group(count, leaf, self.combine)
-        }
-    }
-
-    #[inline]
-    unsafe fn reduce_group<const N: usize>(&self, index: usize, cursor: &impl Cursor) -> T {
-        let first = index.wrapping_mul(N);
-        let mut count = N.min(self.length.wrapping_sub(first));
-        let mut storage = MaybeUninit::<[T; N]>::uninit();
-        let values = storage.as_mut_ptr().cast::<T>();
-        // SAFETY: the first `count` values are initialised between the rounds, and each is read once.
-        unsafe {
-            for offset in 0..count {
-                let value = self.values.get(first.wrapping_add(offset), cursor);
-                values.add(offset).write(value);
-            }
-            while count > 1 {
-                for pair in 0..count / 2 {
-                    let left = values.add(pair.wrapping_mul(2));
-                    values
-                        .add(pair)
-                        .write((self.combine)(left.read(), left.add(1).read()));
-                }
-                if count % 2 == 1 {
-                    values
-                        .add(count / 2)
-                        .write(values.add(count.wrapping_sub(1)).read());
-                }
-                count = count.div_ceil(2);
-            }
-            values.read()
-        }
-    }
 }
 
 /// One level of the tree. Its values need no drop.

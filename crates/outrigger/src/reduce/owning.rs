@@ -1,6 +1,6 @@
 //! Reductions of values that need a drop, in the same tree. Each lies in an `Option` that the host owns, so a panic loses none.
 
-use super::Numbered;
+use super::parts::Numbered;
 use crate::job::{Job, Zero};
 use crate::producer::{Cursor, Fresh, Part, Producer, Target, borrowed, position, reserve};
 use crate::{Device, Error, Math};

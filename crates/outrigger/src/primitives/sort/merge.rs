@@ -4,6 +4,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use outrigger_runtime::Term;
+
 use crate::producer::position;
 use crate::{Buffer, Device, Error, Math};
 
@@ -18,8 +20,9 @@ impl<M: Math> Device<M> {
         length: u32,
         is_less: impl Fn(u32, u32) -> bool + Sync,
     ) -> Result<Option<Buffer<u32>>, Error> {
-        // One copy of its captures serves all passes.
-        let (is_less, length) = (self.keep_if_possible(is_less), length as usize);
+        // SAFETY: the copy is dropped first. It serves all passes, and without it each makes its own.
+        let _copy = unsafe { self.copy_to_keep(&is_less, Term::Scoped) };
+        let length = length as usize;
         let (mut verdict, mut width) = (self.buffer(1, 0u32)?, 0);
         // SAFETY: a pass writes all of one before the next reads any. The first reads none.
         let (mut from, mut to) =
@@ -29,12 +32,12 @@ impl<M: Math> Device<M> {
             self.for_each_chunk(&mut to, SHARE, |share, results| {
                 let start = position(0, share, SHARE);
                 if width == 0 {
-                    return insert(start as u32, results, &*is_less);
+                    return insert(start as u32, results, &is_less);
                 }
                 let first = start & !width.wrapping_mul(2).wrapping_sub(1);
                 let (left, right) = from[first..].split_at(width.min(length - first));
                 let right = &right[..width.min(right.len())];
-                if !merge([left, right], start - first, results, &*is_less) {
+                if !merge([left, right], start - first, results, &is_less) {
                     has_clashed[0].store(1, Relaxed);
                 }
             })?;
