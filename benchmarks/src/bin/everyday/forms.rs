@@ -44,9 +44,8 @@ impl Form<'_> {
         body: impl Fn(usize, usize, &mut T) + Send + Sync,
     ) -> Result<(), Error> {
         let Form::Index(dev) = self else {
-            out.par_chunks_mut(width).enumerate().for_each(|(y, row)| {
-                row.iter_mut().enumerate().for_each(|(x, o)| body(x, y, o));
-            });
+            let cells = out.par_iter_mut().enumerate();
+            cells.for_each(|(i, o)| body(i % width, i / width, o));
             return Ok(());
         };
         dev.for_each_2d(out, width, body)
@@ -60,12 +59,8 @@ impl Form<'_> {
         body: impl Fn(usize, usize, usize, &mut T) + Send + Sync,
     ) -> Result<(), Error> {
         let Form::Index(dev) = self else {
-            out.par_chunks_mut(width).enumerate().for_each(|(r, row)| {
-                let (y, z) = (r % height, r / height);
-                row.iter_mut()
-                    .enumerate()
-                    .for_each(|(x, o)| body(x, y, z, o));
-            });
+            let cells = out.par_iter_mut().enumerate();
+            cells.for_each(|(i, o)| body(i % width, i / width % height, i / width / height, o));
             return Ok(());
         };
         dev.for_each_3d(out, width, height, body)

@@ -85,7 +85,13 @@ const ADVICE: &[(&[&str], &str)] = &[
         "seed a generator for each item, as in `SmallRng::seed_from_u64(i as u64)`",
     ),
     (
-        &["rayon::", "rayon_core::", "outrigger_runtime::"],
+        &[
+            "rayon::",
+            "rayon_core::",
+            "outrigger_runtime::",
+            "outrigger::device::",
+            "outrigger::iter::route::",
+        ],
         ONE_THREAD,
     ),
     (

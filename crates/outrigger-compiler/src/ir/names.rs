@@ -291,6 +291,8 @@ impl Known {
             }
             _ if Origin::of(&symbol).is_some_and(|one| one.name == "outrigger_runtime")
                 || is_chain_launch(&symbol)
+                || (path.starts_with("<outrigger::device::Device")
+                    && is_from(&symbol, &["outrigger"]))
                 || path.starts_with("rayon_core::registry::global_registry") =>
             {
                 Known::Threads

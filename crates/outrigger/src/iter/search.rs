@@ -145,8 +145,8 @@ impl Route {
     #[inline(never)]
     #[track_caller]
     fn first<P: Producer<Item: Send>>(&self, items: P) -> Option<P::Item> {
-        /// A round that is shorter is mostly the cost of its launches.
-        const SHORT: Duration = Duration::from_micros(50);
+        /// A round that is shorter is much the cost of its launches.
+        const SHORT: Duration = Duration::from_micros(500);
         /// One that is longer would go on for too long after a find.
         const LONG: Duration = Duration::from_millis(100);
         /// A GPU takes no longer for so many items than for one.
@@ -169,7 +169,7 @@ impl Route {
                 return Some(item);
             }
             let growth = match began.elapsed() {
-                time if time < SHORT => 16,
+                time if time < SHORT / 2 => (SHORT.div_duration_f32(time) as usize).min(256),
                 time if time < LONG => 2,
                 _ => 1,
             };

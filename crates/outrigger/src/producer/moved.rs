@@ -1,16 +1,18 @@
 //! The producer that moves items out of a `Vec`.
 
+use std::cell::UnsafeCell;
 use std::mem::needs_drop;
 use std::ops::Range;
 
 use outrigger_abi::captures::Place;
 
+use super::room::split;
 use super::{Cursor, Indexed, Outline, Part, Producer, Target, borrowed};
 
 /// One of the two is empty. An item that needs a drop lies in a slot, which says whether it has been taken.
 pub struct Owned<T> {
     plain: Vec<T>,
-    slots: Vec<Option<T>>,
+    slots: Vec<UnsafeCell<Option<T>>>,
 }
 
 // SAFETY: a shared one only moves each item to one thread.
@@ -18,9 +20,11 @@ unsafe impl<T: Send> Sync for Owned<T> {}
 
 impl<T: Clone + Sync> Clone for Owned<T> {
     fn clone(&self) -> Self {
+        // SAFETY: only a chain that is being consumed changes the slots.
+        let clone = |slot: &UnsafeCell<Option<T>>| unsafe { &*slot.get() }.clone().into();
         Owned {
             plain: self.plain.clone(),
-            slots: self.slots.clone(),
+            slots: self.slots.iter().map(clone).collect(),
         }
     }
 }
@@ -30,7 +34,7 @@ impl<T> From<Vec<T>> for Owned<T> {
         match needs_drop::<T>() {
             true => Owned {
                 plain: Vec::new(),
-                slots: items.into_iter().map(Some).collect(),
+                slots: items.into_iter().map(|item| Some(item).into()).collect(),
             },
             false => Owned {
                 plain: items,
@@ -48,14 +52,13 @@ impl<T: Send> Producer for Owned<T> {
     }
 
     fn part(&self, range: Range<usize>) -> impl Part<Item = T> {
-        /// `Vec::as_ptr` makes no reference to the items, so its pointer may still write them.
-        fn target<T>(items: &Vec<T>, range: Range<usize>) -> Target<T> {
-            let range = if items.is_empty() { 0..0 } else { range };
-            Target::new(borrowed(items.as_ptr().cast_mut(), items.len())).narrow(range)
-        }
+        let place = |start: *const T, length| borrowed(start.cast_mut(), length);
+        let plain = Target::new(place(self.plain.as_ptr(), self.plain.len()));
+        let slots = Target::new(place(self.slots.as_ptr().cast(), self.slots.len()));
+        let (of_plain, of_slots) = split::<T>(range);
         Taking {
-            plain: Moved(target(&self.plain, range.clone())),
-            slots: target(&self.slots, range),
+            plain: Moved(plain.narrow(of_plain)),
+            slots: slots.narrow(of_slots),
         }
     }
 }

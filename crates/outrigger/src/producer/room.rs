@@ -98,10 +98,7 @@ impl<T: Send> Producer for Spots<T> {
     }
 
     fn part(&self, range: Range<usize>) -> impl Part<Item = Spot<T>> {
-        let (plain, slots) = match needs_drop::<T>() {
-            true => (0..0, range),
-            false => (range, 0..0),
-        };
+        let (plain, slots) = split::<T>(range);
         Spots {
             plain: Fresh(self.plain.0.narrow(plain)),
             slots: Fresh(self.slots.0.narrow(slots)),
@@ -122,6 +119,14 @@ impl<T: Send> Part for Spots<T> {
                 Spot(self.plain.0.own(index, cursor))
             }
         }
+    }
+}
+
+/// A range of items as one of plain items and one of slots.
+pub(super) fn split<T>(range: Range<usize>) -> (Range<usize>, Range<usize>) {
+    match needs_drop::<T>() {
+        true => (0..0, range),
+        false => (range, 0..0),
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod owning;
 mod parts;
+mod sequential;
 
 use std::mem::{MaybeUninit, needs_drop};
 use std::ops::Range;
@@ -13,9 +14,10 @@ use outrigger_abi::captures::Place;
 use outrigger_runtime::{Launch, Memory, registry};
 
 use self::parts::{
-    FEWEST_GROUPS, FEWEST_SUBTREES, Groups, LARGEST_SHARED, Numbered, SUBTREE, Singles, Subtrees,
-    group,
+    FEWEST_GROUPS, FEWEST_SUBTREES, Groups, LARGEST_SHARED, Numbered, SUBTREE, Singles, Stretches,
+    Subtrees, group,
 };
+pub(crate) use self::sequential::in_order;
 use crate::job::{Job, Zero};
 use crate::loops::countable;
 use crate::producer::{Fresh, Indices, Integer, Map, Moved, Part, Producer, Target};
@@ -95,7 +97,7 @@ impl<M: Math> Device<M> {
         if const { needs_drop::<T>() } {
             look(&self.describe(&owning::job(values, range.len(), &mut [], combine)))
         } else {
-            look(&self.describe(&Groups::<_, _, true>::job(values, range.len(), combine)))
+            look(&self.describe(&Groups::job(values, range.len(), combine)))
         }
     }
 
@@ -120,8 +122,7 @@ impl<M: Math> Device<M> {
             return Ok((self.make_leaves(leaves, range, first)?, 1));
         }
         if const { size_of::<T>() > LARGEST_SHARED } || !self.is_processor() {
-            let job =
-                Groups::<_, _, true>::job(Numbered::leaves(leaves, range, first), length, combine);
+            let job = Groups::job(Numbered::leaves(leaves, range, first), length, combine);
             return Ok((self.reduce_groups(job)?, group::<T>()));
         }
         let level = Level::new(self, length.div_ceil(SUBTREE))?;
@@ -174,17 +175,25 @@ impl<M: Math> Device<M> {
                 first,
                 stride,
             };
-            level =
-                self.reduce_groups(Groups::<_, _, false>::job(values, level.length, combine))?;
+            let mut job = Groups::job(values, level.length, combine);
+            level = if const { size_of::<T>() <= LARGEST_SHARED } && self.is_processor() {
+                let next = Level::new(self, job.size[0])?;
+                job.part.results = Fresh(Target::new(next.place()));
+                // SAFETY: the space has one index for each group and its result.
+                unsafe { self.run_part(Stretches(job.part), job.size) }?;
+                next
+            } else {
+                self.reduce_groups(job)?
+            };
             stride = stride.saturating_mul(group::<T>());
         }
         level.take_first()
     }
 
     #[track_caller]
-    fn reduce_groups<T: Send, C: Fn(T, T) -> T + Sync, const IS_FIRST: bool>(
+    fn reduce_groups<T: Send, C: Fn(T, T) -> T + Sync>(
         &self,
-        mut job: Job<Groups<impl Part<Item = T>, C, IS_FIRST>, Zero, 1>,
+        mut job: Job<Groups<impl Part<Item = T>, C>, Zero, 1>,
     ) -> Result<Level<T>, Error> {
         let level = match self.needs_host_results(&job) {
             true => Level::on_host(job.size[0]),

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use outrigger_abi::Form;
 
+use super::in_order;
 use crate::block::reduce::fold;
 use crate::block::{self, Grid};
 use crate::job::{Job, Zero};
@@ -121,18 +122,16 @@ impl<T: Send, P: Part<Item = T>, C: Fn(T, T) -> T + Sync> Part for Subtrees<'_, 
     }
 }
 
-pub struct Groups<'a, P: Part, C, const IS_FIRST: bool> {
+pub struct Groups<'a, P: Part, C> {
     pub results: Fresh<P::Item>,
     pub values: Numbered<P>,
     length: usize,
     pub combine: &'a C,
 }
 
-impl<T: Send, P: Part<Item = T>, C: Fn(T, T) -> T + Sync, const IS_FIRST: bool> Part
-    for Groups<'_, P, C, IS_FIRST>
-{
+impl<T: Send, P: Part<Item = T>, C: Fn(T, T) -> T + Sync> Part for Groups<'_, P, C> {
     type Item = ();
-    const FORM: Form = match IS_FIRST && size_of::<T>() <= LARGEST_SHARED {
+    const FORM: Form = match size_of::<T>() <= LARGEST_SHARED {
         true => Form::Gpu,
         false => Form::Portable,
     };
@@ -158,7 +157,7 @@ impl<T: Send, P: Part<Item = T>, C: Fn(T, T) -> T + Sync, const IS_FIRST: bool> 
     }
 }
 
-impl<'a, T, P: Part<Item = T>, C: Fn(T, T) -> T, const IS_FIRST: bool> Groups<'a, P, C, IS_FIRST> {
+impl<'a, T, P: Part<Item = T>, C: Fn(T, T) -> T> Groups<'a, P, C> {
     /// It has no room for its results yet.
     pub fn job(values: Numbered<P>, length: usize, combine: &'a C) -> Job<Self, Zero, 1> {
         let part = Groups {
@@ -219,4 +218,26 @@ impl<'a, T, P: Part<Item = T>, C: Fn(T, T) -> T, const IS_FIRST: bool> Groups<'a
             values.read()
         }
     }
+}
+
+/// The same groups, each on one of the processor's threads.
+pub struct Stretches<'a, P: Part, C>(pub Groups<'a, P, C>);
+
+impl<T: Send, P: Part<Item = T>, C: Fn(T, T) -> T + Sync> Part for Stretches<'_, P, C> {
+    type Item = ();
+    const FORM: Form = Form::Pieces;
+
+    #[inline]
+    unsafe fn get(&self, index: usize, cursor: &impl Cursor) {
+        let (groups, first) = (&self.0, position(0, index, group::<T>()));
+        let count = group::<T>().min(groups.length.wrapping_sub(first));
+        // SAFETY: the caller vouches for the index. The group is not empty, and each of its values is taken once.
+        unsafe {
+            let leaf = |offset| groups.values.get(first.wrapping_add(offset), cursor);
+            let value = in_order(count, leaf, groups.combine).unwrap_unchecked();
+            groups.results.0.own(index, cursor).write(value);
+        }
+    }
+
+    unsafe fn repeat(&self, _: usize, _: &impl Cursor) {}
 }
