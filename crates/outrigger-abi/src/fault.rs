@@ -134,6 +134,11 @@ impl Faults {
         half(message) | half(location) << 16
     }
 
+    /// The message and the location that a [code](Self::code) stands for.
+    pub fn split(code: u32) -> [Option<usize>; 2] {
+        [code & 0xffff, code >> 16].map(|half| (half as usize).checked_sub(1))
+    }
+
     /// Whether a kernel can fault other than by a panic.
     pub fn has_obstacles(&self) -> bool {
         self.messages.iter().any(|one| !one.kind.is_panic())
@@ -145,15 +150,15 @@ impl Faults {
     }
 
     fn message(&self, record: &Record) -> Option<&Message> {
-        let code = record.code.load(Relaxed) as usize;
-        self.messages.get((code & 0xffff).wrapping_sub(1))
+        let [message, _] = Self::split(record.code.load(Relaxed));
+        self.messages.get(message?)
     }
 
     /// The message and the location of a recorded fault.
     pub fn describe(&self, record: &Record) -> (String, Option<&str>) {
-        let code = record.code.load(Relaxed) as usize;
+        let [_, location] = Self::split(record.code.load(Relaxed));
         let pieces = self.message(record).map(|message| &message.pieces);
-        let location = self.locations.get((code >> 16).wrapping_sub(1));
+        let location = location.and_then(|index| self.locations.get(index));
         let mut values = record.values.iter().map(|value| value.load(Relaxed));
         let mut message = String::new();
         for piece in pieces.into_iter().flatten() {

@@ -61,7 +61,13 @@ pub enum Form {
     Processor,
     /// That too, and each item is a long piece of work for one thread, so that gangs are of no use.
     Pieces,
+    /// None. It stands for a value that a device keeps, of which the runtime needs only the capture plan.
+    Kept,
 }
+
+/// What follows a `.loc` of our PTX where code is inlined. Then come the frames from the innermost out, as `FILE:LINE`
+/// with spaces between. PTX's own `inlined_at` would need newer drivers.
+pub const PTX_FRAMES: &str = " // frames ";
 
 /// The name under which the linker wrapper defines the [`Program`].
 pub const PROGRAM_SYMBOL: &str = "outrigger_program";

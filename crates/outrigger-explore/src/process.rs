@@ -70,7 +70,11 @@ impl Finished {
         read_output(&self.stdout)
     }
 
-    /// What it printed on standard error.
+    pub fn stderr(&self) -> Result<Vec<u8>> {
+        read_output(&self.stderr)
+    }
+
+    /// The start and the end of what it printed on standard error.
     pub fn complaints(&self) -> String {
         quote(&self.stderr).unwrap_or_default()
     }

@@ -101,6 +101,13 @@ impl<'c> Metadatum<'c> {
             .unwrap_or_else(|| self.text(NAME))
     }
 
+    /// A subprogram's name, without its path and its generic arguments.
+    pub fn plain_name(self) -> String {
+        let mut name = self.text(NAME);
+        name.truncate(name.find('<').filter(|&at| at > 0).unwrap_or(name.len()));
+        name
+    }
+
     /// A scope's file.
     pub fn file(self) -> PathBuf {
         let file = llvm!(LLVMDIScopeGetFile(self.raw));
@@ -149,7 +156,8 @@ impl<'c> Location<'c> {
             .expect("a location has a scope")
     }
 
-    pub(crate) fn inlined_at(self) -> Option<Self> {
+    /// The call that its function was inlined at.
+    pub fn inlined_at(self) -> Option<Self> {
         Location::new(self.context, llvm!(LLVMDILocationGetInlinedAt(self.raw)))
     }
 
@@ -170,15 +178,25 @@ impl<'c> Location<'c> {
         Location { raw, ..self }
     }
 
+    /// Its line, or 0 for code that has no one line.
+    pub fn line(self) -> u32 {
+        llvm!(LLVMDILocationGetLine(self.raw))
+    }
+
+    /// The place itself.
+    pub fn frame(self) -> Frame {
+        Frame {
+            symbol: self.scope().subprogram().symbol(),
+            file: self.scope().file(),
+            line: self.line(),
+            column: llvm!(LLVMDILocationGetColumn(self.raw)),
+        }
+    }
+
     /// The place, then each call that it was inlined at.
     pub fn frames(self) -> Vec<Frame> {
         std::iter::successors(Some(self), |location| location.inlined_at())
-            .map(|location| Frame {
-                symbol: location.scope().subprogram().symbol(),
-                file: location.scope().file(),
-                line: llvm!(LLVMDILocationGetLine(location.raw)),
-                column: llvm!(LLVMDILocationGetColumn(location.raw)),
-            })
+            .map(Self::frame)
             .collect()
     }
 }

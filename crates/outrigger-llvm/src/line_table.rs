@@ -8,6 +8,8 @@ use crate::debug_info::Metadatum;
 use crate::sys::{Ref, UNNAMED, llvm};
 use crate::{Location, Module, Value};
 
+const UNIT_FILE: &str = "kernel";
+
 /// Copies source locations into a module, leaving behind the types and variables that their scopes refer to.
 /// The module's debug info is complete once this is dropped.
 pub struct LineTable<'m, 'c> {
@@ -19,14 +21,19 @@ pub struct LineTable<'m, 'c> {
     locations: HashMap<Location<'c>, Ref>,
 }
 
+/// What code generation makes of the debug info.
+#[derive(Clone, Copy)]
+enum Emission {
+    /// DWARF's line table, and a record of each inlined call.
+    LinesAndCalls = 2,
+    /// Only `.file` and `.loc` in assembly.
+    Directives = 3,
+}
+
 impl<'m, 'c> LineTable<'m, 'c> {
     /// Starts the debug info of a module that has none.
     pub fn new(module: &'m Module<'c>) -> Self {
         const WARN_ON_CONFLICT: i32 = 1;
-        const RUST: i32 = 27;
-        // `.file` and `.loc` in assembly, but no DWARF sections, which would turn off `ptxas`'s optimiser.
-        const DIRECTIVES_ONLY: i32 = 3;
-
         let (key, version) = (
             "Debug Info Version",
             module.context().integer(32).constant(3),
@@ -39,7 +46,11 @@ impl<'m, 'c> LineTable<'m, 'c> {
             key.len(),
             version
         ));
+        Self::with_unit(module, Emission::LinesAndCalls)
+    }
 
+    fn with_unit(module: &'m Module<'c>, emission: Emission) -> Self {
+        const RUST: i32 = 27;
         let builder = llvm!(LLVMCreateDIBuilder(module.raw));
         let (files, scopes, locations) = Default::default();
         let mut table = LineTable {
@@ -50,7 +61,7 @@ impl<'m, 'c> LineTable<'m, 'c> {
             scopes,
             locations,
         };
-        let file = table.file(Path::new("kernel"));
+        let file = table.file(Path::new(UNIT_FILE));
         llvm!(LLVMDIBuilderCreateCompileUnit(
             builder,
             RUST,
@@ -63,7 +74,7 @@ impl<'m, 'c> LineTable<'m, 'c> {
             0,
             UNNAMED,
             0,
-            DIRECTIVES_ONLY,
+            emission as i32,
             0,
             0,
             0,
@@ -118,27 +129,8 @@ impl<'m, 'c> LineTable<'m, 'c> {
         let (subprogram, path) = (original.subprogram(), original.file());
         let file = self.file(&path);
         let copy = if subprogram == original {
-            let (symbol, line) = (
-                original.symbol(),
-                llvm!(LLVMDISubprogramGetLine(original.raw)),
-            );
-            let (name, length) = (symbol.as_ptr().cast(), symbol.len());
-            llvm!(LLVMDIBuilderCreateFunction(
-                self.builder,
-                file,
-                name,
-                length,
-                name,
-                length,
-                file,
-                line,
-                self.signature,
-                1,
-                1,
-                line,
-                0,
-                1
-            ))
+            let line = llvm!(LLVMDISubprogramGetLine(original.raw));
+            self.function(&original.plain_name(), &original.symbol(), file, line)
         } else if subprogram.file() == path {
             self.scope(subprogram)
         } else {
@@ -152,6 +144,26 @@ impl<'m, 'c> LineTable<'m, 'c> {
         };
         self.scopes.insert(original, copy);
         copy
+    }
+
+    /// Only the name gets into an object.
+    fn function(&self, name: &str, symbol: &str, file: Ref, line: u32) -> Ref {
+        llvm!(LLVMDIBuilderCreateFunction(
+            self.builder,
+            file,
+            name.as_ptr().cast(),
+            name.len(),
+            symbol.as_ptr().cast(),
+            symbol.len(),
+            file,
+            line,
+            self.signature,
+            1,
+            1,
+            line,
+            0,
+            1
+        ))
     }
 
     fn file(&mut self, path: &Path) -> Ref {
@@ -175,6 +187,48 @@ impl Drop for LineTable<'_, '_> {
     }
 }
 
+impl<'c> Module<'c> {
+    /// Replaces each instruction's location by a line of one file, whose number the caller chooses. Line 0 is no place.
+    /// Assembly then has `.file` and `.loc`, but no DWARF sections, which would turn off `ptxas`'s optimiser.
+    pub fn number_locations(&self, mut number: impl FnMut(Location<'c>) -> u32) {
+        let mut functions = self.functions();
+        functions.retain(|function| function.subprogram().is_some());
+        if functions.is_empty() {
+            return;
+        }
+        let mut lines = HashMap::new();
+        for instruction in self.instructions() {
+            lines.extend(instruction.location().map(|at| (instruction, number(at))));
+        }
+        for &function in &functions {
+            lines.extend(function.start_location().map(|at| (function, number(at))));
+        }
+        self.strip_debug_info();
+        let (mut table, context) = (
+            LineTable::with_unit(self, Emission::Directives),
+            self.context().raw,
+        );
+        let file = table.file(Path::new(UNIT_FILE));
+        for function in functions {
+            let scope = table.function(&function.name(), "", file, lines[&function]);
+            llvm!(LLVMSetSubprogram(function.raw, scope));
+            for instruction in function.instructions() {
+                let at = |&line: &u32| {
+                    let raw = llvm!(LLVMDIBuilderCreateDebugLocation(
+                        context,
+                        line,
+                        0,
+                        scope,
+                        null_mut()
+                    ));
+                    Location::new(context, raw)
+                };
+                instruction.set_location(lines.get(&instruction).and_then(at));
+            }
+        }
+    }
+}
+
 impl<'c> Value<'c> {
     /// Gives a new function debug info like another's, so that code inlined into it keeps its lines.
     pub fn describe_as(self, model: Value<'c>) {
@@ -194,14 +248,14 @@ impl<'c> Value<'c> {
             llvm!(LLVMDIScopeGetFile(model.raw)),
             llvm!(LLVMDISubprogramGetLine(model.raw)),
         );
-        let (name, length) = (symbol.as_ptr().cast(), symbol.len());
+        let name = model.plain_name();
         let subprogram = llvm!(LLVMDIBuilderCreateFunction(
             builder,
             file,
-            name,
-            length,
-            name,
-            length,
+            name.as_ptr().cast(),
+            name.len(),
+            symbol.as_ptr().cast(),
+            symbol.len(),
             file,
             line,
             signature.raw,

@@ -39,6 +39,8 @@ impl<M: Math> Device<M> {
         /// Has the compiler describe the type.
         struct Keep<'a, T>(#[expect(dead_code, reason = "the runtime reads it")] &'a T);
         impl<T: Sync> Job for Keep<'_, T> {
+            const FORM: outrigger_abi::Form = outrigger_abi::Form::Kept;
+
             unsafe fn run(&self, _: [usize; 3], _: &mut impl Cursor) {}
         }
         let value = Box::new(value);

@@ -45,6 +45,10 @@ pub fn link(settings: &Settings, given: &[OsString]) -> anyhow::Result<ExitCode>
             return Ok(ExitCode::FAILURE);
         }
     }
+    if settings.dump.is_some() {
+        // Whoever reads a dump wants the host's source lines too, which a release profile would strip.
+        arguments.retain(|word| word != "-Wl,--strip-debug" && word != "-Wl,--strip-all");
+    }
     use_bundled_lld(settings, &mut arguments);
     if response_file.is_some() {
         arguments = vec![write_response_file(&arguments, scratch.path())?];

@@ -10,8 +10,9 @@ use serde_json::Value;
 
 use crate::disasm::{assert_has, outrigger, refusal};
 use crate::inspect::corpus;
+use crate::support::succeeds;
 
-struct Explorer {
+pub struct Explorer {
     child: Child,
     address: String,
     token: String,
@@ -20,7 +21,7 @@ struct Explorer {
 }
 
 impl Explorer {
-    fn open(path: &Path, arguments: &[&str]) -> Self {
+    pub fn open(path: &Path, arguments: &[&str]) -> Self {
         let temporary = tempfile::tempdir().unwrap();
         let mut command = outrigger();
         command
@@ -76,7 +77,7 @@ impl Explorer {
         serde_json::from_str(&body).unwrap()
     }
 
-    fn built(&self) -> Value {
+    pub fn built(&self) -> Value {
         let mut state = self.json("state");
         while state["building"] == true {
             state = self.json(&format!("state?seen={}", state["version"]));
@@ -85,7 +86,7 @@ impl Explorer {
         state
     }
 
-    fn listing(&self, query: &str) -> Value {
+    pub fn listing(&self, query: &str) -> Value {
         self.json(&format!(
             "listing?build={}&{query}",
             self.built()["build"]["number"]
@@ -376,4 +377,37 @@ fn a_symbol_that_stalls_the_demangler_leaves_no_thread_in_the_server() {
         std::fs::read_dir(&tasks).unwrap().count() == 3
     };
     assert!((0..400).any(is_idle));
+}
+
+#[test]
+fn a_stored_fat_binary_tells_its_gangs_and_lists_each_image() {
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/saxpy-1.fatbin");
+    let text = succeeds(
+        outrigger()
+            .args(["explore", "--text"])
+            .arg(&stored)
+            .env("PATH", ""),
+    );
+    assert_has(
+        &text,
+        &["loop at ", "x86-64-v4: gangs of ", "vector registers: "],
+    );
+    let explorer = Explorer::open(&stored, &[]);
+    for image in 0..explorer.built()["build"]["images"]
+        .as_array()
+        .unwrap()
+        .len()
+    {
+        let listing = explorer.listing(&format!("image={image}"));
+        assert!(
+            listing["classes"].as_str().unwrap().contains("iii"),
+            "{image}"
+        );
+    }
+    let foreign = refusal(
+        outrigger()
+            .args(["explore", "--text"])
+            .arg(corpus("cuda/k.o")),
+    );
+    assert_has(&foreign, &["has none of Outrigger's loops"]);
 }

@@ -5,5 +5,7 @@ pub mod calls;
 pub mod constant;
 pub mod derived;
 pub mod effects;
+pub mod faults;
 pub mod flow;
+pub mod places;
 pub mod portability;

@@ -8,6 +8,7 @@ mod gpu;
 pub mod hip;
 pub mod library;
 pub mod local_atomics;
+mod relocate;
 mod structured;
 
 use std::path::Path;

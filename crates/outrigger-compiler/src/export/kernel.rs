@@ -10,10 +10,9 @@ use outrigger_llvm::{Builder, Linkage, Machine, Module, On, Opcode, Value};
 
 use super::Parameter;
 use crate::analysis::calls::first_refusal;
-use crate::backend::cuda::{ARCH, GPU, KERNEL_CONVENTION, PTX_VERSION, TRIPLE, judge};
+use crate::backend::cuda::{ARCH, GPU, KERNEL_CONVENTION, PTX_VERSION, TRIPLE, emit, judge};
 use crate::backend::local_atomics;
 use crate::ir::{edit, names};
-use crate::llvm_faults;
 use crate::program::FoundExport;
 use crate::report::{Stop, Trace};
 
@@ -38,7 +37,7 @@ pub fn generate(
     trace.after("kernel", &module)?;
     module.run_passes("default<O3>", Some(&machine))?;
     trace.after(ARCH, &module)?;
-    Ok(String::from_utf8_lossy(&llvm_faults::emit(module, ARCH, PTX_VERSION)?).into_owned())
+    Ok(emit(module, PTX_VERSION, workspace)?)
 }
 
 /// Defines the kernel, which gathers its thread's place and its arguments in memory for the item function.

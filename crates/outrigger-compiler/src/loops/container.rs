@@ -16,6 +16,7 @@ use crate::report::{Error, Position};
 /// One loop.
 pub struct Entry<'a> {
     pub site: &'a Position,
+    pub is_kept_value: bool,
     pub has_warned: bool,
     pub plan: &'a Plan,
     pub lowered: Lowered,
@@ -48,6 +49,7 @@ pub fn link(model: &Module, options: &Options, loops: Vec<Entry>) -> Result<Link
     };
     for Entry {
         site,
+        is_kept_value,
         has_warned,
         plan,
         lowered,
@@ -70,6 +72,7 @@ pub fn link(model: &Module, options: &Options, loops: Vec<Entry>) -> Result<Link
         manifest.loops.push(Loop {
             key,
             site: site.to_string(),
+            is_kept_value,
             has_warned,
             plan: kernel.is_err().then(|| plan.clone()),
             kernel,

@@ -1,12 +1,15 @@
-//! Tells the explorer how a loop is launched.
+//! Tells the explorer all that it shows of a loop but its code.
 
-use outrigger_abi::captures::{Extent, PartKind};
-use outrigger_abi::kernel::Parameter;
+use std::path::Path;
+
 use outrigger_abi::manifest::Kernel;
+use outrigger_llvm::Context;
 use serde_json::json;
 
 use super::lower::Compiled;
-use crate::extract::{Capture, Extracted};
+use super::transfers::{Keeping, transfers};
+use crate::analysis::places::Places;
+use crate::extract::Extracted;
 use crate::report::{Error, Position, Refusal, Trace};
 
 /// Writes `loop.json`.
@@ -15,17 +18,32 @@ pub fn describe(
     source: &Extracted,
     site: &Position,
     result: &Result<Compiled, Refusal>,
+    keeping: Keeping,
+    workspace: &Path,
 ) -> Result<(), Error> {
-    trace.write("loop.json", || {
-        let (launch, captures) = match result {
-            Ok(Compiled { kernel, .. }) => {
-                let capture = |one: &Capture| json!({ "name": one.name, "type": one.ty, "transfer": transfer(kernel, one) });
-                (launch(kernel), source.layouts.captures.iter().map(capture).collect())
-            }
-            Err(refusal) => (format!("refused: {refusal}"), Vec::new()),
-        };
-        format!("{:#}\n", json!({ "name": source.name, "site": site.to_string(), "launch": launch, "captures": captures }))
-    })
+    if !trace.is_dumping() {
+        return Ok(());
+    }
+    let (launch, captures) = match result {
+        Ok(Compiled { kernel, .. }) => (
+            launch(kernel),
+            transfers(kernel, &source.layouts.captures, keeping),
+        ),
+        Err(refusal) => (format!("refused: {refusal}"), Vec::new()),
+    };
+    let context = Context::new();
+    let lines = Places::new(workspace).lines(&context.read_bitcode(&source.bitcode)?);
+    let description = json!({
+        "name": source.name,
+        "site": site.to_string(),
+        "form": source.form,
+        "launch": launch,
+        "captures": captures,
+        "lines": lines,
+        "passes": trace.passes,
+        "remarks": trace.remarks,
+    });
+    trace.write("loop.json", || format!("{description:#}\n"))
 }
 
 fn launch(kernel: &Kernel) -> String {
@@ -37,48 +55,4 @@ fn launch(kernel: &Kernel) -> String {
     .map(|(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
     let axes = kernel.axes;
     format!("{axes}-D index space, {parameters}, {variants}, {conditions} proved at launch")
-}
-
-/// How a capture gets to a device that has its own memory.
-fn transfer(kernel: &Kernel, capture: &Capture) -> String {
-    let concerns = |path: &[u64]| match (capture.closure, path) {
-        (Some(closure), [first]) => *first == closure,
-        (Some(closure), [first, second, ..]) => *first == closure && capture.bytes.contains(second),
-        (_, path) => capture.bytes.contains(&path[0]),
-    };
-    let mut ways = Vec::new();
-    for parameter in &kernel.parameters {
-        let way = match parameter {
-            Parameter::Scalar { path, .. } if concerns(path) => "passed as parameters",
-            Parameter::Pointer {
-                path,
-                holder,
-                part,
-                overwritten,
-            } if concerns(path) => match &kernel.plan[*holder].parts[*part].kind {
-                PartKind::Pointer {
-                    extent: Extent::View,
-                    ..
-                } => "used in place, if it is a buffer",
-                PartKind::Pointer {
-                    extent: Extent::Output,
-                    ..
-                } if !overwritten => "copied in and back, unless it is a buffer",
-                PartKind::Pointer {
-                    extent: Extent::Output | Extent::Fresh,
-                    ..
-                } => "copied back, unless it is a buffer",
-                _ => "copied in",
-            },
-            _ => continue,
-        };
-        if !ways.contains(&way) {
-            ways.push(way);
-        }
-    }
-    if ways.is_empty() {
-        "not used".into()
-    } else {
-        ways.join("; ")
-    }
 }

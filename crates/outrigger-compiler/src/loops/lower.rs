@@ -7,6 +7,7 @@ use outrigger_llvm::{Context, Module};
 use serde::{Deserialize, Serialize};
 
 use super::describe::describe;
+use super::transfers::Keeping;
 use crate::analysis::calls::{has_unbounded_stack, is_address_taken};
 use crate::backend::{self, Code, Portable};
 use crate::extract::Extracted;
@@ -15,7 +16,7 @@ use crate::options::Options;
 use crate::passes::panics::Messages;
 use crate::passes::pipeline::{Findings, Subject, run_passes, up_to};
 use crate::passes::{Pass, confine, key, stack, unwind, verify};
-use crate::report::{Error, Position, Refusal, Stop, Trace};
+use crate::report::{Error, Position, Refusal, Remark, Stop, Trace};
 
 /// A loop after the pipeline.
 #[derive(Serialize, Deserialize)]
@@ -37,6 +38,7 @@ pub fn lower(
     source: &Extracted,
     site: &Position,
     messages: Messages,
+    keeping: Keeping,
     options: &Options,
 ) -> Result<Lowered, Error> {
     let context = Context::new();
@@ -56,7 +58,10 @@ pub fn lower(
         generate(&subject, findings, source, options, &mut trace)
     };
     let result = Stop::sort(compile())?;
-    describe(&trace, source, site, &result)?;
+    if let Err(refusal) = &result {
+        trace.remark(|| [Remark::of_refusal("no kernel can be made", refusal)]);
+    }
+    describe(&trace, source, site, &result, keeping, &options.workspace)?;
     Ok(Lowered { key, result })
 }
 
@@ -87,6 +92,10 @@ pub fn generate(
         blocks: Vec::new(),
         code: Vec::new(),
     };
+    if options.targets.iter().any(|&target| target != Target::Cpu) {
+        let remark = |one| Remark::of_refusal("a GPU cannot finish an item that gets here", one);
+        trace.remark(|| found.warnings.iter().map(remark));
+    }
     let is_wanted = |targets: [Target; 2]| targets.iter().any(|one| options.targets.contains(one));
     let unfinished = |is_needed: bool| {
         let bitcode = found
@@ -97,32 +106,48 @@ pub fn generate(
             .map(|bitcode| module.context().read_bitcode(bitcode))
             .transpose()
     };
+    let shared = trace.latest;
     let guarded = unfinished(kernel.unbounded_stack && is_wanted([Target::Cuda, Target::Hip]))?;
     if let Some(module) = &guarded {
         kernel.stack_margin = stack::guard(module, kernel.variants.len(), &mut kernel.faults);
         finish(module, &kernel)?;
+        trace.after("stack", module)?;
         kernel.allocates |= !Known::Heap.calls(module).is_empty();
         kernel.prints |= !Known::Write.calls(module).is_empty();
     }
+    let after_guard = std::mem::replace(&mut trace.latest, shared);
     let confined = unfinished(is_wanted([Target::Wgpu, Target::OpenCl]))?;
     if let Some(module) = &confined {
+        let messages = kernel.faults.messages.len();
         confine::confine(
             module,
             kernel.variants.len(),
             &mut kernel.faults,
             subject.workspace,
         )?;
+        for target in [Target::Wgpu, Target::OpenCl] {
+            let added = || confine::added(module, &kernel.faults, messages, subject.workspace);
+            if options.targets.contains(&target) {
+                trace.remark(|| added().into_iter().map(|one| one.only_on(target)));
+            }
+        }
         finish(module, &kernel)?;
+        trace.after("confine", module)?;
     }
+    let after_confining = trace.latest;
     let mut code = Vec::new();
     for &target in &options.targets {
-        let module = match target {
-            Target::Cpu => None,
-            Target::Cuda | Target::Hip => guarded.as_ref(),
-            Target::Wgpu | Target::OpenCl => confined.as_ref(),
-        }
-        .unwrap_or(module);
+        let own;
+        (own, trace.latest) = match target {
+            Target::Cpu => (None, shared),
+            Target::Cuda | Target::Hip => (guarded.as_ref(), after_guard),
+            Target::Wgpu | Target::OpenCl => (confined.as_ref(), after_confining),
+        };
+        let module = own.unwrap_or(module);
         let generate = || {
+            if source.form == Form::Kept {
+                return Err(Refusal::new("is a kept value", "it needs no code").into());
+            }
             if source.form != Form::Portable && target != Target::Cpu {
                 return Err(
                     Refusal::new("is a primitive's form for the processor", "use `cpu`").into(),
@@ -156,7 +181,12 @@ pub fn generate(
                 trace,
             )
         };
-        code.push((target, Stop::sort({ generate }())?));
+        let images = Stop::sort({ generate }())?;
+        // A refusal without a place is in the manifest, and needs no remark.
+        let placed = images.as_ref().err().filter(|one| !one.chain.is_empty());
+        let remark = |one| Remark::of_refusal("the loop cannot run", one).only_on(target);
+        trace.remark(|| placed.map(remark));
+        code.push((target, images));
     }
     let warning = found.warnings.into_iter().next();
     Ok(Compiled {

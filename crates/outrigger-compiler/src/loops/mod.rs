@@ -9,6 +9,7 @@ mod describe;
 #[cfg(test)]
 mod file_tests;
 mod lower;
+mod transfers;
 
 use outrigger_abi::Form;
 use outrigger_abi::manifest::Target;
@@ -17,6 +18,7 @@ use rayon::prelude::*;
 
 use self::cache::Cache;
 use self::lower::Lowered;
+use self::transfers::Keeping;
 use crate::export::{self, Exported};
 use crate::extract::{self, Catalogue, Extracted, Support};
 use crate::llvm_faults;
@@ -50,7 +52,9 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
     let mut found = guarded("the program".into(), || {
         program.find_loops(&options.workspace)
     })?;
-    found.retain(|one| one.form == Form::Portable || options.targets.contains(&Target::Cpu));
+    found.retain(|one| {
+        matches!(one.form, Form::Portable | Form::Kept) || options.targets.contains(&Target::Cpu)
+    });
     let (mut sources, mut messages) = (Vec::new(), Messages::Read);
     if !found.is_empty() {
         let support = Support::find(&program)?;
@@ -70,8 +74,12 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
         Cache::open(options)?,
         found.iter().map(|one| &one.site).collect::<Vec<_>>(),
     );
+    let keeping = match found.iter().any(|one| one.form == Form::Kept) {
+        true => Keeping::Values,
+        false => Keeping::Nothing,
+    };
     let lower = |(source, site): (&Extracted, &&Position)| {
-        let lower = || lower::lower(source, site, messages, options);
+        let lower = || lower::lower(source, site, messages, keeping, options);
         guarded(
             format!("the kernel `{}` of the loop at {site}", source.name),
             || cache.get_or(&source.name, lower),
@@ -104,6 +112,7 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
         );
         entries.push(container::Entry {
             site,
+            is_kept_value: source.form == Form::Kept,
             has_warned: warning.is_some(),
             plan: &source.layouts.plan,
             lowered,

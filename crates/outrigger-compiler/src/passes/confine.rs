@@ -9,9 +9,10 @@ use outrigger_llvm::{Builder, Module, Value, memory};
 use super::dispatch;
 use super::obstacles::Obstacles;
 use crate::analysis::calls::{cycles, has_unbounded_stack, inlined_size};
+use crate::analysis::faults::reachable;
 use crate::ir::edit;
 use crate::ir::names::{self, Known};
-use crate::report::{Error, Refusal};
+use crate::report::{Error, Refusal, Remark};
 
 /// How many calls of recursive functions may be open at once.
 pub const DEEPEST: u64 = 32;
@@ -83,6 +84,23 @@ pub fn confine<'c>(
     obstacles
         .lower(module, &roots(), faults, workspace)
         .map(drop)
+}
+
+/// The obstacles of a confined module that are not among the first `shared` messages.
+pub fn added(module: &Module, faults: &Faults, shared: usize, workspace: &Path) -> Vec<Remark> {
+    let checked = module.global(&names::variant(0));
+    let found = checked
+        .into_iter()
+        .flat_map(|root| reachable(root, faults, workspace));
+    found
+        .filter_map(|fault| {
+            let index = fault.message.filter(|&index| index >= shared)?;
+            Some(Remark::of_obstacle(
+                fault.place,
+                faults.messages.get(index)?,
+            ))
+        })
+        .collect()
 }
 
 fn needs_heap() -> Refusal {

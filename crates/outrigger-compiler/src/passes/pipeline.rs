@@ -123,7 +123,16 @@ pub fn run_passes(
             }
             Pass::Specialise => {
                 (found.formulas, found.variants) =
-                    specialise::make_variants(module, &found.parameters)?
+                    specialise::make_variants(module, &found.parameters)?;
+                trace.remark(|| {
+                    specialise::remaining(
+                        module,
+                        found.variants.len(),
+                        &found.faults,
+                        &found.warnings,
+                        workspace,
+                    )
+                })
             }
             Pass::Outline if found.blocks.is_some() => {
                 blocks::outline::outline(module, found.variants.len(), &found.parameters)?

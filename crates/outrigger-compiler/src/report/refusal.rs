@@ -19,13 +19,17 @@ pub struct Position {
 
 impl Position {
     pub(crate) fn of(frame: &Frame, workspace: &Path) -> Self {
+        Self::within(&frame.file, workspace, frame.line, frame.column)
+    }
+
+    pub(crate) fn within(file: &Path, workspace: &Path, line: u32, column: u32) -> Self {
         // Cargo leaves one of these in each package that it has vendored or unpacked. People copy theirs to `vendor`.
         let is_fetched = |folder: &Path| {
             let marks =
                 [".cargo-checksum.json", ".cargo-ok"].map(|mark| workspace.join(folder).join(mark));
             folder == Path::new("vendor") || marks.iter().any(|mark| mark.exists())
         };
-        let own = frame.file.strip_prefix(workspace).ok().filter(|file| {
+        let own = file.strip_prefix(workspace).ok().filter(|file| {
             let mut folders = file
                 .ancestors()
                 .skip(1)
@@ -33,9 +37,9 @@ impl Position {
             !folders.any(is_fetched)
         });
         Position {
-            file: own.unwrap_or(&frame.file).into(),
-            line: frame.line,
-            column: frame.column,
+            file: own.unwrap_or(file).into(),
+            line,
+            column,
         }
     }
 

@@ -29,17 +29,36 @@
  * @property {string | null} main_crate
  * @property {string[]} warnings
  *
- * @typedef {{kind: string, arch: string | null, contents: string, loops: number[], readings: number}} Piece
+ * @typedef {object} Piece
+ * @property {string} kind
+ * @property {string | null} arch
+ * @property {string} contents
+ * @property {number | null} kernels How many it has, if its format tells.
+ * @property {number[]} loops
+ * @property {number} readings
+ *
  * @typedef {{compiler: string | null, chain: string[], variants: string[], is_installed: boolean}} Reading
  *
  * @typedef {object} Loop
+ * @property {string} id It stays the same from build to build.
  * @property {string | null} name
  * @property {string} site
  * @property {string | null} file
  * @property {number} line
- * @property {string[]} refusals
+ * @property {Record<string, number[]>} lines Those that it has code from, by file.
+ * @property {Fact[]} facts
+ * @property {Remark[]} remarks
  * @property {{launch: string, captures: {name: string, type: string, transfer: string}[]} | null} details
  * @property {{name: string, follows: number | null}[]} passes
+ *
+ * @typedef {{subject: string, text: string, is_warning: boolean}} Fact
+ * @typedef {{file: string, line: number, topic: string, text: string}} Remark
+ * @typedef {{facts: Fact[], remarks: Remark[]}} Findings
+ *
+ * @typedef {object} Matches The kernels of all images whose name contains a text.
+ * @property {number} count
+ * @property {number[]} images
+ * @property {string[]} names The shortest.
  *
  * @typedef {object} Listing
  * @property {string} text
@@ -79,6 +98,23 @@ export const state = async (seen) => (await get("state", { seen })).json();
  * @returns {Promise<Listing>}
  */
 export const listing = async (query, signal) => (await get("listing", query, signal)).json();
+
+/**
+ * @param {number} build
+ * @param {string} only
+ * @param {AbortSignal} signal
+ * @returns {Promise<Matches>}
+ */
+export const kernels = async (build, only, signal) => (await get("kernels", { build, only }, signal)).json();
+
+/**
+ * A loop's registers and its profile.
+ * @param {number} build
+ * @param {number} loop
+ * @param {AbortSignal} signal
+ * @returns {Promise<Findings>}
+ */
+export const findings = async (build, loop, signal) => (await get("findings", { build, loop }, signal)).json();
 
 /** @param {string} path */
 export const source = async (path) => (await get("source", { path })).text();

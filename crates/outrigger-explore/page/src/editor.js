@@ -2,6 +2,7 @@
 
 import * as cm from "../vendor/codemirror.js";
 import { element } from "./dom.js";
+import { matchCounter } from "./matches.js";
 
 /**
  * @typedef {object} Owner
@@ -46,6 +47,7 @@ export class Editor {
         ...cm.searchKeymap,
         ...cm.standardKeymap,
       ]),
+      matchCounter,
       painter(owner),
       cm.EditorView.updateListener.of((update) => {
         if (update.transactions.some((change) => change.isUserEvent("select"))) owner.select(cursorLine(), false);

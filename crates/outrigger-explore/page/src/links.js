@@ -13,6 +13,7 @@
  * @property {(frames: Frame[] | null) => void} hover
  * @property {(frames: Frame[], from: object, again?: boolean) => void} select Also scrolls the other panes.
  * @property {(line: number) => boolean} hasCode
+ * @property {() => import("./api.js").Remark[]} remarks Those of the chosen loop, unless they are hidden.
  * @property {() => void} save Writes the view into the address.
  * @property {() => void} listed Says that a pane has a new listing.
  */
@@ -38,8 +39,14 @@ export const isSame = (a, b) => a.line === b.line && (a.source ?? a.name) === (b
 /** @param {number} line */
 export const band = (line) => `band band-${line % BANDS}`;
 
-/** @param {Frame[]} frames */
-export const describe = (frames) =>
-  frames
+/**
+ * The innermost frame and the user's own, which a library's many calls would push out of sight.
+ * @param {Frame[]} frames
+ */
+export function describe(frames) {
+  const hasOwn = frames.some(({ source }) => source !== null);
+  return frames
+    .filter(({ source }, index) => index === 0 || source !== null || !hasOwn)
     .map(({ name, source, line }) => `${source ?? name.split(/[\\/]/).slice(-2).join("/")}:${line}`)
     .join("  inlined in  ");
+}

@@ -3,6 +3,7 @@
 import * as api from "./api.js";
 import { CodePane } from "./code-pane.js";
 import { byId, count, element } from "./dom.js";
+import * as images from "./images.js";
 import { describe, principal } from "./links.js";
 import { LoopsPanel } from "./loops.js";
 import { SourcePane } from "./source-pane.js";
@@ -21,6 +22,8 @@ let linesWithCode = new Set();
 let requested = "";
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let saving;
+/** @type {CodePane | undefined} The IR pane that had the focus last. */
+let stepped;
 
 /** @type {Page} */
 const page = {
@@ -34,10 +37,13 @@ const page = {
     const frame = principal(frames, view.file);
     if (from === source) view.line = frame?.line ?? 0;
     else if (frame?.source) source.open(frame.source, frame.line);
+    // This may run inside the source editor's own update, during which it takes no other.
+    if (from === source) queueMicrotask(turnToLine);
     for (const pane of panes) if (pane !== from) pane.reveal(again);
     page.save();
   },
   hasCode: (line) => linesWithCode.has(line),
+  remarks: () => (isStale() || view.hide.split(",").includes("remarks") ? [] : loops.remarks),
   save() {
     // Browsers refuse to rewrite the address many times a second.
     clearTimeout(saving);
@@ -46,7 +52,11 @@ const page = {
   listed,
 };
 
-const loops = new LoopsPanel(chooseLoop, () => addPane({ type: "ir", loop: view.loop }).editor.focus());
+const loops = new LoopsPanel(
+  chooseLoop,
+  () => addPane({ type: "ir", loop: view.loop }).editor.focus(),
+  () => source.annotate(),
+);
 const source = new SourcePane(page, loops.dom);
 
 /** After a failed build the listings are older than the source, so their lines would point at the wrong places. */
@@ -115,6 +125,7 @@ function addPane(wanted) {
   });
   panes.push(pane);
   byId("panes").append(divider(pane), pane.dom);
+  if (pane.view.type === "ir") pane.dom.addEventListener("focusin", () => (stepped = pane));
   arrange();
   pane.load();
   return pane;
@@ -166,43 +177,63 @@ function newHost() {
   return { type: "host", only: name ? `${name}::` : "" };
 }
 
-/**
- * A pane for an image of the chosen loop that is not open yet, and that can be read with what is installed.
- * @param {api.Build} build
- */
-function nextDevice(build) {
-  const open = panes.filter((pane) => pane.view.type === "device").map((pane) => build.images[pane.view.image]);
-  const scores = build.images.map((image) => {
-    const merits = [
-      !open.includes(image),
-      image.loops.includes(view.loop),
-      build.readings[image.readings][0].is_installed,
-      image.contents !== "",
-      !open.some((other) => other?.kind === image.kind),
-      image.kind === "ptx",
-    ];
-    return merits.reduce((score, merit) => 2 * score + Number(merit), 0);
-  });
-  const best = scores.reduce((a, b) => Math.max(a, b), 0);
-  // A loop's last image of a kind is for the newest processor.
-  const image = Math.max(build.loops.length ? scores.lastIndexOf(best) : scores.indexOf(best), 0);
-  return { image, only: build.images[image]?.loops.length > 1 ? (build.loops[view.loop]?.name ?? "") : "" };
+/** @param {api.Build} build */
+function newDevice(build) {
+  const open = panes.map((pane) => pane.image);
+  return { ...images.remember(build, Math.max(images.next(build, view.loop, open), 0)), loop: view.loop };
 }
 
 /** @param {number} index */
 function chooseLoop(index) {
-  const build = page.state?.build;
-  const loop = build?.loops[index];
-  if (!build || !loop) return;
-  view.loop = index;
-  loops.show(build.loops, index);
+  const loop = page.state?.build?.loops[index];
+  if (!loop) return;
   if (loop.file) page.select([{ name: loop.file, source: loop.file, line: loop.line }], loops);
-  for (const pane of panes) pane.follow(build, index);
+  turnTo(loop);
+}
+
+/** @param {api.Loop} loop */
+function turnTo(loop) {
+  view.loop = loop.id;
+  if (page.state?.build) loops.show(page.state.build, loop.id);
+  for (const pane of panes) pane.follow(loop);
+  source.annotate();
   page.save();
+}
+
+/** Brings the code of the loop that the selected line belongs to. A line of a shared function leaves the chosen one. */
+function turnToLine() {
+  const owners = page.state?.build?.loops.filter(({ lines }) => lines[view.file]?.includes(view.line)) ?? [];
+  const chosen = owners.find(({ id }) => id === view.loop);
+  const isShown = chosen && panes.some((pane) => pane.view.loop === chosen.id);
+  if (owners.length && !isShown && !isStale()) turnTo(chosen ?? owners[0]);
+}
+
+/**
+ * Chooses a loop in place of each that a new build lacks: the one that is nearest to where it was.
+ * @param {api.Build} build
+ * @param {api.Loop[]} earlier
+ */
+function replaceLostLoops(build, earlier) {
+  /** @param {string} id */
+  const find = (id) => {
+    const lost = earlier.find((loop) => loop.id === id);
+    const { file, line } = lost ?? { file: build.main_source, line: 0 };
+    const distance = (/** @type {api.Loop} */ loop) => (file && loop.file === file ? Math.abs(loop.line - line) : 1e9);
+    const nearest = () => build.loops.toSorted((a, b) => distance(a) - distance(b))[0];
+    return { lost, loop: build.loops.find((loop) => loop.id === id) ?? nearest() };
+  };
+  if (build.loops.length === 0) return;
+  view.loop = find(view.loop).loop.id;
+  for (const pane of panes.filter((pane) => pane.view.loop || !pane.view.kind)) {
+    const { lost, loop } = find(pane.view.loop || view.loop);
+    const gone = lost ? `The loop that was at ${lost.site}` : "The loop that this pane had";
+    pane.follow(loop, pane.view.loop && `${gone} is gone, so this is the one at ${loop.site}.`);
+  }
 }
 
 /** @param {api.State} state */
 function accept(state) {
+  const earlier = page.state?.build?.loops ?? [];
   page.state = state;
   const { build } = state;
   document.title = `${state.title} · Outrigger`;
@@ -221,18 +252,14 @@ function accept(state) {
   byId("add-host").toggleAttribute("disabled", !build?.host);
 
   if (build) {
-    if (view.loop >= build.loops.length) view.loop = 0;
-    loops.show(build.loops, view.loop);
-    if (view.panes === null) {
-      view.loop = Math.max(
-        build.loops.findIndex(({ file }) => file !== null && file === build.main_source),
-        0,
-      );
-      chooseLoop(view.loop);
+    const isFirst = view.panes === null;
+    if (panes.length === 0) for (const wanted of view.panes ?? []) addPane(wanted);
+    replaceLostLoops(build, earlier);
+    loops.show(build, view.loop);
+    if (isFirst) {
+      chooseLoop(build.loops.findIndex(({ id }) => id === view.loop));
       if (build.host) addPane(newHost());
-      if (build.images.length) addPane(nextDevice(build));
-    } else if (panes.length === 0) {
-      for (const wanted of view.panes) addPane(wanted);
+      addPane(newDevice(build));
     }
     for (const pane of panes) pane.load();
   }
@@ -276,13 +303,14 @@ function setUpHeader() {
     box.onchange = () => {
       view.hide = boxes.flatMap(({ checked, name }) => (checked ? name : [])).join();
       for (const pane of panes) pane.filter();
+      source.annotate();
       page.save();
     };
   }
   /** @param {Partial<views.PaneView>} wanted */
-  const add = (wanted) => addPane(wanted).dom.querySelector("select")?.focus();
+  const add = (wanted) => addPane(wanted).editor.focus();
   byId("add-host").onclick = () => add(newHost());
-  byId("add-device").onclick = () => page.state?.build && add(nextDevice(page.state.build));
+  byId("add-device").onclick = () => page.state?.build && add(newDevice(page.state.build));
   byId("copy").onclick = async () => {
     views.write(view);
     const copied = navigator.clipboard.writeText(location.href);
@@ -307,13 +335,14 @@ function setUpHeader() {
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   const { key, target } = event;
-  const isTyping = target instanceof Element && target.matches("input:not([type=checkbox]), select, dialog *");
+  const isTyping = target instanceof Element && target.matches("input:not([type=checkbox]), dialog *");
   if (isTyping || event.metaKey || ((event.ctrlKey || event.altKey) && !event.getModifierState("AltGraph"))) return;
   if (/^[1-9]$/.test(key)) [source, ...panes][Number(key) - 1]?.editor.focus();
   else if (key === "?") byId("help").click();
-  else if (key === "[" || key === "]")
-    panes.find((pane) => pane.dom.matches(":focus-within"))?.step(key === "[" ? -1 : 1);
-  else return;
+  else if (key === "[" || key === "]") {
+    const passes = panes.filter((pane) => pane.view.type === "ir");
+    (passes.find((pane) => pane === stepped) ?? passes[0])?.step(key === "[" ? -1 : 1);
+  } else return;
   event.preventDefault();
 }
 
@@ -332,6 +361,11 @@ byId("panes").append(source.dom);
 source.dom.style.flexGrow = String(view.width);
 setUpHeader();
 document.addEventListener("keydown", onKey);
+// An editor takes the focus without scrolling the page, on which its pane may lie out of sight.
+const showFocus = () =>
+  document.activeElement?.closest(".pane")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+byId("panes").addEventListener("focusin", showFocus);
+window.addEventListener("resize", showFocus);
 // Only a link that the user opens changes the fragment with an event.
 window.addEventListener("hashchange", () => location.reload());
 follow();

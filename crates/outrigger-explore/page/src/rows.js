@@ -27,12 +27,19 @@ export function filterRows(listing, hide) {
   }
   const stripsMetadata = listing.syntax === "llvm" && hide.includes("debug");
   const lines = listing.text.split("\n");
+  const names = new Map(listing.functions.map(({ name, start }) => [start, name]));
   const texts = [];
   const indices = [];
   for (let index = 0, previous = "b"; index < classes.length; index++) {
     const letter = classes[index];
     if (isLibrary[index] || hidden.includes(letter) || (hidden && letter === "b" && previous === "b")) continue;
     const text = stripsMetadata ? lines[index].replace(ATTACHMENT, "") : lines[index];
+    const name = names.get(index);
+    // Other tools head a function with its symbol.
+    if (name && !text.includes(name)) {
+      texts.push(`${name.replace(/\s/g, " ")}:`);
+      indices.push(index);
+    }
     texts.push(letter === "i" ? tidy(text) : text);
     indices.push(index);
     previous = letter;

@@ -1,4 +1,4 @@
-// The source file, with the compiler's complaints in place.
+// The source file, with the compiler's complaints and remarks in place.
 
 import * as cm from "../vendor/codemirror.js";
 import * as api from "./api.js";
@@ -15,6 +15,8 @@ export class SourcePane {
   #message = element("div", { className: "message", hidden: true });
   /** What the editor holds. */
   #shown = { file: "", text: "" };
+  /** @type {import("@codemirror/state").Extension} */
+  #colours = [];
 
   /**
    * @param {Page} page
@@ -105,8 +107,15 @@ export class SourcePane {
       this.editor.show(text.split(/\r?\n/), view.top, view.line || view.top);
     }
     const language = cm.StreamLanguage.define(file.endsWith(".rs") ? cm.rust : cm.cpp);
-    this.editor.extend([language, cm.syntaxHighlighting(cm.classHighlighter), this.#diagnostics()]);
+    this.#colours = [language, cm.syntaxHighlighting(cm.classHighlighter)];
+    this.annotate();
     this.#page.listed();
+  }
+
+  /** Shows the latest diagnostics and remarks. */
+  annotate() {
+    const marks = cm.Decoration.set([...this.#diagnostics(), ...this.#remarks()], true);
+    this.editor.extend([this.#colours, cm.EditorView.decorations.of(marks)]);
   }
 
   get file() {
@@ -123,34 +132,53 @@ export class SourcePane {
     const here = this.#page.state?.diagnostics.filter(
       ({ file, line }) => file === this.file && line >= 1 && line <= doc.lines,
     );
-    const marks = (here ?? []).flatMap(({ line, column, is_error, message }) => {
+    return (here ?? []).flatMap(({ line, column, is_error, message }) => {
       const level = is_error ? "error" : "warning";
       const { from, to, text } = doc.line(line);
-      const widget = cm.Decoration.widget({ widget: new Note(level, message), block: true, side: 1 }).range(to);
+      const widget = Note.after(to, `diagnostic ${level}`, `${level}: ${message}`);
       const start = Math.max(column - 1, 0);
       const word = text.slice(start).match(column ? /\w+|\S/ : /\S.*/);
       if (!word) return [widget];
       const at = from + start + (word.index ?? 0);
       return [cm.Decoration.mark({ class: `blamed ${level}` }).range(at, at + word[0].length), widget];
     });
-    return cm.EditorView.decorations.of(cm.Decoration.set(marks, true));
+  }
+
+  #remarks() {
+    const { doc } = this.editor;
+    const here = this.#page.remarks().filter(({ file, line }) => file === this.file && line >= 1 && line <= doc.lines);
+    return here.map(({ line, topic, text }) => Note.after(doc.line(line).to, `remark ${topic}`, text));
   }
 }
 
 class Note extends cm.WidgetType {
   /**
-   * @param {string} level
-   * @param {string} message
+   * @param {string} className
+   * @param {string} text
    */
-  constructor(level, message) {
+  constructor(className, text) {
     super();
-    this.level = level;
-    this.message = message;
+    this.className = className;
+    this.text = text;
+  }
+
+  /**
+   * @param {number} end That of a line.
+   * @param {string} className
+   * @param {string} text
+   */
+  static after(end, className, text) {
+    return cm.Decoration.widget({ widget: new Note(className, text), block: true, side: 1 }).range(end);
+  }
+
+  /** @param {Note} other */
+  eq(other) {
+    return other.className === this.className && other.text === this.text;
   }
 
   toDOM() {
     // CodeMirror measures a widget without its margins, so they belong to an inner element.
-    const note = element("div", { className: `diagnostic ${this.level}` }, `${this.level}: ${this.message}`);
+    const note = element("div", { className: this.className }, this.text);
     const frame = element("div", {}, note);
     frame.style.display = "flow-root";
     return frame;

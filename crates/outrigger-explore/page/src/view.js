@@ -5,14 +5,19 @@
  * @typedef {ReturnType<typeof read>} View
  */
 
-export const FILTERS = ["directives", "debug", "comments", "library"];
+const HIDDEN = ["directives", "debug", "comments", "library"];
 const MAX_PANES = 64;
 
 const PANE = {
   type: "device",
+  /** A build may change the numbers of images, so the next three count for more. */
   image: 0,
-  loop: 0,
-  pass: 0,
+  /** An id, if the pane shows one of Outrigger's loops. */
+  loop: "",
+  kind: "",
+  arch: "",
+  /** A name. */
+  pass: "",
   compiler: "",
   variant: "",
   only: "",
@@ -20,7 +25,7 @@ const PANE = {
   top: 0,
   width: 1,
 };
-const PAGE = { file: "", line: 0, top: 0, width: 1, loop: 0, hide: FILTERS.join() };
+const PAGE = { file: "", line: 0, top: 0, width: 1, loop: "", hide: HIDDEN.join() };
 
 /**
  * The values of `given` that have the types of `defaults`, and the defaults for the rest.

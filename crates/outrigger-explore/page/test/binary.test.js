@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { copyLink, explore, line, linked, pane, repository } from "./harness.js";
+import { assertInSight, atBothWidths, chosen, copyLink, explore, line, linked, pane, repository } from "./harness.js";
 
 const HEAD = ".version 8.0\n.target sm_80\n";
 const SMALL = {
@@ -175,6 +175,7 @@ test("a listing of 200,000 lines links and is searched, with only the lines in s
   await page.keyboard.type(" 123456;");
   await page.keyboard.press("Enter");
   await linked(source, "step(12346)");
+  await device.getByText("1 match", { exact: true }).waitFor();
 
   const other = await page.context().newPage();
   await other.goto(await copyLink(page));
@@ -189,4 +190,55 @@ test("a rewritten binary is read again, and a stopped explorer is noticed", asyn
   await line(pane(page, "Device"), "div.rn.f32").waitFor();
   server.kill();
   await page.getByText("The explorer has stopped").waitFor();
+});
+
+test("a kernel is found by its name in any image, under a demangled heading, and matches are counted", async (t) => {
+  const corpus = `${repository}/crates/outrigger-bundle/tests/corpus`;
+  const { page } = await explore(t, { "libk.so": readFileSync(`${corpus}/cuda/libk.so`) }, ["libk.so"]);
+  const device = pane(page, "Device");
+  const filter = device.getByLabel("Only functions");
+  /** @param {string} text */
+  const find = async (text) => {
+    await filter.fill(text);
+    await filter.press("Enter");
+  };
+  await line(device, "ld.param").waitFor();
+  const first = await chosen(device, "Image");
+  await filter.fill("neg");
+  await device.locator('datalist option[value^="negate"]').waitFor({ state: "attached" });
+  await find("negate");
+  await atBothWidths(page, "finding", () => device.getByText(/^1 matching kernel in \d+ images · [1-9]/).waitFor());
+  assert.notEqual(await chosen(device, "Image"), first);
+
+  await find("block_sum(Params");
+  await line(device, "block_sum(Params", ".tok-heading").waitFor();
+  await device.getByRole("button", { name: "Find" }).click();
+  await page.keyboard.type("block_sum(");
+  await device.getByText("1 match", { exact: true }).waitFor();
+  await find("absent");
+  await device.getByText(`No function's name in this image contains "absent". Nor does a kernel's`).waitFor();
+});
+
+test("a new or focused pane comes into sight, and keys do not change its image", async (t) => {
+  const file = readFileSync(`${repository}/crates/outrigger-bundle/tests/corpus/hip/k.exe`);
+  const { page } = await explore(t, { app: file }, ["app"]);
+  const [source, last] = [pane(page, "Source"), pane(page, "Device").last()];
+  await line(last, "saxpy:").waitFor();
+  await atBothWidths(page, "narrow", async () => {
+    for (let added = 0; added < 2; added++) await page.getByRole("button", { name: "+ Device" }).click();
+    await assertInSight(last);
+    await last.getByLabel("Image").selectOption({ index: 1 });
+    await last.getByLabel("Image").focus();
+    await page.keyboard.press("1");
+    assert.equal(await last.getByLabel("Image").inputValue(), "1");
+    await assertInSight(source);
+    await page.keyboard.press(String(await page.locator(".pane").count()));
+    await assertInSight(last);
+  });
+});
+
+test("a file without device code says so", async (t) => {
+  const file = readFileSync(`${repository}/crates/outrigger-bundle/tests/corpus/host/plain.o`);
+  const { page } = await explore(t, { "plain.o": file }, ["plain.o"]);
+  await pane(page, "Device").getByText("This build has no device code").waitFor();
 });

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
@@ -63,7 +63,7 @@ export async function explore(test, files, words, env = {}) {
   assert.equal(typeof url, "string", "the explorer did not start");
   const page = await context.newPage();
   await page.goto(url);
-  return { page, save, server };
+  return { page, save, server, folder };
 }
 
 /**
@@ -87,6 +87,89 @@ export const line = (within, hasText, selector = ".cm-line") => within.locator(s
 export async function linked(within, expected) {
   await line(within, expected, ".linked").waitFor();
   return (await within.locator(".linked").allTextContents()).map((text) => text.trim());
+}
+
+/**
+ * Waits until no pane is reading.
+ * @param {Page} page
+ */
+export const settled = (page) => page.locator('[aria-busy="true"]').first().waitFor({ state: "detached" });
+
+/**
+ * The text of a menu's choice.
+ * @param {Locator} within
+ * @param {string} label
+ */
+export const chosen = async (within, label) =>
+  (await within.getByLabel(label, { exact: true }).locator(":checked").textContent()) ?? "";
+
+/**
+ * @param {Locator} within
+ * @param {string} label
+ * @param {string | RegExp} text
+ */
+export async function choose(within, label, text) {
+  const menu = within.getByLabel(label, { exact: true });
+  await menu.selectOption(await line(menu, text, "option").getAttribute("value"));
+}
+
+/**
+ * Checks the page in a narrow window and in a wide one. `SCREENSHOTS` names a folder for pictures of both.
+ * @param {Page} page
+ * @param {string} name
+ * @param {() => Promise<unknown>} check
+ */
+export async function atBothWidths(page, name, check) {
+  for (const width of [1000, 1600]) {
+    await page.setViewportSize({ width, height: 900 });
+    await check();
+    if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${width}.png`) });
+  }
+}
+
+/**
+ * Fails unless all of an element's width lies within the window, and within a pane.
+ * @param {Locator} part
+ * @param {Locator} within
+ */
+export async function assertInSight(part, within = part) {
+  const [box, outer] = [await part.boundingBox(), await within.boundingBox()];
+  assert.ok(box && outer);
+  const right = Math.min(outer.x + outer.width, part.page().viewportSize()?.width ?? 0);
+  assert.ok(box.x >= Math.max(outer.x, 0) - 1 && box.x + box.width <= right + 1, JSON.stringify({ box, outer }));
+}
+
+/**
+ * The files of a package. Cargo tells packages apart by their names, so each test's must have its own.
+ * @param {string} name
+ * @param {string[]} devices
+ * @param {string} main
+ */
+export const cargoProject = (name, devices, main) => ({
+  "Cargo.toml": `[package]
+name = "${name}"
+edition = "2024"
+metadata.outrigger.devices = ${JSON.stringify(devices)}
+# As in the repository, so that the dependencies are built once.
+[profile.dev]
+debug = "line-tables-only"
+# As in a release build.
+package.${name}.strip = "debuginfo"
+[dependencies]
+outrigger = { path = ${JSON.stringify(join(repository, "crates/outrigger"))}, default-features = false }
+`,
+  "Cargo.lock": readFileSync(join(repository, "Cargo.lock")),
+  "src/main.rs": main,
+});
+
+/**
+ * Waits for a project's first build, which compiles the dependencies.
+ * @param {Page} page
+ */
+export async function built(page) {
+  const status = page.getByRole("status");
+  await status.getByText(/Up to date|failed/).waitFor({ timeout: 1_800_000 });
+  assert.match((await status.textContent()) ?? "", /Up to date/, (await page.locator("#problems").textContent()) ?? "");
 }
 
 /** @param {Page} page */

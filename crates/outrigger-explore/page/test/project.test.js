@@ -1,10 +1,8 @@
 // The page on a cargo project, built by the real `outrigger build`.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
-import { explore, line, linked, pane, repository, target } from "./harness.js";
+import { built, cargoProject, explore, line, linked, pane, target } from "./harness.js";
 
 const MAIN = `fn main() {
     let dev = outrigger::Device::open().unwrap();
@@ -19,20 +17,7 @@ const MAIN = `fn main() {
 }
 `.replaceAll("\n", "\r\n");
 
-const PROJECT = {
-  "Cargo.toml": `[package]
-name = "my-app"
-edition = "2024"
-metadata.outrigger.devices = ["cpu", "cuda"]
-# As in the repository, so that the dependencies are built once.
-[profile.dev]
-debug = "line-tables-only"
-[dependencies]
-outrigger = { path = ${JSON.stringify(join(repository, "crates/outrigger"))}, default-features = false }
-`,
-  "Cargo.lock": readFileSync(join(repository, "Cargo.lock")),
-  "src/main.rs": MAIN,
-};
+const PROJECT = cargoProject("my-app", ["cpu", "cuda"], MAIN);
 
 test("a project shows its loops, and saving rebuilds it with errors in place", async (t) => {
   const { page, save } = await explore(t, PROJECT, [], { CARGO_TARGET_DIR: target });
@@ -40,9 +25,7 @@ test("a project shows its loops, and saving rebuilds it with errors in place", a
     pane(page, name),
   );
   const status = page.getByRole("status");
-  // The first build compiles the dependencies.
-  await status.getByText(/Up to date|failed/).waitFor({ timeout: 1_800_000 });
-  assert.match((await status.textContent()) ?? "", /Up to date/, (await page.locator("#problems").textContent()) ?? "");
+  await built(page);
 
   await loops.getByText("1-D index space").waitFor();
   const capture = (/** @type {string} */ name) => line(loops, name, "tr").locator("td").allTextContents();
@@ -85,10 +68,11 @@ test("a project shows its loops, and saving rebuilds it with errors in place", a
 
   const locking = MAIN.replace("let mut out", "let factor = std::sync::Mutex::new(factor); let mut out");
   save("src/main.rs", locking.replace("* factor", "* *factor.lock().unwrap()"));
-  await line(source, /this loop .*Mutex/, ".diagnostic.error").waitFor();
-  assert.equal(await source.locator(".blamed.error").textContent(), "for_each");
+  await line(source, /this loop .*Mutex/, ".diagnostic.warning").waitFor();
+  assert.equal(await source.locator(".blamed.warning").textContent(), "for_each");
 
   save("src/main.rs", MAIN.replace("* factor", "/ factor"));
+  await line(source, "/ factor").waitFor();
   await status.getByText("Up to date").waitFor();
   await page.locator('[aria-busy="true"]').first().waitFor({ state: "detached" });
   await line(source, "/ factor").click();

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { explore, line, linked, pane } from "./harness.js";
+import { assertInSight, atBothWidths, explore, line, linked, pane } from "./harness.js";
 
 const KERNEL = `#include "factor.h"
 __global__ void scale(float *x) {
@@ -48,4 +48,16 @@ test("each pane has its own compiler and variant, and saving rebuilds with error
   save("factor.h", "#define FACTOR 5.0f\n");
   await line(sass, /FMUL .*, 5 /).waitFor();
   assert.equal(await sass.getByLabel("Variant").inputValue(), "sm_120");
+});
+
+test("a file without a kernel says so, and an error fits into a narrow pane", async (t) => {
+  const blend = "__device__ float blend(float a, float b, float t) { return t < 0 ? a : a + (b - a) * t; }\n";
+  const { page, save } = await explore(t, { "k.cu": blend }, ["k.cu"]);
+  const [source, device] = [pane(page, "Source"), pane(page, "Device")];
+  for (const index of [0, 1]) {
+    await device.getByLabel("Image").selectOption({ index });
+    await atBothWidths(page, "no-kernels", () => device.getByText(/This image has no kernels.*-rdc=true/).waitFor());
+  }
+  save("k.cu", blend.replace("* t;", `* ${"a_name_that_is_not_declared_".repeat(4)};`));
+  await atBothWidths(page, "error", () => assertInSight(source.locator(".diagnostic.error"), source));
 });

@@ -1,5 +1,7 @@
 //! Outside compilers, described by configuration.
 
+mod frames;
+mod functions;
 mod route;
 mod settings;
 mod steps;

@@ -5,8 +5,9 @@ use std::fmt::Write;
 
 use anyhow::{Context, Result, ensure};
 
+use super::frames::Frames;
 use super::settings::{DeviceCompiler, Settings};
-use super::steps;
+use super::{functions, steps};
 use crate::code::Code;
 use crate::listing::{Extent, Listing};
 use crate::reader;
@@ -96,13 +97,29 @@ impl<'s> Route<'s> {
             self.settings.expect_variant(name, variant)?;
         }
         self.check_tools()?;
-        let mut compiled = None;
+        let lists_sass = self.entries.iter().any(|&entry| output(entry) == "cubin")
+            && self
+                .entries
+                .last()
+                .is_some_and(|&last| output(last) == reader::TEXT);
+        let (frames, mut compiled) = lists_sass.then(|| Frames::number(code)).flatten().unzip();
         for &(name, compiler) in &self.entries {
             let input = compiled.as_ref().unwrap_or(code);
             let asked = variant.filter(|_| self.chosen.is_some_and(|(chosen, _)| chosen == name));
             let variant = asked.or_else(|| usual_variant(&compiler.variants, input));
-            let result = steps::compile_device(self.settings, compiler, variant, input);
+            let wanted = match extent.only.as_deref().filter(|_| compiler.can_narrow()) {
+                Some(text) => functions::matching(input, text)?,
+                None => None,
+            };
+            if wanted.as_ref().is_some_and(Vec::is_empty) {
+                return Ok(Listing::default());
+            }
+            let result =
+                steps::compile_device(self.settings, compiler, variant, wanted.as_deref(), input);
             compiled = Some(result.with_context(|| format!("device compiler {name}"))?);
+        }
+        if let Some((frames, listing)) = frames.zip(compiled.as_mut()) {
+            frames.restore(listing);
         }
         reader::read(compiled.as_ref().unwrap_or(code), extent)
     }

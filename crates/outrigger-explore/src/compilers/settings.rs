@@ -9,9 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use super::template;
+use super::{functions, template};
 
 const MAX_FILE: u64 = 1 << 20;
+const DEVICE_PLACEHOLDERS: [&str; 4] = ["input", "variant", "arch", functions::PLACEHOLDER];
 
 /// The device compilers, source compilers and tools that Outrigger knows.
 #[derive(Deserialize)]
@@ -174,12 +175,18 @@ impl Settings {
 }
 
 impl DeviceCompiler {
+    /// Whether it can be told which functions are wanted.
+    pub fn can_narrow(&self) -> bool {
+        let mut words = self.steps.iter().flat_map(Step::words);
+        words.any(|word| template::uses(word, functions::PLACEHOLDER))
+    }
+
     fn check(&self) -> Result<()> {
         ensure!(
             !self.input.is_empty(),
             "`input` must name the kind of code that it takes, such as \"ptx\""
         );
-        let used = placeholders(&self.steps, &["input", "variant", "arch"])?;
+        let used = placeholders(&self.steps, &DEVICE_PLACEHOLDERS)?;
         let uses_variant = used.iter().any(|name| name == "variant");
         ensure!(
             !uses_variant || !self.variants.is_empty(),

@@ -10,17 +10,18 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 
 use super::settings::{DeviceCompiler, Settings, SourceCompiler, Steps};
-use super::template;
+use super::{functions, template};
 use crate::code::Code;
 use crate::process::{self, Finished, Scratch};
 
 const DEFAULT_TIMEOUT: u32 = 300;
 
-/// Passes `code` through a device compiler.
+/// Passes `code` through a device compiler. Without `wanted` functions, a word that would list them is left out.
 pub fn compile_device(
     settings: &Settings,
     compiler: &DeviceCompiler,
     variant: Option<&str>,
+    wanted: Option<&[usize]>,
     code: &Code,
 ) -> Result<Code> {
     let scratch = Scratch::new()?;
@@ -29,6 +30,10 @@ pub fn compile_device(
     let value = |name: &str| match name {
         "input" => Ok(input.as_str().into()),
         "variant" => Ok(variant.unwrap_or_default().into()),
+        functions::PLACEHOLDER => {
+            let indices = wanted.into_iter().flatten().map(usize::to_string);
+            Ok(Vec::from_iter(indices).join(",").into())
+        }
         _ => {
             // The architecture comes from the inspected file.
             let arch = code.processor().unwrap_or_default();
@@ -151,6 +156,11 @@ impl Run<'_> {
             for word in words {
                 match word.as_str() {
                     "{arguments}" => command.args(extra),
+                    _ if template::uses(word, functions::PLACEHOLDER)
+                        && value(functions::PLACEHOLDER)?.is_empty() =>
+                    {
+                        continue;
+                    }
                     _ => command.arg(template::fill(word, &value)?),
                 };
             }

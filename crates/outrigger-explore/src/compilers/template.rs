@@ -26,6 +26,16 @@ pub fn fill(template: &str, mut value: impl FnMut(&str) -> Result<OsString>) -> 
     Ok(filled)
 }
 
+/// Whether a template has a placeholder of that name.
+pub fn uses(template: &str, placeholder: &str) -> bool {
+    let mut is_used = false;
+    let _infallible = fill(template, |name| {
+        is_used |= name == placeholder;
+        Ok(OsString::new())
+    });
+    is_used
+}
+
 /// Whether a word can be neither a flag nor a path.
 pub fn is_name(word: &str) -> bool {
     word.starts_with(|first: char| first.is_ascii_alphanumeric())

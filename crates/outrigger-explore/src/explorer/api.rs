@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::Session;
 use super::http::Response;
+use super::remarks::Findings;
 use super::snapshot::Snapshot;
 use crate::listing::{Extent, Listing};
 use crate::{Code, Route, reader};
@@ -32,9 +33,13 @@ const ASSETS: &[(&str, &str, &[u8])] = assets! {
     "src/code-pane.js": "text/javascript",
     "src/dom.js": "text/javascript",
     "src/editor.js": "text/javascript",
+    "src/finder.js": "text/javascript",
+    "src/images.js": "text/javascript",
     "src/links.js": "text/javascript",
     "src/loops.js": "text/javascript",
     "src/main.js": "text/javascript",
+    "src/matches.js": "text/javascript",
+    "src/reasons.js": "text/javascript",
     "src/rows.js": "text/javascript",
     "src/source-pane.js": "text/javascript",
     "src/syntax.js": "text/javascript",
@@ -45,7 +50,7 @@ const ASSETS: &[(&str, &str, &[u8])] = assets! {
 
 pub struct Api {
     pub session: Session,
-    /// The latest listings by their queries, which name their builds.
+    /// The latest answers by their queries, which name their builds.
     cache: Mutex<VecDeque<(String, Response)>>,
 }
 
@@ -63,11 +68,14 @@ impl Query {
         self.text(key)?.parse().ok()
     }
 
-    /// The item of `list` that `key` numbers, from 0.
+    /// The place in `list` that `key` numbers, from 0.
+    fn index<T>(&self, key: &str, list: &[T]) -> Result<usize> {
+        let index = self.number(key).filter(|&index| index < list.len() as u64);
+        Ok(index.with_context(|| format!("there is no such {key}"))? as usize)
+    }
+
     fn item<'a, T>(&self, key: &str, list: &'a [T]) -> Result<&'a T> {
-        self.number(key)
-            .and_then(|index| list.get(index as usize))
-            .with_context(|| format!("there is no such {key}"))
+        Ok(&list[self.index(key, list)?])
     }
 }
 
@@ -87,8 +95,8 @@ impl Api {
         );
         let (result, status) = match path {
             "state" => (self.state(&query), StatusCode::INTERNAL_SERVER_ERROR),
-            "listing" => (
-                self.cached_listing(raw_query, &query),
+            "listing" | "findings" | "kernels" => (
+                self.of_build(path, raw_query, &query),
                 StatusCode::UNPROCESSABLE_ENTITY,
             ),
             "source" => {
@@ -130,9 +138,10 @@ impl Api {
         }))
     }
 
-    fn cached_listing(&self, key: &str, query: &Query) -> Result<Response> {
+    fn of_build(&self, path: &str, raw_query: &str, query: &Query) -> Result<Response> {
+        let key = format!("{path}?{raw_query}");
         let cache = || self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, response)) = cache().iter().find(|(known, _)| known == key) {
+        if let Some((_, response)) = cache().iter().find(|(known, _)| *known == key) {
             return Ok(response.clone());
         }
         let snapshot = self
@@ -146,23 +155,21 @@ impl Api {
             "a newer build has replaced this one"
         );
 
-        #[derive(Serialize)]
-        struct Answer {
-            #[serde(flatten)]
-            listing: Listing,
-            /// For each of the listing's files, the path under which it may be asked for.
-            sources: Vec<Option<String>>,
-        }
-        let listing = self.listing(&snapshot, query)?;
-        let sources = listing
-            .files
-            .iter()
-            .map(|file| self.session.sources.approve(file.as_ref()))
-            .collect();
-        let response = to_json(&Answer { listing, sources })?;
+        let response = match path {
+            "findings" => {
+                let index = query.index("loop", &snapshot.overview.loops)?;
+                to_json(&Findings::measure(&self.session, &snapshot, index))
+            }
+            "kernels" => to_json(
+                &snapshot
+                    .kernels
+                    .search(query.text("only").unwrap_or_default()),
+            ),
+            _ => self.with_sources(self.listing(&snapshot, query)?),
+        }?;
 
         let mut cache = cache();
-        cache.push_back((key.to_owned(), response.clone()));
+        cache.push_back((key, response.clone()));
         while cache
             .iter()
             .map(|(_, response)| response.size())
@@ -172,6 +179,22 @@ impl Api {
             cache.pop_front();
         }
         Ok(response)
+    }
+
+    fn with_sources(&self, listing: Listing) -> Result<Response> {
+        #[derive(Serialize)]
+        struct Answer {
+            #[serde(flatten)]
+            listing: Listing,
+            /// For each of the listing's files, the path under which it may be asked for.
+            sources: Vec<Option<String>>,
+        }
+        let sources = listing
+            .files
+            .iter()
+            .map(|file| self.session.sources.approve(file.as_ref()))
+            .collect();
+        to_json(&Answer { listing, sources })
     }
 
     fn listing(&self, snapshot: &Snapshot, query: &Query) -> Result<Listing> {

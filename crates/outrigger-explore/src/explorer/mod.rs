@@ -6,8 +6,10 @@
 mod api;
 mod diagnostics;
 mod http;
+mod kernels;
 mod loops;
 mod project;
+mod remarks;
 mod snapshot;
 mod sources;
 mod subject;
@@ -18,7 +20,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::Settings;
 use snapshot::Snapshot;
@@ -35,8 +37,10 @@ pub struct Options {
     pub arguments: Vec<OsString>,
     /// The folder whose sources may be shown, instead of the one that holds `path`.
     pub sources: Option<PathBuf>,
-    /// 0 for any free port.
-    pub port: u16,
+    /// What `outrigger sim --profile-json` has written.
+    pub profile: Option<PathBuf>,
+    /// The variant of `ptxas` whose registers are counted, instead of its first.
+    pub arch: Option<String>,
 }
 
 /// A server that is listening.
@@ -49,6 +53,8 @@ struct Session {
     settings: Settings,
     subject: Subject,
     sources: Sources,
+    profile: Option<PathBuf>,
+    arch: String,
     progress: Mutex<Progress>,
     changed: Condvar,
 }
@@ -65,28 +71,55 @@ struct Progress {
     diagnostics: Vec<diagnostics::Diagnostic>,
 }
 
+/// What the page would say of each loop, and what it could not read.
+pub struct Text {
+    /// They may hold control codes.
+    pub lines: Vec<String>,
+    /// Likewise.
+    pub warnings: Vec<String>,
+}
+
+impl Text {
+    /// Builds once.
+    pub fn of(options: Options, settings: Settings) -> Result<Self> {
+        let session = Session::open(options, settings)?;
+        let mut diagnostics = Vec::new();
+        let built = session.subject.build(&session.settings, &mut diagnostics);
+        let built = built.map_err(|error| {
+            // Cargo gives rustc's errors apart from its own words.
+            let mut words = format!("{error:#}");
+            diagnostics.retain(|one| one.is_error && !words.contains(&one.rendered));
+            words.extend(diagnostics.iter().flat_map(|one| ["\n", &one.rendered]));
+            anyhow::Error::msg(words)
+        })?;
+        let snapshot = Snapshot::new(1, built, &session, None);
+        let lines = remarks::text::lines(&session, &snapshot);
+        let mut warnings = snapshot.overview.warnings;
+        ensure!(
+            !lines.is_empty() || !warnings.is_empty(),
+            "{} has none of Outrigger's loops; `outrigger disasm` prints any device code",
+            session.subject.title()
+        );
+        if snapshot
+            .overview
+            .loops
+            .iter()
+            .all(|one| one.details.is_none())
+            && !lines.is_empty()
+        {
+            warnings.push("for captures, checks and gathers, explore the cargo project instead of its executable".into());
+        }
+        Ok(Self { lines, warnings })
+    }
+}
+
 impl Explorer {
-    /// Fails if `options` name nothing that could be built. A build's own errors are shown on the page.
-    pub fn open(options: Options, settings: Settings) -> Result<Self> {
-        let subject = Subject::of(&options, &settings)?;
-        let sources = Sources::new(
-            options.sources.as_deref().unwrap_or(subject.folder()),
-            subject.source_file(),
-        )?;
-        let progress = Mutex::new(Progress {
-            building: true,
-            ..Progress::default()
-        });
-        let session = Session {
-            settings,
-            subject,
-            sources,
-            progress,
-            changed: Condvar::new(),
-        };
+    /// Fails if `options` name nothing that could be built. A build's own errors are shown on the page. Port 0 is
+    /// any free one.
+    pub fn open(options: Options, settings: Settings, port: u16) -> Result<Self> {
         Ok(Self {
-            server: http::Server::bind(options.port)?,
-            session,
+            session: Session::open(options, settings)?,
+            server: http::Server::bind(port)?,
         })
     }
 
@@ -104,10 +137,42 @@ impl Explorer {
 }
 
 impl Session {
+    fn open(options: Options, settings: Settings) -> Result<Self> {
+        let subject = Subject::of(&options, &settings)?;
+        let sources = Sources::new(
+            options.sources.as_deref().unwrap_or(subject.folder()),
+            subject.source_file(),
+        )?;
+        let variants = &settings.device_compilers["ptxas"].variants;
+        let arch = match options.arch {
+            Some(arch) => settings.expect_variant("ptxas", &arch).map(|()| arch)?,
+            None => variants.first().map_or("sm_75", String::as_str).to_owned(),
+        };
+        let progress = Mutex::new(Progress {
+            building: true,
+            ..Progress::default()
+        });
+        Ok(Self {
+            settings,
+            subject,
+            sources,
+            profile: options.profile,
+            arch,
+            progress,
+            changed: Condvar::new(),
+        })
+    }
+
+    fn watched(&self) -> Vec<PathBuf> {
+        let mut files = self.subject.watched();
+        files.extend(self.profile.clone());
+        files
+    }
+
     fn keep_building(&self) {
         loop {
             // Taken first, so that a save during the build starts another.
-            let stamps = watch::Stamps::of(self.subject.watched());
+            let stamps = watch::Stamps::of(self.watched());
             self.build();
             let failed = self.progress().error.is_some();
             let newcomers = if failed {
@@ -115,7 +180,7 @@ impl Session {
             } else {
                 watch::Newcomers::Ignore
             };
-            stamps.wait_for_change(newcomers, || self.subject.watched());
+            stamps.wait_for_change(newcomers, || self.watched());
             self.update(|progress| progress.building = true);
         }
     }
@@ -129,9 +194,13 @@ impl Session {
                 .take()
                 .and_then(|file| self.sources.approve(file.as_ref()));
         }
-        let number = self.progress().version + 1;
+        let Progress {
+            version,
+            snapshot: earlier,
+            ..
+        } = self.progress().clone();
         let snapshot =
-            built.map(|built| Snapshot::new(number, built, &self.settings, &self.sources));
+            built.map(|built| Snapshot::new(version + 1, built, self, earlier.as_deref()));
         self.update(|progress| {
             progress.building = false;
             progress.diagnostics = diagnostics;

@@ -131,6 +131,7 @@ impl Project {
         match &programs[..] {
             [(target, executable)] => Ok(Built {
                 binary: read_binary(executable)?,
+                executable: Some(executable.clone()),
                 dump: Some(dump),
                 main_source: Some(target.src_path.clone()),
                 main_crate: Some(target.name.replace('-', "_")),

@@ -2,18 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use outrigger_bundle::{Binary, Buffer, Image, Kernel};
+use outrigger_bundle::{Binary, Image};
 use serde::Serialize;
 
+use super::Session;
+use super::kernels::{Kernel, Kernels};
 use super::loops::{self, Loop};
-use super::sources::Sources;
+use super::remarks::Profile;
 use super::subject::Built;
 use crate::compilers::{Route, Settings};
 use crate::process::Scratch;
-use crate::reader::worker;
 
-/// Compressed images are opened for their kernels' names only while they add up to less than this.
-const NAMED_BYTES: usize = 64 << 20;
 /// How many kernels an image's label names.
 const NAMES: usize = 3;
 const NAME_LENGTH: usize = 60;
@@ -21,6 +20,8 @@ const NAME_LENGTH: usize = 60;
 pub struct Snapshot {
     pub binary: Binary,
     pub overview: Overview,
+    pub kernels: Kernels,
+    pub profile: Option<Profile>,
     /// It holds the files of the loops' passes.
     _dump: Option<Scratch>,
 }
@@ -36,7 +37,7 @@ pub struct Overview {
     main_source: Option<String>,
     main_crate: Option<String>,
     /// What could not be read.
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -45,6 +46,8 @@ struct Piece {
     arch: Option<String>,
     /// Its first kernels, or else its place in the file.
     contents: String,
+    /// How many kernels it has, if its format tells.
+    kernels: Option<usize>,
     /// The loops that it has code for.
     loops: Vec<usize>,
     readings: usize,
@@ -65,29 +68,44 @@ impl Snapshot {
         number: u64,
         Built {
             binary,
+            executable,
             dump,
             main_source,
             main_crate,
         }: Built,
-        settings: &Settings,
-        sources: &Sources,
+        session: &Session,
+        earlier: Option<&Snapshot>,
     ) -> Self {
+        let Session {
+            settings, sources, ..
+        } = session;
         let mut warnings: Vec<_> = binary
             .errors
             .iter()
             .map(|error| format!("The file is damaged {error}"))
             .collect();
-        let loops = loops::read(&binary, dump.as_ref().map(Scratch::path), sources).unwrap_or_else(
-            |error| {
+        let earlier = earlier.map_or(&[][..], |snapshot| &snapshot.overview.loops);
+        let loops = loops::read(&binary, dump.as_ref().map(Scratch::path), sources, earlier)
+            .unwrap_or_else(|error| {
                 warnings.push(format!("Its loops cannot be shown: {error:#}"));
                 Vec::new()
-            },
-        );
+            });
         let owners: HashMap<_, _> = loops
             .iter()
             .enumerate()
-            .flat_map(|(index, entry)| entry.symbols.iter().map(move |symbol| (symbol, index)))
+            .flat_map(|(index, entry)| entry.entries.iter().map(move |one| (&one.symbol, index)))
             .collect();
+        let profile = session.profile.as_deref().and_then(|file| {
+            let profile = Profile::read(file, executable.as_deref());
+            profile
+                .map_err(|error| warnings.push(format!("{error:#}")))
+                .ok()
+        });
+        if profile.is_some() && loops.is_empty() {
+            warnings.push(
+                "A profile is shown only for Outrigger's own loops, and this has none".into(),
+            );
+        }
 
         let (mut readings, mut known) = (Vec::new(), BTreeMap::new());
         let mut readings_of = |kind: &str, triple: &Option<String>| {
@@ -102,22 +120,17 @@ impl Snapshot {
             kind: host.kind.to_owned(),
             arch: host.arch.clone(),
             contents: String::new(),
+            kernels: None,
             loops: Vec::new(),
             readings: readings_of(host.kind, &None),
         });
-        let kernels = kernels(&binary);
-        let named = kernels
-            .iter()
-            .flat_map(|kernels| kernels.iter().take(NAMES));
-        let symbols = named.map(|kernel| kernel.name.clone()).collect();
-        let demangled = worker::demangle(symbols).unwrap_or_else(|error| {
-            warnings.push(format!("Its kernels' names stay mangled: {error:#}"));
-            HashMap::new()
-        });
-        let images = binary.images.iter().zip(&kernels).map(|(image, kernels)| {
+        let all = Kernels::of(&binary, &mut warnings);
+        let images = binary.images.iter().enumerate().map(|(index, image)| {
+            let known = all.in_image(index);
+            let kernels = known.as_deref().unwrap_or_default();
             let mut own: Vec<_> = kernels
                 .iter()
-                .filter_map(|kernel| owners.get(&kernel.name).copied())
+                .filter_map(|kernel| owners.get(&kernel.symbol).copied())
                 .collect();
             own.sort_unstable();
             own.dedup();
@@ -125,7 +138,7 @@ impl Snapshot {
                 true => kernels
                     .iter()
                     .take(NAMES)
-                    .map(|kernel| short_name(&kernel.name, &demangled))
+                    .map(|kernel| short_name(kernel))
                     .collect(),
                 false => own
                     .iter()
@@ -133,15 +146,17 @@ impl Snapshot {
                     .map(|&index| loops[index].site.clone())
                     .collect(),
             };
-            let contents = if names.is_empty() {
-                image.path.join(" > ")
-            } else {
-                names.join(", ")
+            let contents = match kernels.len().saturating_sub(NAMES) {
+                _ if known.is_none() => image.path.join(" > "),
+                _ if names.is_empty() => "no kernels".into(),
+                more @ 1.. if own.is_empty() => format!("{} and {more} more", names.join(", ")),
+                _ => names.join(", "),
             };
             Piece {
                 kind: image.kind.clone(),
                 arch: image.arch.clone(),
                 contents,
+                kernels: known.as_ref().map(Vec::len),
                 loops: own,
                 readings: readings_of(&image.kind, &image.triple),
             }
@@ -160,31 +175,30 @@ impl Snapshot {
                 warnings,
             },
             binary,
+            kernels: all,
+            profile,
             _dump: dump,
         }
     }
-}
 
-/// Each image's kernels, where they are known and quick to find.
-fn kernels(binary: &Binary) -> Vec<Vec<Kernel>> {
-    let sizes = binary.images.iter().map(|image| image.piece.size());
-    let is_small = sizes.sum::<usize>() < NAMED_BYTES;
-    let mut buffer = Buffer::default();
-    let mut of = |image: &Image| is_small.then(|| image.kernels(&mut buffer).ok()?)?;
-    binary
-        .images
-        .iter()
-        .map(|image| of(image).unwrap_or_default())
-        .collect()
+    /// The images that have a loop's code.
+    pub fn images_of(&self, index: usize) -> impl Iterator<Item = &Image> {
+        let images = self.binary.images.iter().zip(&self.overview.images);
+        images
+            .filter(move |(_, piece)| piece.loops.contains(&index))
+            .map(|(image, _)| image)
+    }
 }
 
 /// A kernel's name without its parameters.
-fn short_name(symbol: &str, demangled: &HashMap<String, String>) -> String {
-    let name = demangled.get(symbol).map_or(symbol.to_owned(), |name| {
-        let name = name.replace("(anonymous namespace)::", "");
-        name.chars().take_while(|&letter| letter != '(').collect()
-    });
-    name.chars().take(NAME_LENGTH).collect()
+fn short_name(kernel: &Kernel) -> String {
+    let name = kernel.name().replace("(anonymous namespace)::", "");
+    let is_demangled = kernel.name() != kernel.symbol;
+    let letters = name.trim_start_matches("void ").chars();
+    letters
+        .take_while(|&letter| !is_demangled || letter != '(')
+        .take(NAME_LENGTH)
+        .collect()
 }
 
 fn ways_to_read(settings: &Settings, kind: &str, triple: Option<&str>) -> Vec<Reading> {

@@ -26,6 +26,8 @@ pub enum Subject {
 
 pub struct Built {
     pub binary: Binary,
+    /// Its file, if that lasts.
+    pub executable: Option<PathBuf>,
     /// The folder of what the compiler dumped for each loop.
     pub dump: Option<Scratch>,
     /// The source file that is best shown first.
@@ -140,6 +142,10 @@ impl Subject {
         };
         Ok(Built {
             binary,
+            executable: match self {
+                Self::Binary(file) => Some(file.clone()),
+                _ => None,
+            },
             dump: None,
             main_source: None,
             main_crate: None,

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use outrigger_abi::PTX_FRAMES;
+
 use super::{
     Builder, Class, Extent, Frame, Listing, NOWHERE, Origin, Syntax, leading_number, quoted,
 };
@@ -231,8 +233,13 @@ impl Scanner<'_> {
         (was_signature || matches!(code.trim_end(), "{" | "}")).then_some(Class::Label)
     }
 
-    /// `FILE LINE COLUMN`, perhaps followed by PTX's `inlined_at FILE LINE COLUMN`.
+    /// `FILE LINE COLUMN`, perhaps followed by PTX's `inlined_at FILE LINE COLUMN` or by our own list of frames.
     fn locate(&mut self, operands: &str) -> Option<Origin> {
+        if let Some(listed) = listed_frames(operands) {
+            let known = listed.filter_map(|(file, line)| Some((*self.files.get(&file)?, line)));
+            let frames = Vec::from_iter(known);
+            return Some(self.out.origin(&frames));
+        }
         let place = |text: &str| {
             let mut numbers = text.split_whitespace().map(leading_number);
             Some([
@@ -273,6 +280,19 @@ impl Scanner<'_> {
         }
         self.origin = self.out.origin(&self.marks);
     }
+}
+
+/// The numbers of the files, and the lines, that follow a `.loc` in Outrigger's own PTX.
+pub fn listed_frames(loc: &str) -> Option<impl Iterator<Item = (u32, u32)>> {
+    let words = loc
+        .split_once(PTX_FRAMES)?
+        .1
+        .split(' ')
+        .take(super::MAX_FRAMES);
+    Some(words.filter_map(|word| {
+        let (file, line) = word.split_once(':')?;
+        Some((leading_number(file)?, leading_number(line)?))
+    }))
 }
 
 fn starts_function(ptx: &str) -> bool {
@@ -399,6 +419,8 @@ mod tests {
             g | .loc 1 2 7, function_name $L__info_string0, inlined_at 1 4 2
             g | .loc 2 9 1, function_name $L__info_string1, inlined_at 1 2 7
             i b é.h:9 a.cu:2 a.cu:4 | ld.v2.b32 {%r0, %r1}, [a];
+            g | .loc 1 4 2 // frames 2:7 1:4 9:9 1:1
+            i b é.h:7 a.cu:4 a.cu:1 | trap;
             l | $L__BB0_1:
             g | .loc 1 0 0
             i | ret;
@@ -411,7 +433,7 @@ mod tests {
             g | .file 2 "b \303\251.h"
             d | .global .u32 x;
             "#,
-            &[("f()", 4, 17)],
+            &[("f()", 4, 19)],
         );
     }
 

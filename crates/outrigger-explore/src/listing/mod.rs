@@ -2,6 +2,8 @@
 
 pub mod assembly;
 pub mod llvm_ir;
+mod places;
+pub mod structured;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -74,11 +76,8 @@ pub struct Extent {
 }
 
 impl Listing {
-    /// Each line that is not of a `hidden` class, with its innermost file and line.
-    pub fn lines<'a>(
-        &'a self,
-        hidden: &'a [Class],
-    ) -> impl Iterator<Item = (&'a str, Option<(&'a str, u32)>)> {
+    /// Each line that is not of a `hidden` class, with its index among the [`places`](Self::places).
+    pub fn lines<'a>(&'a self, hidden: &'a [Class]) -> impl Iterator<Item = (&'a str, usize)> {
         let lines = self
             .text
             .lines()
@@ -86,13 +85,7 @@ impl Listing {
             .zip(&self.origins);
         lines
             .filter(|((_, letter), _)| !hidden.iter().any(|&class| class as u8 == *letter))
-            .map(|((text, _), &origin)| {
-                let frame = self.stacks[origin as usize].first();
-                (
-                    text,
-                    frame.map(|&(file, line)| (self.files[file as usize].as_str(), line)),
-                )
-            })
+            .map(|((text, _), &origin)| (text, origin as usize))
     }
 
     /// Whether it has no line.

@@ -1,4 +1,4 @@
-//! Source lines from a `.debug_line` that no unit refers to, as in Outrigger's own `cpu` images. It tells no inlining.
+//! Source lines from a `.debug_line` that no unit refers to, as from clang's `-gline-directives-only`. It tells no inlining.
 
 use addr2line::gimli::{AttributeValue, DebugLineOffset, Dwarf, Section};
 use anyhow::Result;

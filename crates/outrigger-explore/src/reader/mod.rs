@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::code::Code;
-use crate::listing::{Extent, Listing, assembly, llvm_ir};
+use crate::listing::{Extent, Listing, assembly, llvm_ir, structured};
 
 /// The kind of a listing that says no more of itself.
 pub const TEXT: &str = "text";
@@ -25,6 +25,7 @@ enum Reader {
     LlvmText,
     Bitcode,
     Spirv,
+    Structured,
     Native,
 }
 
@@ -34,6 +35,7 @@ fn reader(kind: &str) -> Option<Reader> {
         | "hlsl" | "msl" => Reader::Assembly,
         "llvm-ir-text" => Reader::LlvmText,
         "llvm-bitcode" => Reader::Bitcode,
+        "outrigger-ir" => Reader::Structured,
         "spirv" => Reader::Spirv,
         "hsaco" | "intel-opencl-cpu" | "archive" => Reader::Native,
         _ if ["elf", "coff", "pe", "macho"]
@@ -67,6 +69,10 @@ fn read_here(reader: Reader, bytes: &[u8], extent: &Extent) -> Result<Listing> {
             )?;
             Ok(llvm_ir::annotate(&module.to_string(), extent))
         }
+        Reader::Structured => Ok(structured::annotate(
+            &String::from_utf8_lossy(bytes),
+            extent,
+        )),
         Reader::Spirv => spirv::list(bytes, extent),
         Reader::Native => native::list(bytes, extent),
     }

@@ -63,7 +63,7 @@ pub fn writing(context: &Context, findings: &mut Findings) -> Result<(), Error> 
     );
     for text in [
         "language: DW_LANG_Rust",
-        "emissionKind: DebugDirectivesOnly",
+        "emissionKind: LineTablesOnly",
         r#"i32 2, !"Debug Info Version""#,
     ] {
         findings.prints("a new table of lines", &module.to_string(), text);

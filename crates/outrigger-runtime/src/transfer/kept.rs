@@ -275,6 +275,7 @@ mod tests {
         let program = Loop::new(manifest::Loop {
             key: 0,
             site: String::new(),
+            is_kept_value: true,
             has_warned: false,
             kernel: Err(String::new()),
             plan: Some(plan),

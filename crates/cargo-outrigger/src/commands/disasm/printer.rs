@@ -103,16 +103,21 @@ impl<'a> Printer<'a> {
             Noise::Comments => Class::Comment,
         };
         let hidden: Vec<_> = self.flags.hide.iter().map(class).collect();
+        let places = self.flags.lines.then(|| listing.places());
         let (mut last_place, mut after_blank) = (None, true);
-        for (text, place) in listing.lines(&hidden) {
+        for (text, origin) in listing.lines(&hidden) {
             if std::mem::replace(&mut after_blank, text.is_empty())
                 && text.is_empty()
                 && !hidden.is_empty()
             {
                 continue;
             }
-            if let Some((file, line)) = place.filter(|_| self.flags.lines && place != last_place) {
-                writeln!(self.out, "// {}:{line}", for_terminal(file))?;
+            let place = places
+                .as_ref()
+                .map(|all| &all[origin])
+                .filter(|place| !place.is_empty());
+            if let Some(words) = place.filter(|_| place != last_place) {
+                writeln!(self.out, "// {}", for_terminal(words))?;
                 last_place = place;
             }
             writeln!(self.out, "{}", keep_tabs(text))?;

@@ -2,6 +2,7 @@
 //! that their dependencies are built once.
 
 mod cache;
+mod explorer;
 mod fast_paths;
 mod installed;
 mod llvm;

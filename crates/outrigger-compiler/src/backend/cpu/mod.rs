@@ -15,6 +15,7 @@ mod threads;
 mod vectorise;
 
 use std::mem::offset_of;
+use std::path::Path;
 
 use outrigger_abi::Form;
 use outrigger_abi::kernel::{Parameter, Tile};
@@ -26,10 +27,11 @@ use outrigger_llvm::{
 use self::sweep::{Effort, Sweeper, Sweeps};
 use self::tally::Tally;
 use super::{Code, Portable};
+use crate::analysis::places::Places;
 use crate::ir::edit;
 use crate::llvm_faults;
 use crate::passes::verify;
-use crate::report::{Error, Stop, Trace};
+use crate::report::{Error, Remark, Stop, Topic, Trace};
 
 /// The names of the instruction sets that this machine's kind of processor can get code for.
 pub fn levels() -> impl Iterator<Item = &'static str> {
@@ -74,7 +76,9 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
     let takes_liberties = |one: Value| one.fast_math().is_some_and(FastMath::changes_values);
     let is_exact = !common.instructions().into_iter().any(takes_liberties);
 
+    let shared = trace.latest;
     for (level, isa) in sets.iter().enumerate() {
+        trace.latest = shared;
         let (module, mut symbols, mut gangs) = (common.clone(), Vec::new(), Vec::new());
         for index in 0..variants {
             let item = super::variant(&module, index);
@@ -107,6 +111,9 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
                 }
                 None => sweeper.define(effort)?,
             };
+            if is_last {
+                trace.remark(|| gathers(&sweeps, isa.arch, portable.workspace));
+            }
             let symbol = format!("{}_{index}_{}", kernel.name, isa.suffix);
             add_entry(&module, kernel, &sweeps, tally, &symbol);
             symbols.push(Some(symbol));
@@ -128,6 +135,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
             let entry = symbol.as_ref().and_then(|symbol| module.global(symbol));
             gang.stack = entry.map_or(0, |entry| stack::needed(&module, entry));
         }
+        super::relocate::by_use(&module, portable.workspace);
         images.push(Code {
             triple: triple.clone(),
             arch: isa.arch.into(),
@@ -138,6 +146,23 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         });
     }
     Ok(images)
+}
+
+fn gathers(sweeps: &Sweeps, arch: &str, workspace: &Path) -> Vec<Remark> {
+    let mut places = Places::new(workspace);
+    let verb = match sweeps.gang.obstacle {
+        Some(_) => "would",
+        None => "must",
+    };
+    let remarks = sweeps.gathers.iter().map(|gather| {
+        let text = match gather.is_store {
+            true => format!("a gang {verb} scatter: each lane stores to an address of its own"),
+            false => format!("a gang {verb} gather: each lane loads from an address of its own"),
+        };
+        let place = gather.location.and_then(|at| places.innermost(at));
+        Remark::new(place, Topic::Gather, text).only_on(arch)
+    });
+    remarks.collect()
 }
 
 /// Defines a [`CpuKernel`](outrigger_abi::kernel::CpuKernel).

@@ -9,7 +9,7 @@ use outrigger_llvm::{Builder, Module, On, Opcode, Predicate, Value};
 
 use super::frame::Frame;
 use super::isa::Isa;
-use super::vectorise::{self, Plan, Request, Size};
+use super::vectorise::{self, Gather, Plan, Request, Size};
 use crate::ir::edit;
 use crate::report::Error;
 
@@ -52,6 +52,8 @@ pub struct Sweeps<'c> {
     /// One that runs an item at a time, if that may be faster.
     pub alone: Option<Value<'c>>,
     pub gang: Gang,
+    /// Those of the widest gang, or of the one that was not worth having.
+    pub gathers: Vec<Gather<'c>>,
 }
 
 impl<'c> Sweeps<'c> {
@@ -60,6 +62,7 @@ impl<'c> Sweeps<'c> {
             main,
             alone: None,
             gang,
+            gathers: Vec::new(),
         }
     }
 }
@@ -70,6 +73,7 @@ struct Chain<'c> {
     first: Value<'c>,
     /// Its gang.
     gang: Gang,
+    gathers: Vec<Gather<'c>>,
     effort: Effort,
 }
 
@@ -88,6 +92,7 @@ impl<'c> Chain<'c> {
             downwards: layout.shares_columns,
             ..Gang::default()
         };
+        self.gathers = plan.gathers();
         plan.emit()?;
         edit::mark_inline(function);
         Ok(())
@@ -100,6 +105,7 @@ impl<'c> Sweeper<'_, 'c> {
         let mut chain = Chain {
             first: singly,
             gang: Gang::single(),
+            gathers: Vec::new(),
             effort,
         };
         let mut gathers = 0;
@@ -147,11 +153,12 @@ impl<'c> Sweeper<'_, 'c> {
             main: chain.first,
             alone: has_rival.then_some(singly),
             gang: chain.gang,
+            gathers: chain.gathers,
         })
     }
 
     /// Plans the next gang. If there can be none and the chain has none, the chain keeps the reason.
-    fn plan(&self, size: Size, chain: &mut Chain) -> Result<Option<Plan<'_, 'c>>, Error> {
+    fn plan(&self, size: Size, chain: &mut Chain<'c>) -> Result<Option<Plan<'_, 'c>>, Error> {
         let is_first = chain.is_scalar();
         let request = Request {
             isa: self.isa,
@@ -172,9 +179,14 @@ impl<'c> Sweeper<'_, 'c> {
             },
         };
         let plan = vectorise::plan(self.module, self.item, request)?;
-        Ok(plan
-            .map_err(|obstacle| chain.gang.obstacle = is_first.then_some(obstacle))
-            .ok())
+        Ok(match plan {
+            Ok(plan) => Some(plan),
+            Err(declined) if is_first => {
+                (chain.gang.obstacle, chain.gathers) = (Some(declined.obstacle), declined.gathers);
+                None
+            }
+            Err(_) => None,
+        })
     }
 
     /// Like [`define`](Self::define), for items that must run one at a time.

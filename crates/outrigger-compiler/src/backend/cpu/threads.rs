@@ -10,7 +10,7 @@ use crate::report::Error;
 
 /// Like [`Sweeper::define`], for a variant whose items are blocks.
 pub fn sweep_blocks<'c>(blocks: &Sweeper<'_, 'c>, effort: Effort) -> Result<Sweeps<'c>, Error> {
-    let mut gang = Gang::single();
+    let (mut gang, mut gathers) = (Gang::single(), Vec::new());
     for threads in blocks
         .item
         .instructions()
@@ -33,6 +33,7 @@ pub fn sweep_blocks<'c>(blocks: &Sweeper<'_, 'c>, effort: Effort) -> Result<Swee
         let sweep = if effort == Effort::Full {
             let sweeps = sweeper.define(Effort::Small)?;
             gang.obstacle = gang.obstacle.or(sweeps.gang.obstacle);
+            gathers.extend(sweeps.gathers);
             sweeps.main
         } else {
             sweeper.define_singly()
@@ -50,5 +51,8 @@ pub fn sweep_blocks<'c>(blocks: &Sweeper<'_, 'c>, effort: Effort) -> Result<Swee
             .replace(Builder::before(threads.call).call(sweep, &arguments));
         edit::mark_inline(sweep);
     }
-    Ok(Sweeps::only(blocks.define_singly(), gang))
+    Ok(Sweeps {
+        gathers,
+        ..Sweeps::only(blocks.define_singly(), gang)
+    })
 }

@@ -1,11 +1,15 @@
 //! The `cuda` back end: the kernels of [`gpu`] in PTX, from LLVM's NVPTX target.
 
 mod direct;
+mod lines;
 mod loops;
+
+use std::path::Path;
 
 use outrigger_abi::manifest::Target;
 use outrigger_llvm::{Builder, Convention, FastMath, Kind, Machine, Module, On, Opcode, Value};
 
+use self::lines::Lines;
 use super::gpu::{self, Gpu, Register};
 use super::{Code, Portable, library};
 use crate::analysis::calls::{first_refusal, globals_in};
@@ -13,7 +17,7 @@ use crate::ir::markers::Marker;
 use crate::ir::{edit, names};
 use crate::llvm_faults;
 use crate::passes::verify;
-use crate::report::{Refusal, Stop, Trace};
+use crate::report::{Error, Refusal, Stop, Trace};
 
 pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
 /// The oldest architecture with a memory model, and the oldest PTX with its 16-bit atomics. Drivers refuse newer PTX
@@ -79,7 +83,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
     module.run_passes("default<O3>", Some(&machine))?;
     trace.after(ARCH, &module)?;
     verify::generated(&module)?;
-    let bytes = llvm_faults::emit(module, ARCH, version)?;
+    let bytes = emit(module, version, portable.workspace)?.into_bytes();
     Ok(vec![Code {
         triple: TRIPLE.into(),
         arch: ARCH.into(),
@@ -88,6 +92,14 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         gangs: Vec::new(),
         direct,
     }])
+}
+
+/// Gives PTX of a version, with source lines.
+pub fn emit(module: Module, version: &str, workspace: &Path) -> Result<String, Error> {
+    super::relocate::by_use(&module, workspace);
+    let lines = Lines::number(&module, workspace);
+    let ptx = llvm_faults::emit(module, ARCH, version)?;
+    Ok(lines.restore(&String::from_utf8_lossy(&ptx)))
 }
 
 pub fn judge(instruction: Value) -> Option<Refusal> {

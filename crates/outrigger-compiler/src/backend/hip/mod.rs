@@ -57,6 +57,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
     module.run_passes("default<O3>", Some(&machine))?;
     trace.after("amdgcn", &module)?;
     verify::generated(&module)?;
+    super::relocate::by_use(&module, portable.workspace);
 
     let code = |chip: &String| {
         Ok(Code {

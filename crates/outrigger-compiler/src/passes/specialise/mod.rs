@@ -17,14 +17,18 @@ mod guesses;
 mod interior;
 mod widen;
 
+use std::path::Path;
+
 use outrigger_abi::bounds::{Formulas, Guard};
+use outrigger_abi::fault::{Faults, Kind, Piece};
 use outrigger_abi::kernel::Parameter;
 use outrigger_llvm::{Builder, Module, Opcode, Predicate, Value};
 
 pub use self::formulas::Translator;
 pub use self::guesses::Trust;
+use crate::analysis::faults::reachable;
 use crate::ir::{edit, names};
-use crate::report::Error;
+use crate::report::{Error, Refusal, Remark};
 
 /// Something that a variant takes for granted of an instruction.
 #[derive(Clone, Copy)]
@@ -73,6 +77,37 @@ pub fn make_variants(
     }
     split(module, item, &levels)?;
     Ok((translator.finish(), guards))
+}
+
+/// The panics that the last of so many variants still tests for, and the obstacles that the build has not `warned` of.
+pub fn remaining(
+    module: &Module,
+    variants: usize,
+    faults: &Faults,
+    warned: &[Refusal],
+    workspace: &Path,
+) -> Vec<Remark> {
+    let fastest = module.global(&names::variant(variants - 1));
+    let found = fastest
+        .into_iter()
+        .flat_map(|root| reachable(root, faults, workspace));
+    let told = Vec::from_iter(
+        warned
+            .iter()
+            .map(|one| [Piece::Text(one.without_subject())]),
+    );
+    found
+        .filter_map(
+            |fault| match fault.message.and_then(|index| faults.messages.get(index)) {
+                Some(message) if message.kind == Kind::Obstacle => {
+                    let is_new = told.iter().all(|pieces| message.pieces != pieces);
+                    is_new.then(|| Remark::of_obstacle(fault.place, message))
+                }
+                Some(message) if !message.kind.is_panic() => None,
+                message => Some(Remark::of_check(fault.place, message)),
+            },
+        )
+        .collect()
 }
 
 /// Gives the function one more parameter that chooses the variant, and inlines it into each with a constant.

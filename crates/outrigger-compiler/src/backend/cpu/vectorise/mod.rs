@@ -36,7 +36,7 @@ mod walks;
 
 use std::collections::HashMap;
 
-use outrigger_llvm::{Module, Opcode, TypeKind, Value};
+use outrigger_llvm::{Location, Module, Opcode, TypeKind, Value};
 
 use self::access::Access;
 use self::graph::Graph;
@@ -49,6 +49,20 @@ use crate::report::Error;
 
 /// Why a function runs one item at a time. It follows "because".
 pub type Obstacle = String;
+
+/// A load or a store for which each lane has an address of its own.
+#[derive(Clone, Copy)]
+pub struct Gather<'c> {
+    pub location: Option<Location<'c>>,
+    pub is_store: bool,
+}
+
+/// A gang that cannot be, or is not worth it.
+pub struct Declined<'c> {
+    pub obstacle: Obstacle,
+    /// Those that it would have had, if the plan got that far.
+    pub gathers: Vec<Gather<'c>>,
+}
 
 /// What a gang is asked to do.
 #[derive(Clone, Copy)]
@@ -101,7 +115,7 @@ pub fn plan<'a, 'c>(
     module: &'a Module<'c>,
     item: Value<'c>,
     request: Request<'a>,
-) -> Result<Result<Plan<'a, 'c>, Obstacle>, Error> {
+) -> Result<Result<Plan<'a, 'c>, Declined<'c>>, Error> {
     let function = prepare::copy(module, item)?;
     let mut plan = Plan::new(module, function, request);
     if let (Ok(first), Size::Whole { .. }) = (&plan, request.size)
@@ -109,7 +123,14 @@ pub fn plan<'a, 'c>(
     {
         plan = Plan::new(module, function, request);
     }
-    let plan = plan.and_then(|mut plan| plan.choose_layout().map(|()| plan));
+    let declined = |obstacle, gathers| Declined { obstacle, gathers };
+    let plan = match plan {
+        Ok(mut plan) => match plan.choose_layout() {
+            Ok(()) => Ok(plan),
+            Err(obstacle) => Err(declined(obstacle, plan.gathers())),
+        },
+        Err(obstacle) => Err(declined(obstacle, Vec::new())),
+    };
     if plan.is_err() {
         function.erase();
     }
@@ -145,6 +166,31 @@ impl<'a, 'c> Plan<'a, 'c> {
         self.layout = layout;
         self.find_shapes();
         self.accesses = self.find_accesses();
+    }
+
+    /// In the program's order.
+    pub fn gathers(&self) -> Vec<Gather<'c>> {
+        let accesses =
+            self.graph
+                .instructions()
+                .flat_map(|(_, one)| match self.accesses.get(&one) {
+                    Some(Access::Scattered) => vec![one],
+                    Some(Access::Piece(piece)) => {
+                        piece.members.iter().map(|member| member.1).collect()
+                    }
+                    _ => Vec::new(),
+                });
+        let gather = |access: Value<'c>| Gather {
+            location: access.location(),
+            is_store: access.is(Opcode::Store),
+        };
+        // A fault is recorded lane by lane too, but at one address.
+        let has_own_address = |access: &Value<'c>| {
+            access
+                .accessed_address()
+                .is_some_and(|address| self.stride(address) != Some(0))
+        };
+        accesses.filter(has_own_address).map(gather).collect()
     }
 
     /// Vectors hold only numbers and pointers.
