@@ -3,7 +3,7 @@
 use outrigger_abi::Form;
 use outrigger_abi::captures::{Extent, Omission, PartKind};
 use outrigger_abi::manifest::{Kernel, Target};
-use outrigger_llvm::{Context, Module};
+use outrigger_llvm::{Context, Module, Opcode, TypeKind, Value};
 use serde::{Deserialize, Serialize};
 
 use super::describe::describe;
@@ -88,6 +88,9 @@ pub fn generate(
         prints: !Known::Write.calls(module).is_empty(),
         prefers_host: source.has_fast_path,
         is_like_host: source.is_like_host,
+        has_floats: module.instructions().into_iter().any(is_float_arithmetic),
+        has_own_math: source.has_own_math,
+        has_chains: source.has_chains,
         preparations: source.preparations.clone(),
         blocks: Vec::new(),
         code: Vec::new(),
@@ -101,7 +104,7 @@ pub fn generate(
         let bitcode = found
             .unfinished
             .as_ref()
-            .filter(|_| is_needed && source.form == Form::Portable);
+            .filter(|_| is_needed && source.form.is_for(Target::Cuda));
         bitcode
             .map(|bitcode| module.context().read_bitcode(bitcode))
             .transpose()
@@ -148,10 +151,9 @@ pub fn generate(
             if source.form == Form::Kept {
                 return Err(Refusal::new("is a kept value", "it needs no code").into());
             }
-            if source.form != Form::Portable && target != Target::Cpu {
-                return Err(
-                    Refusal::new("is a primitive's form for the processor", "use `cpu`").into(),
-                );
+            if !source.form.is_for(target) {
+                let cause = "is a primitive's form for other devices";
+                return Err(Refusal::new(cause, "this one has a form of its own").into());
             }
             if let Some(cause) = on_host.filter(|_| target == Target::Cpu) {
                 return Err(Refusal::new(cause, "`cpu` runs the host's closure").into());
@@ -194,6 +196,23 @@ pub fn generate(
         code,
         warning,
     })
+}
+
+/// Whether it makes or reads a float in a way that a device could round or flush.
+fn is_float_arithmetic(instruction: Value) -> bool {
+    let is_float = |value: Value| match value.ty().kind() {
+        TypeKind::Vector(_) => matches!(value.ty().item().kind(), TypeKind::Float(_)),
+        kind => matches!(kind, TypeKind::Float(_)),
+    };
+    let only_moves = [
+        Opcode::Load,
+        Opcode::Store,
+        Opcode::Phi,
+        Opcode::Select,
+        Opcode::BitCast,
+    ];
+    !only_moves.into_iter().any(|opcode| instruction.is(opcode))
+        && (is_float(instruction) || instruction.operands().into_iter().any(is_float))
 }
 
 /// Takes a module from before `unwind` to after it.

@@ -1,6 +1,6 @@
 //! Puts into words what the runtime does with a kernel's parameters and its capture plan, on a device with its own memory.
 
-use outrigger_abi::captures::{Extent, Part, PartKind, Plan};
+use outrigger_abi::captures::{Extent, PartKind, Plan};
 use outrigger_abi::kernel::Parameter;
 use outrigger_abi::manifest::Kernel;
 use serde::Serialize;
@@ -81,7 +81,7 @@ impl<'k> Use<'k> {
     fn of(kernel: &'k Kernel, capture: &Capture) -> Self {
         let (plan, mut found) = (&kernel.plan, Use::default());
         let lies_in_it = |path: &[u64]| {
-            let own = path.strip_prefix(capture.closure.as_slice());
+            let own = path.strip_prefix(&capture.holder[..]);
             own.and_then(<[u64]>::first)
                 .is_some_and(|offset| capture.bytes.contains(offset))
         };
@@ -98,7 +98,7 @@ impl<'k> Use<'k> {
                         .parts
                         .push((&plan[*holder].parts[*part].kind, *overwritten));
                 }
-                Parameter::Pointer { path, .. } if path == capture.closure.as_slice() => {
+                Parameter::Pointer { path, .. } if capture.holder.starts_with(path) => {
                     found.take_whole(plan, capture);
                 }
                 Parameter::Job => found.take_whole(plan, capture),
@@ -108,20 +108,24 @@ impl<'k> Use<'k> {
         found
     }
 
-    /// The kernel gets the address of the closure or the job that holds the capture, so all of it goes.
+    /// The kernel gets an address that leads to the capture, so all of it goes.
     fn take_whole(&mut self, plan: &'k Plan, capture: &Capture) {
-        let job = &plan[Plan::JOB].parts;
-        let pointer = job.iter().find(|part| Some(part.offset) == capture.closure);
-        let holder: &[Part] = match (pointer.map(|part| &part.kind), capture.closure) {
-            (Some(&PartKind::Pointer { item, .. }), _) => &plan[item].parts,
-            (_, None) => job,
-            _ => &[],
-        };
-        let own = holder
-            .iter()
-            .filter(|part| capture.bytes.contains(&part.offset));
-        self.parts.extend(own.map(|part| (&part.kind, false)));
-        self.is_copied |= capture.closure.is_some();
+        let holder = capture.holder.iter().try_fold(Plan::JOB, |shape, &offset| {
+            match plan[shape]
+                .parts
+                .iter()
+                .find(|part| part.offset == offset)?
+                .kind
+            {
+                PartKind::Pointer { item, .. } => Some(item),
+                _ => None,
+            }
+        });
+        let parts = holder.iter().flat_map(|&shape| &plan[shape].parts);
+        let own = Vec::from_iter(parts.filter(|part| capture.bytes.contains(&part.offset)));
+        self.is_copied |= own.is_empty();
+        self.parts
+            .extend(own.iter().map(|part| (&part.kind, false)));
     }
 
     /// `input` are the words for data that the loop only reads.

@@ -4,6 +4,7 @@ mod blocks;
 mod kernel;
 mod messages;
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
 use outrigger_abi::fault::Kind;
@@ -14,10 +15,10 @@ use self::kernel::Failure;
 use crate::device::memory;
 use crate::program::{self, Launch, Loop};
 use crate::transfer::{self, Turn};
-use crate::{Device, Error, host, log, registry};
+use crate::{Device, Error, host, log, registry, schedule};
 
 /// A loop stays off the GPU after so many strikes. The first use of a lazy value is one, and any other obstacle all.
-const MOST_STRIKES: u32 = 8;
+pub(crate) const MOST_STRIKES: u32 = 8;
 
 /// The loop as rustc compiled it.
 pub struct Closure<'a> {
@@ -29,8 +30,19 @@ pub struct Closure<'a> {
     pub unwinds: bool,
     /// Whether it is optimised.
     pub is_optimised: bool,
-    /// Whether other devices run other parts of it.
-    pub is_grouped: bool,
+    /// How it was called.
+    pub manner: Manner,
+}
+
+/// How a loop was called.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Manner {
+    /// As a method of one device.
+    Alone,
+    /// Other devices run other parts of it.
+    Grouped,
+    /// As a chain. Its closures then run on rayon's own threads, and their panics are shown and passed on, as there.
+    Chain,
 }
 
 /// What becomes of a loop that a GPU cannot finish.
@@ -40,8 +52,28 @@ pub enum Fallback {
     None,
     /// It moves to the processor, if nothing of the attempt can be seen.
     Processor,
-    /// It is one of several loops that must move together. If none can have had effects, its error [says so](Error::may_move).
-    Caller,
+    /// It is one of several loops that must move together. If none has had an effect since that moment, its error
+    /// [says so](Error::may_move).
+    Caller(Moment),
+}
+
+/// A point in a thread's history. It changes when one of its launches on a GPU prints, or changes an atomic.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Moment(u64);
+
+thread_local! {
+    static EFFECTS: Cell<u64> = const { Cell::new(0) };
+}
+
+impl Moment {
+    /// The present.
+    pub fn now() -> Self {
+        Moment(EFFECTS.get())
+    }
+
+    fn advance() {
+        EFFECTS.set(EFFECTS.get() + 1);
+    }
 }
 
 /// Runs a loop, and waits for it.
@@ -57,7 +89,7 @@ pub unsafe fn launch(
 ) -> Result<(), Error> {
     let Some(target) = device.target() else {
         // A loop on `host` alone is host code. One of a group is not.
-        let found = closure.is_grouped.then(|| program::find(launch.key).ok());
+        let found = (closure.manner == Manner::Grouped).then(|| program::find(launch.key).ok());
         return as_closure(device, found.flatten(), launch, closure, None);
     };
     let found = program::find(launch.key).map_err(|why| kernel::refusal(device, launch, &why))?;
@@ -72,9 +104,7 @@ pub unsafe fn launch(
         Fallback::Processor => unsafe {
             transfer::is_at_hand(registry::processor(), found, launch.job)
         },
-        Fallback::Caller => {
-            !found.routes.has_atomics && !found.code(target).is_ok_and(|code| code.0.prints)
-        }
+        Fallback::Caller(start) => start == Moment::now(),
     };
     let error = if found.strikes.load(Relaxed) >= MOST_STRIKES && can_move() {
         kernel::refusal(device, launch, "an earlier launch has shown that")
@@ -97,7 +127,7 @@ pub unsafe fn launch(
         }
     };
     match fallback {
-        Fallback::Caller => Err(error.movable()),
+        Fallback::Caller(_) => Err(error.movable()),
         // SAFETY: see above.
         _ => unsafe { self::launch(registry::processor(), launch, closure, Fallback::None) },
     }
@@ -133,6 +163,11 @@ unsafe fn on_processor(
         // An unoptimised closure is slower than any kernel, and one that aborts cannot report a panic.
         Ok((kernel, _)) if kernel.prefers_host && closure.unwinds && closure.is_optimised => {
             "a crate has a fast path there".into()
+        }
+        Ok((kernel, _))
+            if kernel.has_chains && !schedule::is_wide(Tile::of_size(launch.size).count()) =>
+        {
+            "its items are few, and have chains of their own".into()
         }
         Ok((kernel, _)) if kernel.faults.has_obstacles() && found.needs_host.load(Relaxed) => {
             "its kernel has come to an obstacle before".into()
@@ -173,9 +208,15 @@ fn as_closure(
         .filter(|found| found.routes.has_atomics)
         .map(|_| Turn::anywhere());
     let remark = why.map(|why| format!("as the host's code: {why}"));
+    let items = closure.work;
     let work = |tile: &Tile, item: &mut usize| match &turn {
-        Some(turn) => turn.lend(|| (closure.work)(tile, item)),
-        None => (closure.work)(tile, item),
+        Some(turn) => turn.lend(|| items(tile, item)),
+        None => items(tile, item),
     };
-    host::run(device, launch.site, launch.size, &work, remark)
+    let (site, size, manner) = (launch.site, launch.size, closure.manner);
+    let run = || host::run(device, site, size, manner, &work, remark);
+    match manner {
+        Manner::Chain => schedule::in_pool(run),
+        _ => run(),
+    }
 }

@@ -14,10 +14,19 @@ use super::walk::{Terrain, Walk};
 use crate::device::store::{Allocations, Piece, Store};
 use crate::driver::DeviceMemory;
 use crate::program::{self, Launch};
-use crate::{Device, Error, ErrorKind, lock};
+use crate::{Device, Error, ErrorKind, image, lock};
 
 /// Frees a copy when it is dropped. It holds no pointer, so that a loop may capture it.
 pub struct Kept(usize);
+
+/// How long a copy lasts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Term {
+    /// It is sure to be dropped.
+    Scoped,
+    /// It may be leaked, and then so is its value. What that only borrows may then change.
+    Open,
+}
 
 /// The device of each kept value, and the starts of its pieces.
 static VALUES: Mutex<BTreeMap<usize, (&Device, Vec<usize>)>> = Mutex::new(BTreeMap::new());
@@ -28,8 +37,8 @@ impl Kept {
     /// # Safety
     ///
     /// The job must be of the type that the key stands for. What it reaches must stay as it is, and where it is, until
-    /// the result is dropped.
-    pub unsafe fn new(device: &'static Device, launch: &Launch) -> Result<Self, Error> {
+    /// the result is dropped, but for what the term allows.
+    pub unsafe fn new(device: &'static Device, launch: &Launch, term: Term) -> Result<Self, Error> {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         let id = NEXT.fetch_add(1, Relaxed);
         let Some(memory) = device.memory()? else {
@@ -59,7 +68,7 @@ impl Kept {
         }
         let mut store = device.store.write().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the caller vouches for all that was reached.
-        let pieces = unsafe { send(device, memory, &store, &reach) }?;
+        let pieces = unsafe { send(device, memory, &store, &reach, term) }?;
         let starts = pieces.iter().map(|piece| piece.range.start).collect();
         pieces.into_iter().for_each(|piece| store.insert(id, piece));
         lock(&VALUES).insert(id, (device, starts));
@@ -91,11 +100,12 @@ unsafe fn send(
     memory: &'static dyn DeviceMemory,
     store: &Store,
     reach: &Reach,
+    term: Term,
 ) -> Result<Vec<Piece>, Error> {
     let objects = Objects::of(reach);
     // To use part of a piece would keep pointers in the rest whose targets this value does not keep.
     let find = |object: &Object| {
-        let found = store.piece(&object.range, object.align);
+        let found = store.own_piece(&object.range, object.align);
         let is_whole = |piece: &Piece| piece.range == object.range && !object.has_holes();
         found
             .filter(|piece| piece.beyond.is_none() || is_whole(piece))
@@ -119,6 +129,7 @@ unsafe fn send(
     let is_shared = objects
         .reached_from(spans().filter_map(|(span, one)| one.filter(|_| span.hold != Hold::Owned)));
 
+    let is_owned = objects.owned_by_root(reach);
     // What a later value may share gets allocations of its own, so that the rest is freed with this one.
     for round in [true, false] {
         let is_sent = Vec::from_iter((0..pieces.len()).map(|index| {
@@ -172,6 +183,7 @@ unsafe fn send(
                 address,
                 lease: Arc::clone(lease),
                 beyond: None,
+                is_borrowed: false,
             });
         }
     }
@@ -186,6 +198,9 @@ unsafe fn send(
         ..Allocations::under(pieces.iter().map(|one| &one.0))
     });
     let own = |(piece, object): (Piece, &Object)| Piece {
+        is_borrowed: term == Term::Open
+            && !is_owned[objects.at(object.range.start)]
+            && !image::is_constant(&object.range),
         beyond: object.has_pointers.then(|| Arc::clone(&all)),
         ..piece
     };
@@ -314,7 +329,9 @@ mod tests {
         let mut starts = Vec::new();
         for (id, value) in values.iter().enumerate() {
             // SAFETY: all of it is alive.
-            for piece in unsafe { send(device, memory, &store, &reach(value, None)) }.unwrap() {
+            for piece in
+                unsafe { send(device, memory, &store, &reach(value, None), Term::Scoped) }.unwrap()
+            {
                 starts.push((id, piece.range.start));
                 store.insert(id, piece);
             }
