@@ -63,6 +63,8 @@ pub enum Form {
     Pieces,
     /// Any device but the processor, which runs the host's closure if the loop moves there.
     Gpu,
+    /// None. It stands for a value that a device keeps, of which the runtime needs only the capture plan.
+    Kept,
 }
 
 impl Form {
@@ -72,9 +74,14 @@ impl Form {
             Form::Portable => true,
             Form::Processor | Form::Pieces => target == manifest::Target::Cpu,
             Form::Gpu => target != manifest::Target::Cpu,
+            Form::Kept => false,
         }
     }
 }
+
+/// What follows a `.loc` of our PTX where code is inlined. Then come the frames from the innermost out, as `FILE:LINE`
+/// with spaces between. PTX's own `inlined_at` would need newer drivers.
+pub const PTX_FRAMES: &str = " // frames ";
 
 /// The name under which the linker wrapper defines the [`Program`].
 pub const PROGRAM_SYMBOL: &str = "outrigger_program";

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
+use outrigger_abi::Form;
 use outrigger_runtime::{Kept, Term};
 
 use crate::job::{Job, Zero};
@@ -85,6 +86,7 @@ impl<M: Math> Device<M> {
         struct Keep<'a, T>(#[expect(dead_code, reason = "the runtime reads it")] &'a T);
         impl<T: Sync> Part for Keep<'_, T> {
             type Item = ();
+            const FORM: Form = Form::Kept;
             unsafe fn get(&self, _: usize, _: &impl Cursor) {}
         }
         let job = Job {
