@@ -11,7 +11,7 @@ pub fn check(dev: &Device) -> Outcome {
     for length in [0, 1, 9, 777] {
         let mut wanted = words(1, length);
         let mut got = wanted.clone();
-        let short = |word: &u32| (Reverse(*word as i8 % 3), *word % 2 == 0);
+        let short = |word: &u32| (Reverse(*word as i8 % 3), *word > 1 << 31);
         dev.sort_by_key(&mut got, short)?;
         wanted.sort_by_key(short);
         same("by a pair", &got, &wanted)?;

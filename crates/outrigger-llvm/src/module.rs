@@ -53,6 +53,14 @@ impl<'c> Module<'c> {
             .collect()
     }
 
+    /// Its aliases.
+    pub fn aliases(&self) -> Vec<Value<'c>> {
+        let first = llvm!(LLVMGetFirstGlobalAlias(self.raw));
+        sys::list(first, |alias| llvm!(LLVMGetNextGlobalAlias(alias)))
+            .map(Value::new)
+            .collect()
+    }
+
     /// The instructions of all its functions.
     pub fn instructions(&self) -> Vec<Value<'c>> {
         self.functions()

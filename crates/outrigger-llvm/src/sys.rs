@@ -178,6 +178,8 @@ functions! {
     LLVMGetNextFunction(Ref) -> Ref;
     LLVMGetFirstGlobal(Ref) -> Ref;
     LLVMGetNextGlobal(Ref) -> Ref;
+    LLVMGetFirstGlobalAlias(Ref) -> Ref;
+    LLVMGetNextGlobalAlias(Ref) -> Ref;
     LLVMGetNamedFunctionWithLength(Ref, Text, usize) -> Ref;
     LLVMGetNamedGlobalWithLength(Ref, Text, usize) -> Ref;
     LLVMGetNamedGlobalAlias(Ref, Text, usize) -> Ref;

@@ -121,8 +121,8 @@ pub unsafe fn choose(launch: &Launch, work: Work) -> Step {
     let Ok(found) = program::find(launch.key) else {
         return processor;
     };
-    // SAFETY: the caller vouches for the job.
     let can_use = |device| {
+        // SAFETY: the caller vouches for the job.
         !memory::is_any_alive() || unsafe { transfer::is_at_hand(device, found, launch.job) }
     };
     if !can_use(processor.device)

@@ -44,8 +44,10 @@ pub struct Buffer<T> {
 struct Allocation {
     memory: Memory,
     /// How to drop the first items, and how many of them there are.
-    dropper: Option<(unsafe fn(&Memory, usize), usize)>,
+    dropper: Option<(DropItems, usize)>,
 }
+
+type DropItems = unsafe fn(&Memory, usize);
 
 impl Drop for Allocation {
     fn drop(&mut self) {

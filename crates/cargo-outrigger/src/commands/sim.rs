@@ -124,6 +124,12 @@ impl Sim {
         let lists = [
             ("LD_LIBRARY_PATH", in_list(folder)?, ":"),
             ("LD_AUDIT", in_list(&folder.join("hooks.so"))?, ":"),
+            // With hooks, glibc fixes the room for thread-locals before it has seen the libraries. rustc's need 24 KiB.
+            (
+                "GLIBC_TUNABLES",
+                "glibc.rtld.optional_static_tls=65536".into(),
+                ":",
+            ),
         ];
         let flags = (!has_chosen).then(|| (NVCC_VARIABLE, NVCC_FLAGS.into(), " "));
         for (name, first, separator) in lists.into_iter().chain(flags) {

@@ -197,6 +197,12 @@ fn the_commands_own_status_is_kept() {
 }
 
 #[test]
+fn the_command_may_be_a_build() {
+    let (_, said, errors) = run(&mut sim(&["--", "rustc", "--version"]));
+    assert!(said.starts_with("rustc 1."), "{errors}");
+}
+
+#[test]
 fn nvcc_gets_flags_unless_the_user_has_chosen_a_runtime() {
     for (given, expected) in [
         ("", "-cudart shared -lineinfo\n"),

@@ -413,7 +413,7 @@ fn describe_image(text: &mut String, image: &Code) {
     }
 }
 
-/// Leaves out the comments, the attribute groups and the metadata.
+/// Leaves out the comments, the attribute groups, the metadata, and what only some versions of LLVM infer.
 fn print_functions(text: &mut String, module: &Module) {
     let printed = module.to_string();
     let lines = printed.lines().filter(|line| {
@@ -427,7 +427,9 @@ fn print_functions(text: &mut String, module: &Module) {
             .split(", !")
             .next();
         let words = code.unwrap_or_default().trim_end().split(' ');
-        let words: Vec<_> = words.filter(|word| !word.starts_with('#')).collect();
+        let words: Vec<_> = words
+            .filter(|word| !word.starts_with(['#', '!']) && *word != "nofree")
+            .collect();
         writeln!(text, "{}", words.join(" ")).unwrap();
     }
 }

@@ -95,10 +95,17 @@ impl<'c> Program<'c> {
             if reached && site.is_some() {
                 return Ok(site);
             }
-            let elsewhere = self
-                .units
-                .iter()
-                .filter(|unit| is_exported && unit.mentions(&name));
+            let mut elsewhere = Vec::new();
+            if is_exported {
+                // A library can use a symbol of Rust's only from another library, and the toolchain's use none of the program's.
+                let is_rusts = rustc_demangle::try_demangle(&name).is_ok();
+                let is_in_library = self.unit_of(global).archived;
+                let libraries = self.units.iter().filter(|unit| {
+                    unit.archived && (!is_rusts || (is_in_library && !unit.precompiled))
+                });
+                elsewhere = self.loose_with(&name)?;
+                elsewhere.extend(libraries.filter(|unit| unit.mentions(&name)));
+            }
             for unit in std::iter::once(self.unit_of(global)).chain(elsewhere) {
                 let module = self.read_whole(unit, read)?;
                 let own = if module.owns(global) {

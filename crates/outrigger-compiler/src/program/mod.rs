@@ -6,7 +6,7 @@ mod extents;
 mod loops;
 mod unit;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
 use object::read::archive::ArchiveFile;
@@ -40,7 +40,10 @@ pub struct Program<'c> {
     archived: HashMap<&'c [u8], usize>,
     /// The id of each of [`TOOLCHAIN`].
     toolchain: HashMap<&'c str, &'c str>,
-    /// What [`lookup`](Self::lookup) has found. A search reads the names of all loose units, and each loop asks again.
+    /// The loose units that have each symbol, once there have been enough [searches](Self::loose_with).
+    loose: OnceCell<HashMap<String, Vec<usize>>>,
+    searches: Cell<usize>,
+    /// What [`lookup`](Self::lookup) has found, since each loop asks again.
     found: RefCell<HashMap<String, Option<Value<'c>>>>,
     vtables: OnceCell<Vec<Vtable<'c>>>,
     functions_taken: OnceCell<Vec<Value<'c>>>,
@@ -55,6 +58,8 @@ impl<'c> Program<'c> {
             units: Vec::new(),
             archived: HashMap::new(),
             toolchain: HashMap::new(),
+            loose: OnceCell::new(),
+            searches: Cell::new(0),
             found: RefCell::default(),
             vtables: OnceCell::new(),
             functions_taken: OnceCell::new(),
@@ -168,11 +173,32 @@ impl<'c> Program<'c> {
         Ok(found)
     }
 
+    /// The units of the crate that is being linked which may define or use a symbol.
+    fn loose_with(&self, symbol: &str) -> Result<Vec<&Unit<'c>>, Error> {
+        /// To read a module's globals takes about as long as so many searches of its names.
+        const WORTH_AN_INDEX: usize = 200;
+        let loose = self.units.iter().enumerate().filter(|one| !one.1.archived);
+        if self.searches.replace(self.searches.get() + 1) == WORTH_AN_INDEX {
+            let mut index = HashMap::<_, Vec<_>>::new();
+            for (number, unit) in loose.clone() {
+                let module = unit.module(self.context)?;
+                for global in [module.functions(), module.variables(), module.aliases()].concat() {
+                    index.entry(global.name()).or_default().push(number);
+                }
+            }
+            self.loose.get_or_init(|| index);
+        }
+        Ok(match self.loose.get() {
+            Some(index) => {
+                let numbers = index.get(symbol).into_iter().flatten();
+                numbers.map(|&number| &self.units[number]).collect()
+            }
+            None => Vec::from_iter(loose.map(|one| one.1).filter(|unit| unit.mentions(symbol))),
+        })
+    }
+
     fn look_in_units(&self, symbol: &str) -> Result<Option<Value<'c>>, Error> {
-        let loose = self
-            .units
-            .iter()
-            .filter(|unit| !unit.archived && unit.mentions(symbol));
+        let loose = self.loose_with(symbol)?;
         let archived = self.archived.get(symbol.as_bytes());
         let archived = archived.map(|&unit| &self.units[unit]);
         // The toolchain's copies of C's functions are weak, and yield to the program's own.

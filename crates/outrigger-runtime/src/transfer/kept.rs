@@ -328,10 +328,9 @@ mod tests {
         let values = Vec::from_iter((0..100).map(|_| [list(&words)]));
         let mut starts = Vec::new();
         for (id, value) in values.iter().enumerate() {
+            let reach = reach(value, None);
             // SAFETY: all of it is alive.
-            for piece in
-                unsafe { send(device, memory, &store, &reach(value, None), Term::Scoped) }.unwrap()
-            {
+            for piece in unsafe { send(device, memory, &store, &reach, Term::Scoped) }.unwrap() {
                 starts.push((id, piece.range.start));
                 store.insert(id, piece);
             }

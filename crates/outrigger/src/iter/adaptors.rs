@@ -8,9 +8,11 @@ use crate::producer::{
     Enumerate, Filter, FilterMap, Fold, Indexed, Map, Outline, Producer, Rev, Steps, Window,
 };
 
+type Mapped<C, F> = Par<Own<Map<<C as Lower>::Producer, F>>>;
+
 impl<C: Lower> Par<C> {
     /// Applies a function to each item.
-    pub fn map<F, R>(self, map_op: F) -> Par<Own<Map<C::Producer, F>>>
+    pub fn map<F, R>(self, map_op: F) -> Mapped<C, F>
     where
         F: Fn(C::Item) -> R + Sync + Send,
         R: Send,
@@ -19,7 +21,7 @@ impl<C: Lower> Par<C> {
     }
 
     /// Copies what each item refers to.
-    pub fn copied<'a, T>(self) -> Par<Own<Map<C::Producer, impl Fn(&'a T) -> T + Copy>>>
+    pub fn copied<'a, T>(self) -> Mapped<C, impl Fn(&'a T) -> T + Copy>
     where
         T: 'a + Copy + Send,
         C: Lower<Item = &'a T>,
@@ -28,7 +30,7 @@ impl<C: Lower> Par<C> {
     }
 
     /// Clones what each item refers to.
-    pub fn cloned<'a, T>(self) -> Par<Own<Map<C::Producer, impl Fn(&'a T) -> T + Copy>>>
+    pub fn cloned<'a, T>(self) -> Mapped<C, impl Fn(&'a T) -> T + Copy>
     where
         T: 'a + Clone + Send,
         C: Lower<Item = &'a T>,

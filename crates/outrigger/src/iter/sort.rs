@@ -76,7 +76,7 @@ pub fn by_comparison<T: Send>(
 ) {
     let (route, place) = (Route::new(items.place.device), items.place);
     let is_less = move |a: &T, b: &T| compare(a, b).is_lt();
-    let sort = &mut |device: &Device, _| match device.sort_on_gpu(ViewMut::of(place), &is_less)? {
+    let sort = &mut |device: &Device, _| match device.sort_on_gpu(ViewMut::of(place), is_less)? {
         true => Ok(()),
         false => leave_to_rayon(device, place, on_host),
     };
