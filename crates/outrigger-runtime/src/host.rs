@@ -11,7 +11,7 @@ use std::sync::{Mutex, Once, OnceLock};
 use outrigger_abi::kernel::Tile;
 
 use crate::driver::{Adapter, Rank};
-use crate::{Device, Error, Limits, Manner, Memory, device, lock, log, schedule};
+use crate::{Device, Error, Limits, Memory, device, lock, log, schedule};
 
 thread_local! {
     /// The number of the device whose loop this thread is in.
@@ -30,6 +30,17 @@ type Copies = (&'static Device, Vec<((usize, Layout), Memory)>);
 static RUNNING_LOOPS: AtomicUsize = AtomicUsize::new(0);
 /// The number of `cpu`, once it has run a closure.
 static STANDING_IN: AtomicUsize = AtomicUsize::new(Device::HOST);
+
+/// How a loop was called.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Manner {
+    /// As a method of one device.
+    Alone,
+    /// Other devices run other parts of it.
+    Grouped,
+    /// As a chain. Its closures then run on rayon's own threads, and their panics are shown and passed on, as there.
+    Chain,
+}
 
 /// The payload that leaves a loop which read another device's buffer.
 struct ForeignBuffer;

@@ -157,7 +157,12 @@ pub fn is_plumbing(symbol: &str) -> bool {
 
 /// Whether a function launches a chain, which an item of a kernel runs by itself.
 pub fn is_chain_launch(symbol: &str) -> bool {
-    is_from(symbol, &["outrigger"]) && path(symbol).starts_with("<outrigger::iter::route::Route>::")
+    is_own_method(symbol, &path(symbol), ROUTE)
+}
+
+/// A closure in such a method does not count, since it may be a loop's.
+fn is_own_method(symbol: &str, path: &str, start: &str) -> bool {
+    path.starts_with(start) && !path.ends_with('}') && is_from(symbol, &["outrigger"])
 }
 
 /// Whether a function of `core`'s turns values into text. Copies of those would only make a kernel larger.
@@ -181,6 +186,8 @@ pub enum Exit {
     /// Past them. The host would abort, so rustc has not kept what they read up to date.
     AtOnce = 2,
 }
+
+const ROUTE: &str = "<outrigger::iter::route::Route>";
 
 /// What a panic says whose message cannot be read.
 pub const UNREAD: &str = "this version of Outrigger cannot read the messages of this version of Rust; update Outrigger, or see the message on the `host` device";
@@ -290,9 +297,8 @@ impl Known {
                 Known::Nothing
             }
             _ if Origin::of(&symbol).is_some_and(|one| one.name == "outrigger_runtime")
-                || is_chain_launch(&symbol)
-                || (path.starts_with("<outrigger::device::Device")
-                    && is_from(&symbol, &["outrigger"]))
+                || is_own_method(&symbol, &path, ROUTE)
+                || is_own_method(&symbol, &path, "<outrigger::device::Device")
                 || path.starts_with("rayon_core::registry::global_registry") =>
             {
                 Known::Threads

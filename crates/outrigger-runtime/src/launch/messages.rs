@@ -9,6 +9,7 @@ use outrigger_abi::manifest::Kernel;
 
 use super::{Closure, Manner};
 use crate::device::memory;
+use crate::host::Panic;
 use crate::program::Loop;
 use crate::transfer::{Captures, Transfer};
 use crate::{Device, Error, host};
@@ -73,8 +74,14 @@ pub fn of_panic(
         && !may_keep_copy;
     let repeat = || host::try_item(device, closure.manner, || (closure.repeat)(item));
     let again = can_repeat.then(repeat).flatten();
-    match again.filter(|again| location.is_none() || again.location.as_deref() == location) {
-        Some(again) => return again.into_error(item),
+    // A hook that the program has set since ours leaves the location untold.
+    let is_same =
+        |again: &Panic| (again.location.as_deref().zip(location)).is_none_or(|(a, b)| a == b);
+    match again.filter(is_same) {
+        Some(mut again) => {
+            again.location = again.location.or(location.map(String::from));
+            return again.into_error(item);
+        }
         None if has_gaps => message += " (the `host` device gives the whole message)",
         None => {}
     }

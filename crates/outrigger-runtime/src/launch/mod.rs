@@ -13,6 +13,7 @@ use outrigger_abi::manifest::Target;
 
 use self::kernel::Failure;
 use crate::device::memory;
+use crate::host::Manner;
 use crate::program::{self, Launch, Loop};
 use crate::transfer::{self, Turn};
 use crate::{Device, Error, host, log, registry, schedule};
@@ -32,17 +33,6 @@ pub struct Closure<'a> {
     pub is_optimised: bool,
     /// How it was called.
     pub manner: Manner,
-}
-
-/// How a loop was called.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Manner {
-    /// As a method of one device.
-    Alone,
-    /// Other devices run other parts of it.
-    Grouped,
-    /// As a chain. Its closures then run on rayon's own threads, and their panics are shown and passed on, as there.
-    Chain,
 }
 
 /// What becomes of a loop that a GPU cannot finish.
