@@ -59,11 +59,14 @@ test("a project's loops", async (t) => {
   const [ptx, other] = [devices.first(), devices.nth(1)];
   /** @param {string} text */
   const click = async (text) => {
+    // A pane that is still reading does not scroll to the line.
+    await settled(page);
     await line(source, text).click({ position: { x: 8, y: 8 } });
     await settled(page);
   };
   await built(page);
   await page.getByRole("button", { name: "+ Device" }).click();
+  await Promise.all([line(ptx, ".entry").waitFor(), line(other, "mov").waitFor(), line(host, "my_loops").waitFor()]);
 
   await t.test("a line links to the code that its calls were inlined into, in every pane", async () => {
     await click("level.sqrt()");
