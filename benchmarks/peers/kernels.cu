@@ -1,5 +1,13 @@
 // The workloads in CUDA C++. The first six have one thread for each item.
 
+// The sizes that kernels have as constants. `counts.cu` has smaller ones.
+#ifndef MANDELBROT_SIDE
+#define MANDELBROT_SIDE 2048
+#define BLUR_SIDE 4096
+#define NBODY_COUNT 8192
+#define MATMUL_SIDE 1024
+#endif
+
 using In = const float *__restrict__;
 using Out = float *__restrict__;
 
@@ -9,7 +17,7 @@ extern "C" __global__ void saxpy(int n, In x, In y, Out out) {
 }
 
 extern "C" __global__ void mandelbrot(Out out) {
-    constexpr int W = 2048;
+    constexpr int W = MANDELBROT_SIDE;
     int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x >= W || y >= W) return;
     float cr = -2.0f + x * (3.0f / W), ci = -1.5f + y * (3.0f / W), zr = 0, zi = 0;
@@ -42,7 +50,7 @@ extern "C" __global__ void black_scholes(int n, In S, In K, In T, Out call, Out 
 }
 
 extern "C" __global__ void blur(In img, Out out) {
-    constexpr int W = 4096;
+    constexpr int W = BLUR_SIDE;
     const float B[5] = {0.0625f, 0.25f, 0.375f, 0.25f, 0.0625f};
     int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x >= W || y >= W) return;
@@ -56,7 +64,7 @@ extern "C" __global__ void blur(In img, Out out) {
 }
 
 extern "C" __global__ void nbody(In x, In y, In z, In m, Out out) {
-    constexpr int N = 8192;
+    constexpr int N = NBODY_COUNT;
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= N) return;
     float xi = x[i], yi = y[i], zi = z[i], sx = 0, sy = 0, sz = 0;
@@ -74,7 +82,7 @@ extern "C" __global__ void nbody(In x, In y, In z, In m, Out out) {
 }
 
 extern "C" __global__ void matmul(In a, In b, Out out) {
-    constexpr int N = 1024;
+    constexpr int N = MATMUL_SIDE;
     int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x >= N || y >= N) return;
     float sum = 0;

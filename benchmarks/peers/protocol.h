@@ -22,12 +22,16 @@ inline float *input(size_t length, uint32_t seed, float low, float span) {
     return items;
 }
 
-template <class F> void serve(const std::string &workload, const float *output, size_t length, F run) {
-    run();
+inline double checksum(const std::string &workload, const float *output, size_t length) {
     double bias = workload == "mandelbrot" ? 0.5 : -0.5, sum = 0;
     for (size_t i = 0; i < length; i++) sum += double(output[i]) * (double(uniform(uint32_t(i), 99)) + bias);
+    return sum;
+}
+
+template <class F> void serve(const std::string &workload, const float *output, size_t length, F run) {
+    run();
     std::cout.precision(12);
-    std::cout << sum << std::endl;
+    std::cout << checksum(workload, output, length) << std::endl;
     for (std::string line; std::getline(std::cin, line);) {
         auto start = std::chrono::steady_clock::now();
         run();

@@ -114,11 +114,18 @@ pub struct Problem {
 impl Problem {
     /// Makes the inputs and uploads them.
     pub fn new<M: Math>(dev: &Device<M>, workload: Workload) -> Result<Self, Error> {
+        let Shape { width, height, .. } = workload.shape();
+        Self::of_size(dev, workload, [width, height])
+    }
+
+    /// The same for arrays of another width and height.
+    pub fn of_size<M: Math>(
+        dev: &Device<M>,
+        workload: Workload,
+        [width, height]: [usize; 2],
+    ) -> Result<Self, Error> {
         let Shape {
-            width,
-            height,
-            outputs,
-            inputs,
+            outputs, inputs, ..
         } = workload.shape();
         let upload = |&(seed, low, span)| dev.upload(&input(width * height, seed, low, span));
         Ok(Problem {
