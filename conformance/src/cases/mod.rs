@@ -24,6 +24,7 @@ pub enum Need {
 mod atomic_locals;
 mod atomic_orderings;
 mod atomics;
+mod batches;
 mod block_effects;
 mod block_sizes;
 mod block_tiles;
@@ -35,6 +36,7 @@ mod capture_left_out;
 mod capture_nested;
 mod capture_numbers;
 mod capture_owners;
+mod capture_picks;
 mod capture_sizes;
 mod chains;
 mod chains_owning;
@@ -76,6 +78,7 @@ mod panic_reports;
 mod panic_state;
 mod panics;
 mod primitives;
+mod primitives_long;
 pub mod printing;
 mod recursion;
 mod recursion_shallow;
@@ -97,6 +100,7 @@ cases! {
     atomic_locals,
     atomic_orderings,
     atomics,
+    batches,
     block_effects,
     block_sizes,
     block_tiles,
@@ -108,6 +112,7 @@ cases! {
     capture_nested,
     capture_numbers,
     capture_owners,
+    capture_picks,
     capture_sizes,
     chains,
     chains_owning(Heap),
@@ -149,6 +154,7 @@ cases! {
     panic_state,
     panics,
     primitives,
+    primitives_long,
     printing(Printing),
     recursion(DeepRecursion),
     recursion_shallow,

@@ -14,6 +14,16 @@ pub const ALLOCATION_FAILED: &str = "memory allocation failed";
 /// How far after its [`Record`] a kernel of structured IR sets a word if it meets an address that is not the device's.
 pub const STRAY_ADDRESS: usize = size_of::<Record>();
 
+/// The records of a batch's launches lie in a row, so many bytes apart.
+pub const QUEUE_STEP: u64 = 64;
+
+/// Only the address of such a record has this bit. Its kernel first looks at the record before it. If that is set, it
+/// sets its own to [`SKIPPED`], and runs no item.
+pub const QUEUED: u64 = 8;
+
+/// The code of a launch that follows a failed one.
+pub const SKIPPED: u32 = u32::MAX;
+
 /// A launch's first fault. The item that changes `code` from 0 fills in the rest.
 #[derive(Debug, Default)]
 #[repr(C)]

@@ -8,7 +8,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::bounds::FormulaId;
-use crate::captures::ShapeId;
+use crate::captures::{Relative, ShapeId};
 use crate::fault::Record;
 
 /// The most parameters that a loop gets. Other captures are read from memory. With the record and the tile, these
@@ -86,8 +86,42 @@ pub struct Literals {
     pub pointers: Vec<(u64, u64)>,
 }
 
-/// A place in the captures. From the job on, each offset but the last is that of a pointer to follow.
-pub type Path = Vec<u64>;
+/// A place in the captures. From the job on, each step but the last leads to a pointer to follow.
+pub type Path = Vec<Step>;
+
+/// The way from a pointer to some bytes behind it.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Step {
+    /// If it is a slice's, the item that they lie in.
+    pub pick: Option<Box<Pick>>,
+    /// Where they lie in their value.
+    pub offset: u64,
+}
+
+/// The one item of a slice that all of a launch's items read. If the slice has no such item, the kernel's bounds check
+/// keeps it from using the parameters behind it, and a launch passes empty ones.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Pick {
+    /// Where the slice's length lies, from its pointer.
+    pub length: Relative,
+    /// The bytes of an item.
+    pub size: u64,
+    /// The place and the size of the captured number that is its index, unless that is a constant.
+    pub number: Option<(Path, u8)>,
+    /// What is added to that.
+    pub shift: i64,
+}
+
+impl std::fmt::Debug for Step {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}", self.offset)?;
+        match self.pick.as_deref().map(|pick| (&pick.number, pick.shift)) {
+            Some((Some((path, _)), shift)) => write!(f, " of item {path:?}{shift:+}"),
+            Some((None, index)) => write!(f, " of item {index}"),
+            None => Ok(()),
+        }
+    }
+}
 
 /// A box in a loop's index space, as `x`, `y` and `z`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -63,17 +63,36 @@ pub enum Form {
     Pieces,
     /// Any device but the processor, which runs the host's closure if the loop moves there.
     Gpu,
+    /// Those, as a faster way to do what the host otherwise does. The build warns of nothing in it.
+    Shortcut,
+    /// NVIDIA's and AMD's GPUs.
+    Card,
+    /// Those, with blocks that wait for the ones before them. It gets code only if it cannot fail, and another form runs otherwise.
+    Chained,
     /// None. It stands for a value that a device keeps, of which the runtime needs only the capture plan.
     Kept,
 }
 
 impl Form {
+    /// Each at its number.
+    pub const ALL: &[Form] = &[
+        Form::Portable,
+        Form::Processor,
+        Form::Pieces,
+        Form::Gpu,
+        Form::Shortcut,
+        Form::Card,
+        Form::Chained,
+        Form::Kept,
+    ];
+
     /// Whether a target needs code for it.
     pub fn is_for(self, target: manifest::Target) -> bool {
         match self {
             Form::Portable => true,
             Form::Processor | Form::Pieces => target == manifest::Target::Cpu,
-            Form::Gpu => target != manifest::Target::Cpu,
+            Form::Gpu | Form::Shortcut => target != manifest::Target::Cpu,
+            Form::Card | Form::Chained => target.runs_programs(),
             Form::Kept => false,
         }
     }

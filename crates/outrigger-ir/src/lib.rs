@@ -26,6 +26,7 @@ mod print;
 mod prune;
 mod scope;
 mod serialise;
+mod status;
 mod structure;
 mod verify;
 
@@ -36,5 +37,6 @@ pub use parse::parse;
 pub use prune::prune;
 pub use scope::repair_scopes;
 pub use serialise::serialise;
+pub use status::gate;
 pub use structure::{BasicBlock, Edge, Exit, structure};
 pub use verify::{DEEPEST, verify};

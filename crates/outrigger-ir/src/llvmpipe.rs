@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use crate::status::Status;
 use crate::{
-    Access, Argument, Block, Builder, Half, Index, Kernel, Memory, Op, Operator, Region, Statement,
-    Type, Value, Variable, walk,
+    Argument, Block, Builder, Half, Index, Kernel, Op, Operator, Statement, Type, Value, Variable,
+    walk,
 };
 
 /// `record` is the parameter that points at the fault record. A kernel whose loops were cut short sets the word
@@ -130,21 +131,9 @@ fn watch_rounds(kernel: &mut Kernel, b: &mut Builder, zero: Value, record: u32, 
         b.less(last, after)
     });
     let rounds = b.get(rounds);
-    let (is_whole, memory) = (
-        b.with(Operator::Equal, rounds, 4),
-        Memory::Region(kernel.regions.len() as u32),
-    );
-    let access = Access {
-        memory,
-        bytes: 4,
-        offset: word.constant(flag),
-        allocation: word.constant(0),
-    };
+    let is_whole = b.with(Operator::Equal, rounds, 4);
+    let access = Status::of(kernel, b, record).word(b, flag as i32);
     let report = vec![Statement::Store(access, word.constant(1))];
     b.push(Statement::If(is_whole, Block::new(), report));
-    kernel.regions.push(Region {
-        parameters: vec![record],
-        ..Region::default()
-    });
     kernel.body.extend(b.take());
 }

@@ -219,6 +219,11 @@ impl<'c> Value<'c> {
         self.set_personality(from.personality());
     }
 
+    /// Whether a function has a calling convention.
+    pub fn has_calling_convention(self, convention: Convention) -> bool {
+        llvm!(LLVMGetFunctionCallConv(self.raw)) == convention as u32
+    }
+
     /// Sets the calling convention of a function or a call.
     pub fn set_calling_convention(self, convention: Convention) {
         let convention = convention as u32;

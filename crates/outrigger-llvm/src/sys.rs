@@ -317,6 +317,7 @@ functions! {
     LLVMDeleteFunction(Ref);
     LLVMCountParams(Ref) -> c_uint;
     LLVMGetParam(Ref, c_uint) -> Ref;
+    LLVMGetFunctionCallConv(Ref) -> c_uint;
     LLVMSetFunctionCallConv(Ref, c_uint);
 
     LLVMGetEnumAttributeKindForName(Text, usize) -> c_uint;

@@ -260,13 +260,16 @@ fn open_gpu() -> Option<(&'static Device, Bus)> {
     const LAUNCH_TIME: f64 = 20e-6;
     let gpu = Some(registry::best()).filter(|device| device.limits().memory.is_some())?;
     let (memory, mut bytes) = (Memory::new::<u8>(gpu, BYTES).ok()?, vec![1u8; BYTES]);
+    let site = Location::caller();
     let mut there_and_back = |count: usize| {
         let start = Instant::now();
         // SAFETY: both have room for so many.
         unsafe {
-            memory.write(memory.address(), bytes.as_ptr(), count).ok()?;
             memory
-                .read(memory.address(), bytes.as_mut_ptr(), count)
+                .write(site, memory.address(), bytes.as_ptr(), count)
+                .ok()?;
+            memory
+                .read(site, memory.address(), bytes.as_mut_ptr(), count)
                 .ok()?;
         }
         Some(start.elapsed().as_secs_f64())

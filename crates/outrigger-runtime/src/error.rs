@@ -70,6 +70,18 @@ impl Error {
         self
     }
 
+    /// A copy that leaves the payload to the original.
+    pub(crate) fn echo(&self) -> Self {
+        let mut copy = self.clone();
+        copy.0.payload = None;
+        copy
+    }
+
+    pub(crate) fn with_remark(mut self, remark: fmt::Arguments) -> Self {
+        self.0.message += &format!(" ({remark})");
+        self
+    }
+
     pub(crate) fn with_payload(mut self, payload: Box<dyn Any + Send>) -> Self {
         self.0.payload = Some(Arc::new(Mutex::new(payload)));
         self

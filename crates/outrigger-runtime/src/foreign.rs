@@ -78,6 +78,11 @@ impl Module {
         })
     }
 
+    /// The device that it is loaded on.
+    pub fn device(&self) -> &'static Device {
+        self.device
+    }
+
     /// Runs a kernel and waits for it, if the arguments fit its parameters.
     ///
     /// # Safety

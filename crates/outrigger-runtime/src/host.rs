@@ -205,8 +205,11 @@ fn copy_of(
         return Ok(copy.address());
     }
     let copy = Memory::on_host(device, items)?;
+    let stopwatch = log::Stopwatch::start();
     // SAFETY: the copy has room.
     unsafe { memory.read(address.addr() as u64, copy.address(), items.size()) }?;
+    let site = "repeating a panicked item";
+    log::tell_of_copy(site, device.name(), log::Way::Out, items.size(), stopwatch);
     copies.push((key, copy));
     Ok(copies[copies.len() - 1].1.address())
 }

@@ -2,6 +2,7 @@
 //!
 //! `driver` and `rpc` are public for the loader alone.
 
+pub mod batch;
 pub mod choice;
 mod device;
 #[doc(hidden)]
@@ -28,7 +29,7 @@ pub use device::Device;
 pub use device::memory::Memory;
 pub use error::{Error, ErrorKind};
 pub use host::Manner;
-pub use launch::{Closure, Fallback, Moment, launch, needs_host_results};
+pub use launch::{Closure, Fallback, Moment, has_code, is_card, launch, needs_host_results};
 pub use limits::Limits;
 pub use program::Launch;
 pub use transfer::{Kept, Term};

@@ -1,6 +1,6 @@
-//! `OUTRIGGER_LOG`: one line on standard error for each launch.
+//! `OUTRIGGER_LOG`: one line on standard error for each launch, each copy and each wait of a batch.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::Write;
 use std::panic::Location;
 use std::sync::LazyLock;
@@ -14,21 +14,60 @@ pub fn is_enabled() -> bool {
     *ENABLED
 }
 
+/// In one piece, so that the lines of several threads do not mix.
+fn write(text: fmt::Arguments) {
+    // A closed stream is no reason to fail a loop.
+    let _ = std::io::stderr().write_all(format!("outrigger: {text}\n").as_bytes());
+}
+
 /// Says that a loop leaves its GPU. What the build has not warned of is news, and is said even if the log is off.
 pub fn tell_of_move(why: &crate::Error, to: &str, is_news: bool) {
     if *ENABLED || is_news {
-        // A closed stream is no reason to fail a loop.
-        let _ = std::io::stderr()
-            .write_all(format!("outrigger: moving a loop to `{to}`: {why}\n").as_bytes());
+        write(format_args!("moving a loop to `{to}`: {why}"));
     }
 }
 
 /// Says where some items of a chain go.
 pub fn tell_of_choice(site: &Location, items: usize, device: &str, why: impl Display) {
     if *ENABLED {
-        let line = format!("outrigger: {site} sends {items} items to {device}: {why}\n");
-        // A closed stream is no reason to fail a loop.
-        let _ = std::io::stderr().write_all(line.as_bytes());
+        write(format_args!(
+            "{site} sends {items} items to {device}: {why}"
+        ));
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Way {
+    In,
+    Out,
+}
+
+/// Of a copy that is no part of a launch.
+pub fn tell_of_copy(
+    site: impl Display,
+    device: &str,
+    way: Way,
+    bytes: usize,
+    mut since: Stopwatch,
+) {
+    if *ENABLED {
+        let way = match way {
+            Way::In => "to",
+            Way::Out => "from",
+        };
+        let time = since.lap();
+        write(format_args!(
+            "{site} copies {bytes} bytes {way} {device} in {time:.1?}"
+        ));
+    }
+}
+
+pub fn tell_of_wait(site: &Location, device: &str, loops: usize, mut since: Stopwatch) {
+    if *ENABLED {
+        let time = since.lap();
+        write(format_args!(
+            "{site} waits {time:.1?} for {loops} queued loops of {device}"
+        ));
     }
 }
 
@@ -59,6 +98,8 @@ pub struct Entry {
     pub bytes_out: usize,
     pub copy_in: Duration,
     pub run: Duration,
+    /// Whether that was only the time to start it.
+    pub is_queued: bool,
     pub copy_out: Duration,
     pub remark: Option<String>,
 }
@@ -73,18 +114,18 @@ impl Entry {
                 bytes_out,
                 copy_in,
                 run,
+                is_queued,
                 copy_out,
                 remark,
             } = self;
             let remark = remark
                 .as_ref()
                 .map_or(String::new(), |text| format!("; {text}"));
-            let line = format!(
-                "outrigger: {site} on {device}: {items} items ({unchecked_items} proved in bounds), \
-                 {bytes_in} bytes in {copy_in:.1?}, ran {run:.1?}, {bytes_out} bytes out {copy_out:.1?}{remark}\n"
-            );
-            // A closed stream is no reason to fail a loop.
-            let _ = std::io::stderr().write_all(line.as_bytes());
+            let verb = if *is_queued { "queued in" } else { "ran" };
+            write(format_args!(
+                "{site} on {device}: {items} items ({unchecked_items} proved in bounds), \
+                 {bytes_in} bytes in {copy_in:.1?}, {verb} {run:.1?}, {bytes_out} bytes out {copy_out:.1?}{remark}"
+            ));
         }
     }
 }

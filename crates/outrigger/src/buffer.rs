@@ -4,10 +4,13 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::mem::{MaybeUninit, needs_drop};
 use std::ops::{Deref, Range, RangeBounds};
+use std::panic::Location;
 use std::sync::atomic;
 
+use outrigger_abi::Form;
 use outrigger_abi::captures::Place;
 use outrigger_runtime::Memory;
+use outrigger_runtime::batch::{self, Timing};
 
 use crate::numbers::is_number;
 use crate::producer::{Cursor, Fresh, Moved, Part, Target, reserve};
@@ -60,30 +63,72 @@ impl Drop for Allocation {
 
 impl<M: Math> Device<M> {
     /// Clones items into a new buffer.
+    #[track_caller]
     pub fn upload<T: Clone>(&self, items: &[T]) -> Result<Buffer<T>, Error> {
         if !is_number::<T>() {
             return self.filled(items.len(), |range, room| {
                 room.write_clone_of_slice(&items[range]);
             });
         }
+        let memory = Memory::to_fill::<T>(self.inner, items.len())?;
         // SAFETY: all of it is written, and a number's clone is its bytes.
         unsafe {
-            let buffer = self.uninitialised::<T>(items.len())?;
-            let memory = &buffer.allocation.memory;
-            memory.write(memory.address(), items.as_ptr().cast(), size_of_val(items))?;
-            Ok(buffer)
+            let (to, from) = (memory.address(), items.as_ptr().cast());
+            memory.fill(self.site(), to, from, size_of_val(items))?;
+            Ok(Buffer::of(memory, items.len()))
         }
     }
 
-    /// A new buffer of `length` clones of a value.
+    /// A new buffer of `length` clones of a value. A GPU makes them itself, if they are plain data.
+    #[track_caller]
     pub fn buffer<T: Clone>(&self, length: usize, value: T) -> Result<Buffer<T>, Error> {
+        if const { is_cloned_on_gpus::<T>() } && !self.is_processor() {
+            // SAFETY: a shortcut runs on a GPU alone, which has a copy of the value.
+            let value = unsafe { Exclusive::new(&value) };
+            if let Some(buffer) = self.made_on_gpu(length, move |_| T::clone(value.get()))? {
+                return Ok(buffer);
+            }
+        }
         self.filled(length, |_, room| {
             room.iter_mut()
                 .for_each(|item| _ = item.write(value.clone()));
         })
     }
 
+    /// Makes a buffer without a wait, unless an item could fail or have an effect. The device must not be the processor.
+    #[track_caller]
+    pub(crate) fn made_on_gpu<T>(
+        &self,
+        length: usize,
+        item: impl Fn(usize) -> T + Sync,
+    ) -> Result<Option<Buffer<T>>, Error> {
+        struct Make<T, F>(Exclusive<Fresh<T>>, F);
+        impl<T, F: Fn(usize) -> T + Sync> Part for Make<T, F> {
+            type Item = ();
+            const FORM: Form = Form::Shortcut;
+
+            #[inline]
+            unsafe fn get(&self, index: usize, cursor: &impl Cursor) {
+                // SAFETY: the caller vouches for the index.
+                unsafe { self.0.get().0.own(index, cursor).write(self.1(index)) }
+            }
+
+            unsafe fn repeat(&self, _: usize, _: &impl Cursor) {}
+        }
+        let dev = Device::<Exact>::new(self.inner).timed(Timing::Detached);
+        // SAFETY: the loop writes each item, on a GPU.
+        unsafe {
+            let buffer = dev.uninitialised::<T>(length)?;
+            let part = Make(Exclusive::new(Fresh(Target::new(buffer.whole.place))), item);
+            match (dev.called(dev.manner, self.site())).run_part(part, [length]) {
+                Err(error) if error.kind() == ErrorKind::Unsupported => Ok(None),
+                result => result.map(|()| Some(buffer)),
+            }
+        }
+    }
+
     /// `fill` writes all the items of a range.
+    #[track_caller]
     fn filled<T>(
         &self,
         length: usize,
@@ -91,7 +136,7 @@ impl<M: Math> Device<M> {
     ) -> Result<Buffer<T>, Error> {
         // SAFETY: each piece is written before it counts as an item.
         unsafe {
-            let mut buffer = self.uninitialised::<T>(length)?;
+            let mut buffer = Buffer::of(Memory::to_fill::<T>(self.inner, length)?, length);
             let Allocation { memory, dropper } = &mut buffer.allocation;
             let mut staged = Vec::<T>::new();
             for range in pieces::<T>(length) {
@@ -103,7 +148,7 @@ impl<M: Math> Device<M> {
                     reserve(&mut staged, range.len())?;
                     let room = &mut staged.spare_capacity_mut()[..range.len()];
                     fill(range.clone(), room);
-                    memory.write(target, room.as_ptr().cast(), size_of_val(room))?;
+                    memory.fill(self.site(), target, room.as_ptr().cast(), size_of_val(room))?;
                 }
                 *dropper = needs_drop::<T>().then_some((drop_items::<T>, range.end));
             }
@@ -141,20 +186,33 @@ impl<M: Math> Device<M> {
     ///
     /// No item may be read before it is written.
     pub(crate) unsafe fn uninitialised<T>(&self, length: usize) -> Result<Buffer<T>, Error> {
-        let memory = Memory::new::<T>(self.inner, length)?;
-        let whole = View::of(Place {
-            address: memory.address(),
-            length,
-            device: self.inner.number(),
-        });
-        Ok(Buffer {
-            whole,
-            allocation: Allocation {
-                memory,
-                dropper: None,
-            },
-            items: PhantomData,
-        })
+        // SAFETY: the caller vouches for the items.
+        Ok(unsafe { Buffer::of(Memory::new::<T>(self.inner, length)?, length) })
+    }
+}
+
+/// Whether it is worth a kernel to try. A larger value's clone could outlast a software driver's limit on loops.
+const fn is_cloned_on_gpus<T>() -> bool {
+    !needs_drop::<T>() && matches!(size_of::<T>(), 1..=4096)
+}
+
+/// A value that need not be `Sync`, in a loop that no thread of the host's runs.
+struct Exclusive<T>(T);
+
+// SAFETY: the caller of `new` vouches for it.
+unsafe impl<T> Sync for Exclusive<T> {}
+
+impl<T> Exclusive<T> {
+    /// # Safety
+    ///
+    /// Only a GPU may use it, which cannot write to its cells.
+    unsafe fn new(value: T) -> Self {
+        Exclusive(value)
+    }
+
+    #[inline]
+    fn get(&self) -> &T {
+        &self.0
     }
 }
 
@@ -171,6 +229,7 @@ fn pieces<T>(length: usize) -> impl Iterator<Item = Range<usize>> {
 /// The memory must hold so many items, which no loop is writing.
 unsafe fn visit<T>(
     memory: &Memory,
+    site: &Location,
     length: usize,
     mut lend: impl FnMut(*mut [T]),
 ) -> Result<(), Error> {
@@ -181,7 +240,7 @@ unsafe fn visit<T>(
             reserve(&mut staged, range.len())?;
             let source = std::mem::replace(&mut start, staged.as_mut_ptr().cast());
             // SAFETY: the caller vouches for the items, and the vector has room.
-            unsafe { memory.read(source, start, range.len() * size_of::<T>()) }?;
+            unsafe { memory.read(site, source, start, range.len() * size_of::<T>()) }?;
         }
         lend(std::ptr::slice_from_raw_parts_mut(
             start.cast(),
@@ -196,10 +255,38 @@ unsafe fn visit<T>(
 /// As for [`visit`], and nothing may use the items afterwards.
 unsafe fn drop_items<T>(memory: &Memory, length: usize) {
     // SAFETY: the caller vouches for the items. Those of a device that has failed are lost with it.
-    let _ = unsafe { visit::<T>(memory, length, |items| items.drop_in_place()) };
+    let _ = unsafe {
+        visit::<T>(memory, Location::caller(), length, |items| {
+            items.drop_in_place()
+        })
+    };
 }
 
 impl<T> Buffer<T> {
+    /// # Safety
+    ///
+    /// The memory must have room for so many items, and none may be read before it is written.
+    unsafe fn of(memory: Memory, length: usize) -> Self {
+        let place = Place {
+            address: memory.address(),
+            length,
+            device: memory.device().number(),
+        };
+        Buffer {
+            whole: View::of(place),
+            allocation: Allocation {
+                memory,
+                dropper: None,
+            },
+            items: PhantomData,
+        }
+    }
+
+    /// Forgets its last items, and keeps their memory. They must need no drop.
+    pub(crate) fn truncate(&mut self, length: usize) {
+        self.whole.place.length = length.min(self.len());
+    }
+
     /// The number of items. Host code may ask it.
     pub fn len(&self) -> usize {
         self.whole.len()
@@ -211,7 +298,15 @@ impl<T> Buffer<T> {
     }
 
     /// Clones all its items to the host.
+    #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<T>, Error>
+    where
+        T: Clone,
+    {
+        self.to_vec_at(Location::caller())
+    }
+
+    pub(crate) fn to_vec_at(&self, site: &Location) -> Result<Vec<T>, Error>
     where
         T: Clone,
     {
@@ -221,16 +316,25 @@ impl<T> Buffer<T> {
         unsafe {
             if is_number::<T>() {
                 let bytes = self.len() * size_of::<T>();
-                memory.read(memory.address(), items.as_mut_ptr().cast(), bytes)?;
+                batch::read(
+                    memory,
+                    site,
+                    memory.address(),
+                    items.as_mut_ptr().cast(),
+                    bytes,
+                )?;
                 items.set_len(self.len());
             } else {
-                visit(memory, self.len(), |piece| items.extend_from_slice(&*piece))?;
+                batch::wait(memory.device(), site)?;
+                visit(memory, site, self.len(), |piece| {
+                    items.extend_from_slice(&*piece)
+                })?;
             }
         }
         Ok(items)
     }
 
-    /// As `clone`, which panics where this is an error. A GPU clones the items itself, unless they need a drop or it cannot.
+    /// As `clone`, which panics where this is an error. A GPU clones the items itself, if they are plain data.
     ///
     /// ```
     /// let mut now = outrigger::Device::open()?.upload(&[1, 2])?;
@@ -252,12 +356,12 @@ impl<T> Buffer<T> {
             // SAFETY: the items lie in host memory, and the borrow keeps writers away.
             return dev.upload(unsafe { std::slice::from_raw_parts(address.cast(), length) });
         }
-        if const { !needs_drop::<T>() } {
-            // SAFETY: the loop writes each, and drops none.
-            let mut copy = unsafe { dev.uninitialised::<T>(self.len()) }?;
-            match dev.for_each(&mut copy, |i, item| *item = self[i].clone()) {
-                Err(error) if error.kind() == ErrorKind::Unsupported => {}
-                result => return result.map(|()| copy),
+        if const { is_cloned_on_gpus::<T>() } {
+            let items = self.view(..);
+            // SAFETY: the loop has an index for each item.
+            let clone = move |i| unsafe { T::clone(items.item(i)) };
+            if let Some(copy) = dev.made_on_gpu(self.len(), clone)? {
+                return Ok(copy);
             }
         }
         dev.upload(&self.to_vec()?)
@@ -273,20 +377,41 @@ impl<T> Buffer<T> {
     /// assert_eq!(part, [8, 0]);
     /// # Ok::<(), outrigger::Error>(())
     /// ```
+    #[track_caller]
     pub fn read_into(&self, start: usize, target: &mut [T]) -> Result<(), Error>
     where
         T: Copy,
     {
-        let source = self.address_of(start, target.len())?;
+        self.read_at(Location::caller(), start, target)
+    }
+
+    pub(crate) fn read_at(
+        &self,
+        site: &Location,
+        start: usize,
+        target: &mut [T],
+    ) -> Result<(), Error>
+    where
+        T: Copy,
+    {
+        let (memory, source) = (
+            &self.allocation.memory,
+            self.address_of(start, target.len())?,
+        );
         // SAFETY: the range is checked, and the borrows keep writers away.
         unsafe {
-            self.allocation
-                .memory
-                .read(source, target.as_mut_ptr().cast(), size_of_val(target))
+            batch::read(
+                memory,
+                site,
+                source,
+                target.as_mut_ptr().cast(),
+                size_of_val(target),
+            )
         }
     }
 
     /// Replaces its items from `start` on with `source`.
+    #[track_caller]
     pub fn write_from(&mut self, start: usize, source: &[T]) -> Result<(), Error>
     where
         T: Copy,
@@ -294,9 +419,12 @@ impl<T> Buffer<T> {
         let target = self.address_of(start, source.len())?;
         // SAFETY: the range is checked, and the borrow is exclusive.
         unsafe {
-            self.allocation
-                .memory
-                .write(target, source.as_ptr().cast(), size_of_val(source))
+            self.allocation.memory.write(
+                Location::caller(),
+                target,
+                source.as_ptr().cast(),
+                size_of_val(source),
+            )
         }
     }
 

@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 
+use outrigger_runtime::batch::Timing;
 use outrigger_runtime::{self as runtime, Fallback, Manner, Moment, registry};
 
 use crate::{Error, Limits};
@@ -17,7 +18,7 @@ use crate::{Error, Limits};
 /// | `cuda`, `cuda:1`, ... | NVIDIA's cards |
 /// | `sim` | The PTX simulator, with its checks on |
 ///
-/// Every loop waits for its items. A device that was named runs it or returns an error. A GPU that [`open`](Self::open)
+/// Every loop waits for its items, except in a [`batch`](Self::batch). A device that was named runs it or returns an error. A GPU that [`open`](Self::open)
 /// has chosen hands `cpu` the loops that it cannot finish.
 #[derive(Clone)]
 pub struct Device<M: Math = Exact> {
@@ -26,6 +27,7 @@ pub struct Device<M: Math = Exact> {
     pub(crate) site: Option<&'static Location<'static>>,
     pub(crate) manner: Manner,
     pub(crate) fallback: Fallback,
+    pub(crate) timing: Timing,
     math: PhantomData<M>,
 }
 
@@ -90,6 +92,7 @@ impl<M: Math> Device<M> {
             site: None,
             manner: Manner::Alone,
             fallback: Fallback::None,
+            timing: Timing::Finished,
             math: PhantomData,
         }
     }
@@ -98,27 +101,31 @@ impl<M: Math> Device<M> {
         Device { fallback, ..self }
     }
 
-    /// Runs loops that share buffers of their own. If one cannot be finished, and they may move, all run on the processor.
+    pub(crate) fn timed(self, timing: Timing) -> Self {
+        Device { timing, ..self }
+    }
+
+    /// Where the user has called the loop.
+    #[track_caller]
+    pub(crate) fn site(&self) -> &'static Location<'static> {
+        self.site.unwrap_or(Location::caller())
+    }
+
+    /// Runs loops that share buffers of their own, with one wait. If one cannot be finished, and they may move, all run
+    /// on the processor.
     #[track_caller]
     pub(crate) fn or_on_processor<T>(
         &self,
         may_move: bool,
         mut loops: impl FnMut(&Self) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let fallback = match self.fallback {
-            Fallback::Processor if may_move => Fallback::Caller(Moment::now()),
-            other => other,
-        };
-        let site = self.site.or(Some(Location::caller()));
-        match loops(&Device {
-            site,
-            fallback,
-            ..self.clone()
-        }) {
-            Err(error) if error.may_move() => loops(&Device {
-                site,
-                ..self.on_processor()
-            }),
+        let dev = self.called(self.manner, self.site());
+        if !may_move || self.fallback != Fallback::Processor {
+            return dev.together(loops);
+        }
+        let moving = dev.clone().falling_back(Fallback::Caller(Moment::now()));
+        match moving.apart(&mut loops) {
+            Err(error) if error.may_move() => loops(&dev.on_processor()),
             result => result,
         }
     }
@@ -142,11 +149,15 @@ impl<M: Math> Device<M> {
         self.limits().memory.is_none()
     }
 
+    /// Whether its blocks may wait for those that have started before them.
+    pub(crate) fn is_card(&self) -> bool {
+        runtime::is_card(self.inner)
+    }
+
     /// Runs host code that may use rayon as the one item of a loop. The device must be the processor.
     #[track_caller]
     pub(crate) fn as_one_item(&self, work: impl FnOnce() + Send) -> Result<(), Error> {
-        let site = self.site.unwrap_or(Location::caller());
-        runtime::host::run_once(self.inner, site, self.manner, work)
+        runtime::host::run_once(self.inner, self.site(), self.manner, work)
     }
 
     /// The name that opens it.
@@ -173,7 +184,9 @@ impl<M: Math> Device<M> {
     /// # Ok::<(), outrigger::Error>(())
     /// ```
     pub fn fast_math(&self) -> Device<FastMath> {
-        Device::new(self.inner).falling_back(self.fallback)
+        Device::new(self.inner)
+            .falling_back(self.fallback)
+            .timed(self.timing)
     }
 }
 

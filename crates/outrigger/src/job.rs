@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
-use std::panic::Location;
 
 use outrigger_abi::captures::Place;
 use outrigger_abi::kernel::Tile;
@@ -155,7 +154,15 @@ impl<M: Math> Device<M> {
             manner: self.manner,
         };
         // SAFETY: the key is this job's, and the caller vouches for the space.
-        unsafe { runtime::launch(self.inner, &self.describe(job), &closure, self.fallback) }
+        unsafe {
+            runtime::launch(
+                self.inner,
+                &self.describe(job),
+                &closure,
+                self.fallback,
+                self.timing,
+            )
+        }
     }
 
     /// Runs a part that is a loop of its own, of so many items.
@@ -179,12 +186,17 @@ impl<M: Math> Device<M> {
         runtime::needs_host_results(self.inner, key::<Keyed<J, M>>(), self.fallback)
     }
 
+    /// Whether it has a kernel for a job's type.
+    pub(crate) fn has_code<J>(&self, _job: &J) -> bool {
+        runtime::has_code(self.inner, key::<Keyed<J, M>>())
+    }
+
     /// Also tells the compiler of the job's type.
     #[track_caller]
     pub(crate) fn describe<P: Part<Item = ()>, O: Origin, const AXES: usize>(
         &self,
         job: &Job<P, O, AXES>,
-    ) -> Launch<'static> {
+    ) -> Launch {
         if cfg!(outrigger_offload) {
             std::hint::black_box(
                 const {
@@ -202,7 +214,7 @@ impl<M: Math> Device<M> {
         }
         Launch {
             key: key::<Keyed<Job<P, O, AXES>, M>>(),
-            site: self.site.unwrap_or(Location::caller()),
+            site: self.site(),
             job: std::ptr::from_ref(job).cast(),
             size: widen(job.size, 1).map(|length| length as u64),
         }

@@ -47,6 +47,7 @@ macro_rules! for_tuples {
 }
 
 mod atomic;
+mod batch;
 pub mod block;
 mod buffer;
 mod device;

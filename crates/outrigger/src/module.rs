@@ -4,6 +4,7 @@ use std::any::TypeId;
 use std::fmt;
 
 use outrigger_abi::signature::Class;
+use outrigger_runtime::batch;
 use outrigger_runtime::foreign::{self, Argument};
 
 use crate::{Device, Error, Math, View, ViewMut};
@@ -116,12 +117,14 @@ impl<'a> Call<'a> {
     /// # Safety
     ///
     /// The kernel must stay within its arguments, write only those passed as `_mut`, and leave valid values there.
+    #[track_caller]
     pub unsafe fn launch(self, blocks: [u32; 3], threads: [u32; 3]) -> Result<(), Error> {
         let shape = foreign::Shape {
             blocks,
             threads,
             shared_bytes: self.shared_bytes,
         };
+        batch::wait(self.module.device(), std::panic::Location::caller())?;
         // SAFETY: the caller vouches for the kernel, and the buffers are borrowed until this returns.
         unsafe { self.module.launch(self.kernel, &self.arguments, shape) }
     }

@@ -48,6 +48,19 @@ unsafe impl<T: Send> Send for ViewMut<'_, T> {}
 unsafe impl<T: Sync> Sync for ViewMut<'_, T> {}
 
 impl<'a, T> View<'a, T> {
+    /// One item, with no check even in a debug build.
+    ///
+    /// # Safety
+    ///
+    /// The index must be below the length, and the running loop's device able to use the items.
+    #[inline]
+    pub(crate) unsafe fn item(&self, index: usize) -> &'a T {
+        // SAFETY: the caller vouches for the item.
+        unsafe {
+            std::ptr::NonNull::new_unchecked(self.place.address.cast::<T>().add(index)).as_ref()
+        }
+    }
+
     /// The place must hold values of `T` that nothing changes during `'a`.
     pub(crate) fn of(place: Place) -> Self {
         View {

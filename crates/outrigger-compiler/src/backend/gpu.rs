@@ -2,8 +2,11 @@
 //! tile with the whole grid, and a loop over blocks has one block for each item.
 
 use outrigger_abi::blocks::SHARED_ALIGN;
+use outrigger_abi::fault::{QUEUE_STEP, QUEUED, SKIPPED};
 use outrigger_abi::manifest::{Kernel, Target};
-use outrigger_llvm::{Builder, Convention, Module, On, Opcode, TypeKind, Value};
+use outrigger_llvm::{
+    Builder, Convention, Module, On, Opcode, Ordering, Predicate, TypeKind, Value,
+};
 
 use super::{Portable, library, local_atomics};
 use crate::ir::edit::{self, Steps};
@@ -123,6 +126,44 @@ impl Gpu {
             }
         });
         super::run_items(&builder, variant, arguments, &steps.collect::<Vec<_>>());
+    }
+
+    /// Has each entry of a loop leave at once if its launch is [queued](QUEUED) behind one that has failed.
+    pub fn gate_entries(&self, module: &Module, kernel: &Kernel) {
+        let types = module.context();
+        let (code, word) = (types.integer(32), types.integer(64));
+        let is_entry = |function: &Value| function.has_calling_convention(self.kernel_convention);
+        for entry in module.functions().into_iter().filter(is_entry) {
+            let record = entry.parameters()[kernel.parameters.len()];
+            let mut instructions = entry.instructions().into_iter();
+            let first = instructions.find(|one| !one.is(Opcode::Alloca));
+            let first = first.expect("a block has a terminator");
+            let run = first.block();
+            // LLVM makes registers only of the locals in the first block.
+            let locals = run.instructions().into_iter();
+            let locals = Vec::from_iter(locals.filter(|one| one.is(Opcode::Alloca)));
+            let jump = run.split_before(first).terminator();
+            let builder = Builder::before(jump);
+            locals.into_iter().for_each(|local| builder.take(local));
+
+            let [look, skip] = ["look", "skip"].map(|name| entry.add_block(name));
+            let address = builder.cast(Opcode::PtrToInt, record, word);
+            let bit = builder.binary(Opcode::And, address, word.constant(QUEUED));
+            builder.branch_if(builder.compare(Predicate::Ne, bit, word.zero()), look, run);
+            builder.move_to(look);
+            jump.erase();
+            let before = builder.load(code, builder.offset(record, QUEUE_STEP.wrapping_neg()));
+            before.set_metadata("invariant.load", &[]);
+            let has_failed = builder.compare(Predicate::Ne, before, code.zero());
+            builder
+                .branch_if(has_failed, skip, run)
+                .set_weights(1, 2000);
+            builder.move_to(skip);
+            let mark = builder.store(code.constant(SKIPPED.into()), record);
+            mark.set_ordering(Some(Ordering::Relaxed));
+            mark.set_scope(self.scope);
+            builder.ret(None);
+        }
     }
 
     fn bind_markers(&self, module: &Module) {

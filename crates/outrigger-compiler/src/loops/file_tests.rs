@@ -298,7 +298,7 @@ fn describe_launch(text: &mut String, found: &Findings, order: &[&str]) {
     let numbers = order.iter().filter(|&&word| word != "with");
     let numbers: Vec<u64> = numbers.map(|word| word.parse().unwrap()).collect();
     let argument = |parameter: &Parameter| match parameter {
-        Parameter::Scalar { path, .. } => numbers[1 + path[0] as usize / 8],
+        Parameter::Scalar { path, .. } => numbers[1 + path[0].offset as usize / 8],
         _ => 0,
     };
     let arguments: Vec<_> = found.parameters.iter().map(argument).collect();

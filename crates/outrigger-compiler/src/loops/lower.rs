@@ -155,6 +155,10 @@ pub fn generate(
                 let cause = "is a primitive's form for other devices";
                 return Err(Refusal::new(cause, "this one has a form of its own").into());
             }
+            if source.form == Form::Chained && !kernel.faults.messages.is_empty() {
+                let cause = "could fail while other blocks wait for it";
+                return Err(Refusal::new(cause, "the primitive takes more passes").into());
+            }
             if let Some(cause) = on_host.filter(|_| target == Target::Cpu) {
                 return Err(Refusal::new(cause, "`cpu` runs the host's closure").into());
             }

@@ -100,8 +100,9 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
     let (mut warnings, mut entries) = (Vec::<(Position, Refusal)>::new(), Vec::new());
     for ((source, lowered), site) in sources.iter().zip(lowered).zip(sites) {
         // Each closure that a form for the processor runs is in a loop for GPUs too.
-        let is_told =
-            has_gpu && source.form.is_for(Target::Cuda) && (source.has_own_code || site.is_own());
+        let is_told = has_gpu
+            && matches!(source.form, Form::Portable | Form::Gpu)
+            && (source.has_own_code || site.is_own());
         let warning = lowered.warning().filter(|_| is_told);
         // A reduction is several loops.
         let is_new = |new: &&Refusal| {

@@ -1,7 +1,7 @@
 //! Puts into words what the runtime does with a kernel's parameters and its capture plan, on a device with its own memory.
 
 use outrigger_abi::captures::{Extent, PartKind, Plan};
-use outrigger_abi::kernel::Parameter;
+use outrigger_abi::kernel::{Parameter, Path};
 use outrigger_abi::manifest::Kernel;
 use serde::Serialize;
 
@@ -80,7 +80,9 @@ struct Use<'k> {
 impl<'k> Use<'k> {
     fn of(kernel: &'k Kernel, capture: &Capture) -> Self {
         let (plan, mut found) = (&kernel.plan, Use::default());
-        let lies_in_it = |path: &[u64]| {
+        let offsets = |path: &Path| Vec::from_iter(path.iter().map(|step| step.offset));
+        let lies_in_it = |path: &Path| {
+            let path = offsets(path);
             let own = path.strip_prefix(&capture.holder[..]);
             own.and_then(<[u64]>::first)
                 .is_some_and(|offset| capture.bytes.contains(offset))
@@ -98,7 +100,7 @@ impl<'k> Use<'k> {
                         .parts
                         .push((&plan[*holder].parts[*part].kind, *overwritten));
                 }
-                Parameter::Pointer { path, .. } if capture.holder.starts_with(path) => {
+                Parameter::Pointer { path, .. } if capture.holder.starts_with(&offsets(path)) => {
                     found.take_whole(plan, capture);
                 }
                 Parameter::Job => found.take_whole(plan, capture),

@@ -60,15 +60,9 @@ impl<'c> Program<'c> {
             key: function(offset_of!(Descriptor, key))?,
             fast_math: number(offset_of!(Descriptor, fast_math), 1)? != 0,
             axes: number(offset_of!(Descriptor, axes), 1)? as usize,
-            form: *[
-                Form::Portable,
-                Form::Processor,
-                Form::Pieces,
-                Form::Gpu,
-                Form::Kept,
-            ]
-            .get(number(offset_of!(Descriptor, form), 1)? as usize)
-            .ok_or(Error::Version)?,
+            form: *Form::ALL
+                .get(number(offset_of!(Descriptor, form), 1)? as usize)
+                .ok_or(Error::Version)?,
             site,
         })
     }

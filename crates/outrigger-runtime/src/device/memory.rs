@@ -1,9 +1,12 @@
 //! The memory behind a buffer.
 
 use std::alloc::{self, Layout};
+use std::panic::Location;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::pool::Lease;
+use super::pool::{Lease, Pool};
+use crate::driver::DeviceMemory;
+use crate::log::{self, Way};
 use crate::{Device, Error, ErrorKind};
 
 /// Uninitialised bytes that a device's loops can use without a copy.
@@ -13,10 +16,13 @@ pub struct Memory {
     owner: Owner,
 }
 
+type Take =
+    fn(&'static Pool, &'static dyn DeviceMemory, usize, usize) -> Result<Lease<'static>, Error>;
+
 enum Owner {
     Nobody,
     Host(Layout),
-    Device(#[expect(dead_code, reason = "it is kept for its `Drop`")] Lease<'static>),
+    Device(Lease<'static>),
 }
 
 /// How many buffers lie in the memory of a device that has its own.
@@ -41,17 +47,19 @@ unsafe impl Sync for Memory {}
 impl Memory {
     /// Makes room for `length` values of `T`.
     pub fn new<T>(device: &'static Device, length: usize) -> Result<Self, Error> {
-        Self::with_layout(
-            device,
-            Layout::array::<T>(length).map_err(|_| exhausted(device, length, size_of::<T>()))?,
-        )
+        Self::lease(device, layout::<T>(device, length)?, Pool::lease)
     }
 
-    fn with_layout(device: &'static Device, layout: Layout) -> Result<Self, Error> {
+    /// Likewise, for values that the host is about to [`fill`](Self::fill) in.
+    pub fn to_fill<T>(device: &'static Device, length: usize) -> Result<Self, Error> {
+        Self::lease(device, layout::<T>(device, length)?, Pool::lease_to_fill)
+    }
+
+    fn lease(device: &'static Device, layout: Layout, take: Take) -> Result<Self, Error> {
         let Some(memory) = device.memory()?.filter(|_| layout.size() != 0) else {
             return Self::on_host(device, layout);
         };
-        let lease = device.pool.lease(memory, layout.size(), layout.align())?;
+        let lease = take(&device.pool, memory, layout.size(), layout.align())?;
         ON_DEVICES.fetch_add(1, Relaxed);
         ALIVE.fetch_add(1, Relaxed);
         Ok(Memory {
@@ -95,35 +103,89 @@ impl Memory {
         self.address
     }
 
-    /// Copies host bytes to an address within this memory.
+    /// Copies host bytes to an address within this memory. `site` is for the log.
     ///
     /// # Safety
     ///
-    /// Both ranges must be valid, and nothing else may use the target meanwhile.
-    pub unsafe fn write(&self, to: *mut u8, from: *const u8, bytes: usize) -> Result<(), Error> {
-        match self.device.memory()? {
-            // SAFETY: the caller vouches for the ranges.
-            Some(memory) if bytes != 0 => unsafe { memory.write(to.addr() as u64, from, bytes) }?,
-            // SAFETY: as above.
-            _ => unsafe { to.copy_from_nonoverlapping(from, bytes) },
+    /// Both ranges must be valid, and no other thread may use the target meanwhile.
+    pub unsafe fn write(
+        &self,
+        site: &Location,
+        to: *mut u8,
+        from: *const u8,
+        bytes: usize,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the ranges.
+        unsafe {
+            self.copy(site, Way::In, (from, to, bytes), |memory, _| {
+                memory.write(to.addr() as u64, from, bytes)
+            })
         }
-        Ok(())
     }
 
-    /// Copies bytes from an address within this memory to the host.
+    /// Likewise, while the loops before it may still run.
     ///
     /// # Safety
     ///
-    /// Both ranges must be valid, and nothing may write to either meanwhile.
-    pub unsafe fn read(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<(), Error> {
-        match self.device.memory()? {
+    /// As for [`write`](Self::write), and nothing may have used the target before.
+    pub unsafe fn fill(
+        &self,
+        site: &Location,
+        to: *mut u8,
+        from: *const u8,
+        bytes: usize,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the ranges.
+        unsafe {
+            self.copy(site, Way::In, (from, to, bytes), |_, lease| {
+                lease.fill(to.addr() as u64, from, bytes)
+            })
+        }
+    }
+
+    /// Copies bytes from an address within this memory to the host, whether or not the loops before it have failed.
+    ///
+    /// # Safety
+    ///
+    /// Both ranges must be valid, and no other thread may write to either meanwhile.
+    pub unsafe fn read(
+        &self,
+        site: &Location,
+        from: *const u8,
+        to: *mut u8,
+        bytes: usize,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the ranges.
+        unsafe {
+            self.copy(site, Way::Out, (from, to, bytes), |memory, _| {
+                memory.read(from.addr() as u64, to, bytes)
+            })
+        }
+    }
+
+    /// `cross` makes the copy if the memory is not the host's.
+    unsafe fn copy(
+        &self,
+        site: &Location,
+        way: Way,
+        (from, to, bytes): (*const u8, *mut u8, usize),
+        cross: impl FnOnce(&dyn DeviceMemory, &Lease) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let stopwatch = log::Stopwatch::start();
+        match (self.device.memory()?, &self.owner) {
+            (Some(memory), Owner::Device(lease)) if bytes != 0 => {
+                cross(memory, lease)?;
+                log::tell_of_copy(site, self.device.name(), way, bytes, stopwatch);
+            }
             // SAFETY: the caller vouches for the ranges.
-            Some(memory) if bytes != 0 => unsafe { memory.read(from.addr() as u64, to, bytes) }?,
-            // SAFETY: as above.
             _ => unsafe { to.copy_from_nonoverlapping(from, bytes) },
         }
         Ok(())
     }
+}
+
+fn layout<T>(device: &Device, length: usize) -> Result<Layout, Error> {
+    Layout::array::<T>(length).map_err(|_| exhausted(device, length, size_of::<T>()))
 }
 
 impl Drop for Memory {
@@ -131,7 +193,7 @@ impl Drop for Memory {
         ALIVE.fetch_sub(1, Relaxed);
         match self.owner {
             Owner::Nobody => {}
-            // SAFETY: `with_layout` allocated it with this layout.
+            // SAFETY: `on_host` allocated it with this layout.
             Owner::Host(layout) => unsafe { alloc::dealloc(self.address, layout) },
             Owner::Device(_) => _ = ON_DEVICES.fetch_sub(1, Relaxed),
         }

@@ -5,12 +5,12 @@ pub mod pool;
 pub mod store;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{OnceLock, RwLock};
+use std::sync::{Mutex, OnceLock, RwLock};
 
 use outrigger_abi::captures::Place;
 use outrigger_abi::manifest::Target;
 
-use self::pool::Pool;
+use self::pool::{Lease, Pool};
 use self::store::Store;
 use crate::driver::cuda::Context;
 use crate::driver::{Adapter, DeviceMemory, Driver, Rank};
@@ -27,6 +27,8 @@ pub struct Device {
     driver: OnceLock<Result<Box<dyn Driver>, Error>>,
     pub(crate) pool: Pool,
     pub(crate) store: RwLock<Store>,
+    /// The rows of statuses that no batch is using, which are all zeros.
+    pub(crate) ledgers: Mutex<Vec<Lease<'static>>>,
 }
 
 impl Device {
@@ -48,6 +50,7 @@ impl Device {
             driver: OnceLock::new(),
             pool: Pool::default(),
             store: RwLock::default(),
+            ledgers: Mutex::default(),
         }
     }
 

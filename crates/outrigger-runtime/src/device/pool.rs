@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
-use crate::driver::DeviceMemory;
+use crate::driver::{DeviceMemory, Ticket};
 use crate::process::Process;
 use crate::{Error, ErrorKind, lock};
 
@@ -13,18 +13,25 @@ const MOST_BLOCKS: usize = 64;
 
 #[derive(Default)]
 pub struct Pool {
-    /// Addresses and sizes, the oldest first.
-    free: Mutex<VecDeque<(u64, usize)>>,
+    /// The oldest first.
+    free: Mutex<VecDeque<Block>>,
     /// The one whose memory it is.
     owner: Process,
 }
 
-/// Device memory that returns to its pool.
+#[derive(Clone, Copy)]
+struct Block {
+    start: u64,
+    size: usize,
+    /// No work after this has used it, before its present lease.
+    last_use: Ticket,
+}
+
+/// Device memory that returns to its pool. Work that is still queued may use it, since its next user comes after that.
 pub struct Lease<'d> {
     pool: &'d Pool,
     memory: &'d dyn DeviceMemory,
-    start: u64,
-    size: usize,
+    block: Block,
     /// The first byte that has the alignment asked for.
     pub address: u64,
 }
@@ -36,21 +43,51 @@ impl Pool {
         bytes: usize,
         align: usize,
     ) -> Result<Lease<'d>, Error> {
+        self.take(memory, bytes, align, None)
+    }
+
+    /// Likewise, for [`Lease::fill`]. It prefers memory that can be written while the kernels before it run.
+    pub fn lease_to_fill<'d>(
+        &'d self,
+        memory: &'d dyn DeviceMemory,
+        bytes: usize,
+        align: usize,
+    ) -> Result<Lease<'d>, Error> {
+        self.take(memory, bytes, align, memory.would_overlap(bytes))
+    }
+
+    fn take<'d>(
+        &'d self,
+        memory: &'d dyn DeviceMemory,
+        bytes: usize,
+        align: usize,
+        over: Option<Ticket>,
+    ) -> Result<Lease<'d>, Error> {
         let padding = if align > memory.alignment() { align } else { 0 };
         let size = size_class(bytes + padding);
         let kept = {
             let mut free = lock(&self.free);
-            free.iter()
-                .rposition(|block| block.1 == size)
+            // A new block must not push another out, since freeing waits.
+            let can_grow = free.len() < MOST_BLOCKS / 2 && total(&free) + size <= MOST_BYTES / 2;
+            let fits = |block: &Block| block.size == size;
+            let is_idle = |block: &Block| over.is_none_or(|over| block.last_use <= over);
+            let idle = free.iter().rposition(|block| fits(block) && is_idle(block));
+            idle.or_else(|| free.iter().position(fits).filter(|_| !can_grow))
                 .and_then(|index| free.remove(index))
         };
-        let allocate = |size| memory.allocate(size).map(|start| (start, size));
-        let (start, size) = match kept.map_or_else(|| allocate(size), Ok) {
+        let allocate = |size| {
+            Ok(Block {
+                start: memory.allocate(size)?,
+                size,
+                last_use: Ticket::default(),
+            })
+        };
+        let block = match kept.map_or_else(|| allocate(size), Ok::<_, Error>) {
             // What the pool keeps, or the rounding, may be all that is too much.
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
                 lock(&self.free)
                     .drain(..)
-                    .for_each(|block| memory.free(block.0));
+                    .for_each(|block| memory.free(block.start));
                 allocate(bytes + padding)?
             }
             block => block?,
@@ -58,10 +95,28 @@ impl Pool {
         Ok(Lease {
             pool: self,
             memory,
-            start,
-            size,
-            address: start.next_multiple_of(align as u64),
+            block,
+            address: block.start.next_multiple_of(align as u64),
         })
+    }
+}
+
+impl Lease<'_> {
+    /// Writes some of its bytes for the first time.
+    ///
+    /// # Safety
+    ///
+    /// As for [`DeviceMemory::write`]. They must lie in it, and no work may have used them since it was leased.
+    pub unsafe fn fill(&self, to: u64, from: *const u8, bytes: usize) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the bytes.
+        unsafe {
+            match self.memory.would_overlap(bytes) {
+                Some(over) if self.block.last_use <= over => {
+                    self.memory.write_aside(to, from, bytes)
+                }
+                _ => self.memory.write(to, from, bytes),
+            }
+        }
     }
 }
 
@@ -71,15 +126,20 @@ impl Drop for Lease<'_> {
             return;
         }
         let mut free = lock(&self.pool.free);
-        free.push_back((self.start, self.size));
-        while free.len() > MOST_BLOCKS
-            || free.iter().map(|block| block.1).sum::<usize>() > MOST_BYTES
-        {
+        free.push_back(Block {
+            last_use: self.memory.ticket(),
+            ..self.block
+        });
+        while free.len() > MOST_BLOCKS || total(&free) > MOST_BYTES {
             free.pop_front()
                 .into_iter()
-                .for_each(|block| self.memory.free(block.0));
+                .for_each(|block| self.memory.free(block.start));
         }
     }
+}
+
+fn total(blocks: &VecDeque<Block>) -> usize {
+    blocks.iter().map(|block| block.size).sum()
 }
 
 /// Rounds up by at most an eighth, so that launches of nearly the same size share blocks.

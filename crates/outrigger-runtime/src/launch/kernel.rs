@@ -1,5 +1,6 @@
 //! Runs an extracted kernel.
 
+use std::panic::Location;
 use std::sync::atomic::Ordering::Relaxed;
 
 use outrigger_abi::bounds::partition;
@@ -8,7 +9,8 @@ use outrigger_abi::kernel::Tile;
 use outrigger_abi::manifest::Target;
 
 use super::messages::Outputs;
-use super::{Closure, Launch, Manner, Moment, blocks, messages};
+use super::queued::{Pace, Queued};
+use super::{Closure, Fallback, Launch, Manner, Moment, blocks, messages};
 use crate::driver::{Aftermath, Dispatch};
 use crate::program::Loop;
 use crate::transfer::{Captures, Transfer};
@@ -26,16 +28,30 @@ impl From<Error> for Failure {
     }
 }
 
-pub fn refusal(device: &Device, launch: &Launch, why: &str) -> Error {
-    let message = format!(
-        "`{}` cannot run the loop at {}: {why}",
-        device.name(),
-        launch.site
-    );
+/// What a launch may do besides running to its end.
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    /// Says whether another device could take over.
+    pub can_move: &'a dyn Fn() -> bool,
+    pub fallback: Fallback,
+    pub pace: Pace<'a>,
+}
+
+impl Terms<'_> {
+    /// The host's closure can always take over.
+    pub const OF_PROCESSOR: Self = Terms {
+        can_move: &|| true,
+        fallback: Fallback::None,
+        pace: Pace::Finished,
+    };
+}
+
+pub fn refusal(device: &Device, site: &Location, why: &str) -> Error {
+    let message = format!("`{}` cannot run the loop at {site}: {why}", device.name());
     Error::new(ErrorKind::Unsupported, message)
 }
 
-/// Runs a loop on any device but `host`, and waits for it. `can_move` says whether another device could take over.
+/// Runs a loop on any device but `host`.
 ///
 /// # Safety
 ///
@@ -45,8 +61,9 @@ pub unsafe fn run(
     program: &'static Loop,
     launch: &Launch,
     closure: &Closure,
-    can_move: &dyn Fn() -> bool,
+    terms: Terms,
 ) -> Result<(), Failure> {
+    let (site, can_move) = (launch.site, terms.can_move);
     let mut stopwatch = log::Stopwatch::start();
     let (target, driver) = device
         .target()
@@ -60,14 +77,14 @@ pub unsafe fn run(
         true => Failure::Unseen(error, kind),
         false => Failure::Final(error),
     };
-    let unsupported = |why: String| stop(refusal(device, launch, &why), Kind::Obstacle);
+    let unsupported = |why: String| stop(refusal(device, site, &why), Kind::Obstacle);
     let explain = |error: Error| match error.kind() {
         ErrorKind::Unsupported => unsupported(error.to_string()),
         _ => Failure::Final(error),
     };
     // The processor's limits are documented, and its kernels are not dropped in silence.
     let beyond_limits = |why: String| match target {
-        Target::Cpu => Failure::Final(refusal(device, launch, &why)),
+        Target::Cpu => Failure::Final(refusal(device, site, &why)),
         _ => unsupported(why),
     };
     let (kernel, images) = program.code(target).map_err(unsupported)?;
@@ -84,6 +101,11 @@ pub unsafe fn run(
         &whole,
     )
     .map_err(beyond_limits)?;
+    let pace = match driver.queue() {
+        Some(_) => terms.pace_of(program, kernel, &captures, closure.manner),
+        None => Some(Pace::Finished),
+    };
+    let pace = pace.ok_or_else(|| refusal(device, site, "it would have to be waited for"))?;
     // SAFETY: the job borrows all that was gathered until this function returns.
     let transfer = driver
         .memory()
@@ -115,25 +137,64 @@ pub unsafe fn run(
         threads,
         shared_bytes,
     };
+    let omissions = || transfer.as_ref().map(|sent| sent.omissions(&captures));
     // SAFETY: the arguments are the kernel's, and each variant's guard is proved for its tile.
-    unsafe { driver.run(&dispatch) }.map_err(|error| match error.kind() {
+    let started = unsafe {
+        match (pace, driver.queue()) {
+            (Pace::Queued(batch), Some(queue)) => {
+                let queued = Queued {
+                    device,
+                    queue,
+                    program,
+                    site,
+                    omissions: omissions().unwrap_or_default(),
+                    may_move: matches!(terms.fallback, Fallback::Caller(_)) && can_move(),
+                };
+                queued.submit(batch, &dispatch)
+            }
+            (Pace::Detached, Some(queue)) => queue.submit(&dispatch, None),
+            _ => {
+                if let Pace::Queued(batch) = terms.pace {
+                    batch.wait(site)?;
+                }
+                driver.run(&dispatch)
+            }
+        }
+    };
+    started.map_err(|error| match error.kind() {
         ErrorKind::Unsupported => beyond_limits(error.to_string()),
         _ => Failure::Final(error),
     })?;
-    let run = stopwatch.lap();
+    let mut entry = log::Entry {
+        items: whole.count(),
+        unchecked_items: tiles
+            .iter()
+            .filter(|tile| tile.1 != 0)
+            .map(|tile| tile.0.count())
+            .sum(),
+        bytes_in: transfer.as_ref().map_or(0, Transfer::bytes_sent),
+        copy_in,
+        run: stopwatch.lap(),
+        is_queued: !matches!(pace, Pace::Finished),
+        remark: log::is_enabled()
+            .then(|| driver.remark(&dispatch))
+            .flatten(),
+        ..log::Entry::default()
+    };
+    if entry.is_queued {
+        entry.write(site, device.name());
+        return Ok(());
+    }
 
     // After a fault the outputs keep their old values, since an item may be half written.
-    let item = record.item.load(Relaxed) as usize;
     let mut result = match (
         record.is_set().then(|| kernel.faults.kind(&record)),
         &transfer,
     ) {
         (Some(kind), _) if !kind.is_panic() => {
-            let why = messages::of_obstacle(kernel, &record, transfer.as_ref(), &captures);
-            Err(stop(
-                refusal(device, launch, &format!("item {item} {why}")).at(item),
-                kind,
-            ))
+            let omissions = omissions().unwrap_or_default();
+            let error = messages::of_obstacle(device, site, kernel, &record, &omissions);
+            Err(stop(error, kind))
         }
         (None, Some(transfer)) => {
             let heap = lock(&aftermath.heap).take();
@@ -155,23 +216,9 @@ pub unsafe fn run(
             .map_err(Failure::Final)
             .and_then(|(bytes, _)| Ok(bytes + result?));
     }
-    log::Entry {
-        items: whole.count(),
-        unchecked_items: tiles
-            .iter()
-            .filter(|tile| tile.1 != 0)
-            .map(|tile| tile.0.count())
-            .sum(),
-        bytes_in: transfer.as_ref().map_or(0, Transfer::bytes_sent),
-        bytes_out: *result.as_ref().unwrap_or(&0),
-        copy_in,
-        run,
-        copy_out: stopwatch.lap(),
-        remark: log::is_enabled()
-            .then(|| driver.remark(&dispatch))
-            .flatten(),
-    }
-    .write(launch.site, device.name());
+    entry.bytes_out = *result.as_ref().unwrap_or(&0);
+    entry.copy_out = stopwatch.lap();
+    entry.write(site, device.name());
 
     result?;
     if record.is_set() {

@@ -1,5 +1,6 @@
 //! Puts a kernel's fault into words.
 
+use std::panic::Location;
 use std::sync::atomic::Ordering::Relaxed;
 
 use outrigger_abi::captures::Extent;
@@ -7,12 +8,15 @@ use outrigger_abi::fault::{Effects, Kind, Record};
 use outrigger_abi::kernel::Parameter;
 use outrigger_abi::manifest::Kernel;
 
+use super::kernel::refusal;
 use super::{Closure, Manner};
 use crate::device::memory;
 use crate::host::Panic;
 use crate::program::Loop;
-use crate::transfer::{Captures, Transfer};
+use crate::transfer::Omissions;
 use crate::{Device, Error, host};
+
+const HAS_GAPS: &str = " (the `host` device gives the whole message)";
 
 /// What the host has of a loop's outputs after a panic.
 pub enum Outputs {
@@ -22,25 +26,36 @@ pub enum Outputs {
     Written,
 }
 
-/// The words that follow "item 7".
 pub fn of_obstacle(
+    device: &Device,
+    site: &Location,
     kernel: &Kernel,
     record: &Record,
-    transfer: Option<&Transfer>,
-    captures: &Captures,
-) -> String {
-    let (message, location) = kernel.faults.describe(record);
-    if kernel.faults.kind(record) != Kind::LeftOut {
-        return message;
+    omissions: &Omissions,
+) -> Error {
+    let (item, (mut why, location)) = (
+        record.item.load(Relaxed) as usize,
+        kernel.faults.describe(record),
+    );
+    if kernel.faults.kind(record) == Kind::LeftOut {
+        let place = location
+            .map(|location| format!(" (at {location})"))
+            .unwrap_or_default();
+        why = match omissions.reason(&kernel.plan, record.values[0].load(Relaxed)) {
+            Some(reason) => format!("uses {}{place}; {}", reason.what, reason.help),
+            None => format!("follows a pointer that could not be copied{place}; run it on `cpu`"),
+        };
     }
-    let address = record.values[0].load(Relaxed);
-    let place = location
-        .map(|location| format!(" (at {location})"))
-        .unwrap_or_default();
-    match transfer.and_then(|transfer| transfer.reason(&kernel.plan, captures, address)) {
-        Some(reason) => format!("uses {}{place}; {}", reason.what, reason.help),
-        None => format!("follows a pointer that could not be copied{place}; run it on `cpu`"),
+    refusal(device, site, &format!("item {item} {why}")).at(item)
+}
+
+/// Its closure is gone, so the host cannot fill the message's gaps.
+pub fn of_queued_panic(kernel: &Kernel, record: &Record) -> Error {
+    let (mut message, location) = kernel.faults.describe(record);
+    if let Kind::PanicInPart(_) = kernel.faults.kind(record) {
+        message += HAS_GAPS;
     }
+    Error::panic(record.item.load(Relaxed) as usize, location, &message)
 }
 
 /// A kernel formats nothing. Where its message has gaps, the host runs the item again, if it must then come to the
@@ -82,7 +97,7 @@ pub fn of_panic(
             again.location = again.location.or(location.map(String::from));
             return again.into_error(item);
         }
-        None if has_gaps => message += " (the `host` device gives the whole message)",
+        None if has_gaps => message += HAS_GAPS,
         None => {}
     }
     Error::panic(item, location, &message)

@@ -3,6 +3,7 @@
 mod blocks;
 mod kernel;
 mod messages;
+mod queued;
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,7 +12,9 @@ use outrigger_abi::fault::Kind;
 use outrigger_abi::kernel::Tile;
 use outrigger_abi::manifest::Target;
 
-use self::kernel::Failure;
+use self::kernel::{Failure, Terms};
+use self::queued::Pace;
+use crate::batch::{self, Batch, Timing};
 use crate::device::memory;
 use crate::host::Manner;
 use crate::program::{self, Launch, Loop};
@@ -66,7 +69,7 @@ impl Moment {
     }
 }
 
-/// Runs a loop, and waits for it.
+/// Runs a loop, and waits for it unless its timing allows otherwise.
 ///
 /// # Safety
 ///
@@ -76,13 +79,48 @@ pub unsafe fn launch(
     launch: &Launch,
     closure: &Closure,
     fallback: Fallback,
+    timing: Timing,
+) -> Result<(), Error> {
+    if timing == Timing::Detached {
+        // SAFETY: the caller vouches for the job, here and below.
+        return unsafe { place(device, launch, closure, fallback, Pace::Detached) };
+    }
+    let batch = Batch::of(timing);
+    let own = batch.as_deref().filter(|batch| batch.takes(device));
+    batch::wait_except(device, launch.site, own)?;
+    match (own, &batch) {
+        (Some(own), _) => own.check()?,
+        (None, Some(other)) => other.wait(launch.site)?,
+        (None, None) => {}
+    }
+    let pace = own.map_or(Pace::Finished, Pace::Queued);
+    // SAFETY: see above.
+    let result = unsafe { place(device, launch, closure, fallback, pace) };
+    if let Some((error, batch)) = result.as_ref().err().zip(batch) {
+        // A loop before it may have failed first.
+        batch.wait(launch.site)?;
+        batch.fail(error);
+    }
+    result
+}
+
+/// # Safety
+///
+/// As for [`launch`].
+unsafe fn place(
+    device: &'static Device,
+    launch: &Launch,
+    closure: &Closure,
+    fallback: Fallback,
+    pace: Pace,
 ) -> Result<(), Error> {
     let Some(target) = device.target() else {
         // A loop on `host` alone is host code. One of a group is not.
         let found = (closure.manner == Manner::Grouped).then(|| program::find(launch.key).ok());
         return as_closure(device, found.flatten(), launch, closure, None);
     };
-    let found = program::find(launch.key).map_err(|why| kernel::refusal(device, launch, &why))?;
+    let found =
+        program::find(launch.key).map_err(|why| kernel::refusal(device, launch.site, &why))?;
     if target == Target::Cpu {
         // SAFETY: the caller vouches for the job, here and below.
         return unsafe { on_processor(device, found, launch, closure) };
@@ -97,30 +135,52 @@ pub unsafe fn launch(
         Fallback::Caller(start) => start == Moment::now(),
     };
     let error = if found.strikes.load(Relaxed) >= MOST_STRIKES && can_move() {
-        kernel::refusal(device, launch, "an earlier launch has shown that")
+        kernel::refusal(device, launch.site, "an earlier launch has shown that")
     } else {
+        let terms = Terms {
+            can_move: &can_move,
+            fallback,
+            pace,
+        };
         // SAFETY: see above.
-        match unsafe { kernel::run(device, found, launch, closure, &can_move) } {
+        match unsafe { kernel::run(device, found, launch, closure, terms) } {
             Ok(()) => return Ok(()),
             Err(Failure::Final(error)) => return Err(error),
             Err(Failure::Unseen(error, kind)) => {
-                let strikes = if kind == Kind::FirstUse {
-                    1
-                } else {
-                    MOST_STRIKES
-                };
-                let is_first = found.strikes.fetch_add(strikes, Relaxed) == 0;
-                let is_news = is_first && kind != Kind::FirstUse && !found.has_warned();
-                log::tell_of_move(&error, registry::processor().name(), is_news);
+                strike(found, &error, kind);
                 error
             }
         }
     };
-    match fallback {
-        Fallback::Caller(_) => Err(error.movable()),
-        // SAFETY: see above.
-        _ => unsafe { self::launch(registry::processor(), launch, closure, Fallback::None) },
+    if let Fallback::Caller(_) = fallback {
+        return Err(error.movable());
     }
+    batch::wait(device, launch.site)?;
+    let processor = registry::processor();
+    // SAFETY: see above.
+    unsafe { place(processor, launch, closure, Fallback::None, Pace::Finished) }
+}
+
+/// Notes that a loop leaves its GPU.
+fn strike(found: &Loop, error: &Error, kind: Kind) {
+    let strikes = match kind {
+        Kind::FirstUse => 1,
+        _ => MOST_STRIKES,
+    };
+    let is_first = found.strikes.fetch_add(strikes, Relaxed) == 0;
+    let is_news = is_first && kind != Kind::FirstUse && !found.has_warned();
+    log::tell_of_move(error, registry::processor().name(), is_news);
+}
+
+/// Whether a loop has a kernel for a device's kind.
+pub fn has_code(device: &Device, key: u64) -> bool {
+    let has = |target| program::find(key).is_ok_and(|found| found.code(target).is_ok());
+    device.target().is_some_and(has)
+}
+
+/// Whether a device's blocks may wait for those that have started before them.
+pub fn is_card(device: &Device) -> bool {
+    device.target().is_some_and(Target::runs_programs)
 }
 
 /// Whether the results of a loop should lie in host memory, even if only later loops read them.
@@ -174,14 +234,16 @@ unsafe fn on_processor(
             "it may reach a GPU's buffer".into()
         }
         // SAFETY: the caller vouches for the job. A kernel with obstacles is only made if it can be run again.
-        Ok(_) => match unsafe { kernel::run(device, found, launch, closure, &|| true) } {
-            Ok(()) => return Ok(()),
-            Err(Failure::Final(error)) => return Err(error),
-            Err(Failure::Unseen(error, kind)) => {
-                found.needs_host.fetch_or(kind != Kind::FirstUse, Relaxed);
-                error.to_string()
+        Ok(_) => {
+            match unsafe { kernel::run(device, found, launch, closure, Terms::OF_PROCESSOR) } {
+                Ok(()) => return Ok(()),
+                Err(Failure::Final(error)) => return Err(error),
+                Err(Failure::Unseen(error, kind)) => {
+                    found.needs_host.fetch_or(kind != Kind::FirstUse, Relaxed);
+                    error.to_string()
+                }
             }
-        },
+        }
     };
     as_closure(device, Some(found), launch, closure, Some(why))
 }

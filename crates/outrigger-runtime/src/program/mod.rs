@@ -19,11 +19,11 @@ pub use self::tables::Tables;
 use crate::history::History;
 
 /// One call of a loop.
-pub struct Launch<'a> {
+pub struct Launch {
     /// The loop's key.
     pub key: u64,
     /// Where the user called it.
-    pub site: &'a Location<'a>,
+    pub site: &'static Location<'static>,
     /// The job: the closure, its outputs and its shape.
     pub job: *const (),
     /// The length of each axis of the index space. None is 0.

@@ -13,6 +13,7 @@ use super::regions::Regions;
 use super::walk::{Terrain, Walk};
 use crate::device::store::{Allocations, Piece, Store};
 use crate::driver::DeviceMemory;
+use crate::log::{self, Way};
 use crate::program::{self, Launch};
 use crate::{Device, Error, ErrorKind, image, lock};
 
@@ -44,6 +45,7 @@ impl Kept {
         let Some(memory) = device.memory()? else {
             return Ok(Kept(id));
         };
+        let stopwatch = log::Stopwatch::start();
         let unsupported = |why| {
             Error::new(
                 ErrorKind::Unsupported,
@@ -68,7 +70,8 @@ impl Kept {
         }
         let mut store = device.store.write().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the caller vouches for all that was reached.
-        let pieces = unsafe { send(device, memory, &store, &reach, term) }?;
+        let (pieces, bytes) = unsafe { send(device, memory, &store, &reach, term) }?;
+        log::tell_of_copy(launch.site, device.name(), Way::In, bytes, stopwatch);
         let starts = pieces.iter().map(|piece| piece.range.start).collect();
         pieces.into_iter().for_each(|piece| store.insert(id, piece));
         lock(&VALUES).insert(id, (device, starts));
@@ -89,7 +92,7 @@ impl Drop for Kept {
     }
 }
 
-/// Gives the pieces of a value, and copies those that the store lacks. It leaves out an object that can be no piece,
+/// Gives the pieces of a value, and how many bytes it has copied for those that the store lacks. It leaves out an object that can be no piece,
 /// with those that lead to it, and each launch copies them.
 ///
 /// # Safety
@@ -101,7 +104,8 @@ unsafe fn send(
     store: &Store,
     reach: &Reach,
     term: Term,
-) -> Result<Vec<Piece>, Error> {
+) -> Result<(Vec<Piece>, usize), Error> {
+    let mut bytes = 0;
     let objects = Objects::of(reach);
     // To use part of a piece would keep pointers in the rest whose targets this value does not keep.
     let find = |object: &Object| {
@@ -173,6 +177,7 @@ unsafe fn send(
         // SAFETY: the caller vouches for the memory.
         let mut regions =
             unsafe { Regions::send(&device.pool, memory, &part, &Snapshot::take(&[])) }?;
+        bytes += regions.bytes_sent;
         let mut leases = Vec::from_iter(regions.take_leases().into_iter().map(Arc::new));
         leases.sort_unstable_by_key(|lease| lease.address);
         for (index, object) in objects.all.iter().enumerate().filter(|one| is_sent[one.0]) {
@@ -204,7 +209,7 @@ unsafe fn send(
         beyond: object.has_pointers.then(|| Arc::clone(&all)),
         ..piece
     };
-    Ok(pieces.into_iter().map(own).collect())
+    Ok((pieces.into_iter().map(own).collect(), bytes))
 }
 
 #[cfg(test)]
@@ -330,7 +335,10 @@ mod tests {
         for (id, value) in values.iter().enumerate() {
             let reach = reach(value, None);
             // SAFETY: all of it is alive.
-            for piece in unsafe { send(device, memory, &store, &reach, Term::Scoped) }.unwrap() {
+            for piece in unsafe { send(device, memory, &store, &reach, Term::Scoped) }
+                .unwrap()
+                .0
+            {
                 starts.push((id, piece.range.start));
                 store.insert(id, piece);
             }

@@ -15,13 +15,14 @@ mod walk;
 
 use std::sync::{Arc, PoisonError};
 
-use outrigger_abi::captures::{Plan, Reason};
+use outrigger_abi::captures::Plan;
 use outrigger_abi::kernel::{Parameter, Path};
 
 use self::atomics::Snapshot;
 use self::image::Image;
 pub use self::kept::{Kept, Term};
 use self::objects::Objects;
+pub use self::omissions::Omissions;
 use self::reach::{Reach, Role, Span};
 use self::regions::Regions;
 pub use self::turns::Turn;
@@ -31,6 +32,9 @@ use crate::device::store::Allocations;
 use crate::driver::{Bytes, DeviceMemory};
 use crate::program::{self, Loop, Route};
 use crate::{Device, Error};
+
+/// What a kernel gets for a pointer in an item that its slice lacks. It is aligned for any type.
+const DANGLING: usize = 1 << 29;
 
 /// A kernel's arguments, and the host memory that they reach.
 pub struct Captures {
@@ -110,6 +114,12 @@ impl Captures {
         inputs.chain(outputs).sum()
     }
 
+    /// Whether nothing of the host's can change: no output and no atomic.
+    pub fn are_only_read(&self) -> bool {
+        self.reach.atomics.is_empty()
+            && self.reach.spans.iter().all(|span| span.role == Role::Input)
+    }
+
     /// Whether the loop writes a buffer whose old contents count.
     pub fn writes_buffer(&self) -> bool {
         self.reach.writes_buffer
@@ -132,20 +142,17 @@ impl Captures {
         let (mut arguments, mut pointers) = (Vec::with_capacity(parameters.len()), Vec::new());
         for parameter in parameters {
             let (argument, span) = match *parameter {
-                Parameter::Scalar { ref path, size } => (
-                    walk.number(last(slots(&walk, job, path)), size) as usize,
-                    None,
-                ),
+                Parameter::Scalar { ref path, size } => (number(&walk, job, path, size), None),
                 Parameter::Pointer {
                     ref path,
                     holder,
                     part,
                     overwritten,
-                } => {
-                    let (slot, kind) = (
-                        last(slots(&walk, job, path)),
-                        &plan[holder].parts[part].kind,
-                    );
+                } => 'pointer: {
+                    let kind = &plan[holder].parts[part].kind;
+                    let Some(slot) = locate(&walk, job, path) else {
+                        break 'pointer (DANGLING, None);
+                    };
                     let is_within_kept = slots(&walk, job, path).any(|slot| walk.is_kept(slot));
                     walk.is_within_kept = is_within_kept;
                     let followed = route
@@ -230,16 +237,28 @@ pub unsafe fn is_at_hand(device: &Device, program: &Loop, job: *const ()) -> boo
     walk.finish().is_ok()
 }
 
-/// The addresses along a path, each of a pointer but the last.
+/// The addresses along a path, each of a pointer but the last. They end early where a slice lacks the item.
 fn slots(walk: &Walk, job: usize, path: &Path) -> impl Iterator<Item = usize> {
-    path.iter().scan(None, move |slot, &offset| {
-        *slot = Some(slot.map_or(job, |slot| walk.word(slot)) + offset as usize);
-        *slot
+    path.iter().scan(None, move |last, step| {
+        let mut start = last.map_or(job, |slot| walk.word(slot));
+        if let Some((pick, slot)) = step.pick.as_ref().zip(*last) {
+            let index =
+                (pick.number.as_ref()).map_or(0, |(path, size)| number(walk, job, path, *size));
+            let index = index.wrapping_add_signed(pick.shift as isize);
+            let length = walk.word(usize::wrapping_add_signed(slot, pick.length as isize));
+            start += (index < length).then(|| index * pick.size as usize)?;
+        }
+        *last = Some(start + step.offset as usize);
+        *last
     })
 }
 
-fn last(slots: impl Iterator<Item = usize>) -> usize {
-    slots.last().expect("a path has an offset")
+fn locate(walk: &Walk, job: usize, path: &Path) -> Option<usize> {
+    slots(walk, job, path).nth(path.len() - 1)
+}
+
+fn number(walk: &Walk, job: usize, path: &Path, size: u8) -> usize {
+    locate(walk, job, path).map_or(0, |slot| walk.number(slot, size) as usize)
 }
 
 /// The copy of a launch's captures in a device's own memory.
@@ -266,7 +285,7 @@ impl<'d> Transfer<'d> {
         // SAFETY: here and below, the addresses are those of the borrowed job.
         let snapshot = unsafe { Snapshot::take(&reach.atomics) };
         // SAFETY: see above.
-        let regions = unsafe { Regions::send(&device.pool, memory, reach, &snapshot) }?;
+        let mut regions = unsafe { Regions::send(&device.pool, memory, reach, &snapshot) }?;
         for &(argument, span) in &captures.pointers {
             let argument = &mut captures.arguments[argument];
             *argument = regions.translate(span, *argument as usize);
@@ -287,6 +306,7 @@ impl<'d> Transfer<'d> {
                 )
             }?;
             captures.arguments[argument] = lease.address;
+            regions.bytes_sent += size_of_val(&words[..]);
         }
         let copies = reach
             .slots
@@ -309,14 +329,9 @@ impl<'d> Transfer<'d> {
         self.regions.bytes_sent
     }
 
-    /// Why an address that a kernel has reported is left out.
-    pub fn reason<'p>(
-        &self,
-        plan: &'p Plan,
-        captures: &Captures,
-        address: u64,
-    ) -> Option<&'p Reason> {
-        omissions::reason(plan, &captures.reach, &self.regions, address)
+    /// What a kernel may report as left out.
+    pub fn omissions(&self, captures: &Captures) -> Omissions {
+        Omissions::of(&captures.reach, &self.regions)
     }
 
     /// Copies the outputs back, and gives the number of bytes moved. If it is unsupported, nothing has changed.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use outrigger_abi::captures::{ADDRESS_BITS, Omission, POISON, PartKind, Plan, Reason};
+use outrigger_abi::captures::{ADDRESS_BITS, Omission, POISON, PartKind, Plan, Reason, ReasonId};
 
 use super::reach::Reach;
 use super::regions::Regions;
@@ -42,38 +42,47 @@ pub fn table(reach: &Reach, regions: &Regions) -> Vec<u64> {
     )
 }
 
-/// `address` is the start of a range in that table, or near a poisoned pointer.
-pub fn reason<'p>(
-    plan: &'p Plan,
-    reach: &Reach,
-    regions: &Regions,
-    address: u64,
-) -> Option<&'p Reason> {
-    let mut omitted = reach.omitted.iter();
-    let why = if address >> ADDRESS_BITS == POISON {
-        let host = (address ^ POISON << ADDRESS_BITS) as usize;
-        let pointers = omitted.filter(|one| one.how == Omission::Pointer);
-        let nearest =
-            pointers.min_by_key(|one| (one.range.start > host, one.range.start.abs_diff(host)));
-        // The walk does not enter what the device keeps.
-        nearest.map(|one| one.why).or_else(|| {
-            plan.parts().find_map(|kind| match *kind {
-                PartKind::LeftOut {
-                    how: Omission::Pointer,
-                    why,
-                } => Some(why),
-                _ => None,
+/// The left-out parts of one launch, by what its kernel would report.
+#[derive(Default)]
+pub struct Omissions {
+    /// The host's address that each pointer had.
+    pointers: Vec<(usize, ReasonId)>,
+    /// The device's address of each range in the table.
+    ranges: Vec<(u64, ReasonId)>,
+}
+
+impl Omissions {
+    pub(super) fn of(reach: &Reach, regions: &Regions) -> Self {
+        let mut this = Omissions::default();
+        for one in &reach.omitted {
+            if one.how == Omission::Pointer {
+                this.pointers.push((one.range.start, one.why));
+            } else if let Some(own) = regions.range_of(&one.range) {
+                this.ranges.push((own.start as u64, one.why));
+            }
+        }
+        this
+    }
+
+    /// `address` is the start of a range in the table, or near a poisoned pointer.
+    pub fn reason<'p>(&self, plan: &'p Plan, address: u64) -> Option<&'p Reason> {
+        let why = if address >> ADDRESS_BITS == POISON {
+            let host = (address ^ POISON << ADDRESS_BITS) as usize;
+            let nearest =
+                (self.pointers.iter()).min_by_key(|one| (one.0 > host, one.0.abs_diff(host)));
+            // The walk does not enter what the device keeps.
+            nearest.map(|one| one.1).or_else(|| {
+                plan.parts().find_map(|kind| match *kind {
+                    PartKind::LeftOut {
+                        how: Omission::Pointer,
+                        why,
+                    } => Some(why),
+                    _ => None,
+                })
             })
-        })
-    } else {
-        let starts_there = |range| {
-            regions
-                .range_of(range)
-                .is_some_and(|own| own.start as u64 == address)
+        } else {
+            (self.ranges.iter()).find_map(|one| (one.0 == address).then_some(one.1))
         };
-        omitted
-            .find(|one| one.how != Omission::Pointer && starts_there(&one.range))
-            .map(|one| one.why)
-    };
-    Some(&plan.reasons[why?.index()])
+        Some(&plan.reasons[why?.index()])
+    }
 }

@@ -9,7 +9,7 @@ use super::atomics::Snapshot;
 use super::reach::{Reach, Role};
 use crate::Error;
 use crate::device::pool::{Lease, Pool};
-use crate::driver::{Bytes, DeviceMemory};
+use crate::driver::{Bytes, DeviceMemory, Download};
 
 /// Smaller inputs, and what outputs point at, travel together in one copy. Larger ones go straight from the user's memory.
 const SMALL: usize = 1 << 15;
@@ -83,27 +83,30 @@ impl<'d> Regions<'d> {
                 );
                 continue;
             }
-            let lease = pool.lease(memory, skew + bytes, region.align)?;
+            let lease = match region.role {
+                Role::Result => pool.lease(memory, skew + bytes, region.align),
+                _ => pool.lease_to_fill(memory, skew + bytes, region.align),
+            }?;
             region.device = lease.address + skew as u64;
-            this.leases.push(lease);
             if region.role != Role::Result {
                 // SAFETY: the caller vouches for the source, and the lease has room.
-                unsafe {
-                    memory.write(region.device, with_exposed_provenance(region.start), bytes)
-                }?;
+                unsafe { lease.fill(region.device, with_exposed_provenance(region.start), bytes) }?;
                 this.bytes_sent += bytes;
             }
+            this.leases.push(lease);
         }
         if staged_bytes != 0 {
-            let lease = pool.lease(memory, staged_bytes, staged_align)?;
+            // wgpu would wait to read the rest of a word.
+            let words = staged_bytes.next_multiple_of(4);
+            let lease = pool.lease_to_fill(memory, words, staged_align)?;
             this.regions
                 .iter_mut()
                 .filter(|region| region.staged)
                 .for_each(|region| region.device += lease.address);
             // SAFETY: as above.
-            let block = unsafe { this.stage(lease.address, staged_bytes, reach, snapshot) };
+            let block = unsafe { this.stage(lease.address, words, reach, snapshot) };
             // SAFETY: the lease has room for the block.
-            unsafe { memory.write(lease.address, block.as_ptr().cast(), staged_bytes) }?;
+            unsafe { lease.fill(lease.address, block.as_ptr().cast(), words) }?;
             this.bytes_sent += staged_bytes;
             this.leases.push(lease);
         }
@@ -299,20 +302,17 @@ impl<'d> Regions<'d> {
     ///
     /// They must be writable, and the kernel must have run to its end.
     pub unsafe fn fetch_outputs(&self) -> Result<usize, Error> {
-        self.regions[self.inputs..]
-            .iter()
-            .try_fold(0, |total, region| {
-                let bytes = region.end - region.start;
-                // SAFETY: the caller vouches for the target.
-                unsafe {
-                    self.memory.read(
-                        region.device,
-                        with_exposed_provenance_mut(region.start),
-                        bytes,
-                    )
-                }?;
-                Ok(total + bytes)
-            })
+        let outputs = self.regions[self.inputs..].iter().map(|region| Download {
+            from: region.device,
+            to: with_exposed_provenance_mut(region.start),
+            bytes: region.end - region.start,
+        });
+        let outputs = Vec::from_iter(outputs);
+        if !outputs.is_empty() {
+            // SAFETY: the caller vouches for the targets.
+            unsafe { self.memory.read_all(&outputs) }?;
+        }
+        Ok(outputs.iter().map(|output| output.bytes).sum())
     }
 
     /// The region that holds an address. An output may lie in a hole of an input.

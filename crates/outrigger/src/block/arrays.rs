@@ -11,7 +11,7 @@ use crate::{HasAtomic, on_device};
 
 /// An array in a block's shared memory. Index it with `[x, y]`, or use it as a slice of its rows, one after another.
 pub struct Shared<'b, T, const N: usize> {
-    pub(super) start: *mut T,
+    pub(crate) start: *mut T,
     pub(super) size: [usize; N],
     /// The memory, on the host.
     owner: ManuallyDrop<Vec<T>>,
@@ -144,7 +144,7 @@ impl<T, const N: usize> Shared<'_, T, N> {
 
     /// The element of the running thread, in a loop of this array's size.
     #[inline]
-    pub(super) fn own(&self, index: [usize; N]) -> *mut T {
+    pub(crate) fn own(&self, index: [usize; N]) -> *mut T {
         let position = flatten(index, self.size);
         match on_device() {
             true => {

@@ -159,6 +159,14 @@ pub(crate) struct Grid<const N: usize> {
     pub tile: [usize; N],
 }
 
+impl Grid<1> {
+    /// For a block that finds its own items.
+    pub const ONE: Self = Grid {
+        whole: [1],
+        tile: [1],
+    };
+}
+
 impl<const N: usize> Grid<N> {
     /// The number of tiles on each axis.
     pub fn blocks(&self) -> Result<[usize; N], Error> {

@@ -6,6 +6,7 @@ use std::panic::Location;
 use std::sync::LazyLock;
 
 use outrigger_abi::captures::Place;
+use outrigger_runtime::batch::Timing;
 use outrigger_runtime::choice::{self, Step, Work};
 use outrigger_runtime::{Launch, Manner, host, registry};
 
@@ -73,12 +74,17 @@ impl Route {
     #[inline(never)]
     #[track_caller]
     pub fn new(owner: usize) -> Self {
+        let in_batch = |inner| {
+            let installed =
+                INSTALLED.with_borrow(|device| device.as_ref().map(|device| device.timing));
+            Device::new(inner).timed(installed.unwrap_or(Timing::Finished))
+        };
         let pinned = match owner {
             Place::BORROWED => match INSTALLED.with_borrow(Option::clone) {
                 Some(device) => Some(Ok(device)),
                 None => NAMED.clone(),
             },
-            _ => Some(registry::numbered(owner).map(Device::new).ok_or_else(|| {
+            _ => Some(registry::numbered(owner).map(in_batch).ok_or_else(|| {
                 let message = "a chain has buffers of several devices; copy them to one with `to_vec` and `upload`";
                 Error::new(ErrorKind::WrongDevice, message)
             })),

@@ -9,7 +9,8 @@ use crate::{Buffer, Device, Error, Math, View};
 const TILE: usize = super::scan::tile::<u32>();
 
 impl<M: Math> Device<M> {
-    /// The items that `keep` accepts, in their order. It is called once for each.
+    /// The items that `keep` accepts, in their order. It is called once for each. On a GPU, the buffer may take
+    /// as much memory as all the items, though at most eight times what it needs.
     ///
     /// ```
     /// let even = outrigger::Device::open()?.filter(&[4, 7, 2, 9], |item| item % 2 == 0)?;
@@ -23,21 +24,34 @@ impl<M: Math> Device<M> {
         keep: impl Fn(&T) -> bool + Sync,
     ) -> Result<Buffer<T>, Error> {
         let items = items.into();
-        self.or_on_processor(items.place.device == Place::BORROWED, |dev| {
-            let copy = dev.copy_of(items)?;
-            let items = copy.as_ref().map_or(items, View::from);
-            // SAFETY: the loop writes each.
-            let mut verdicts = unsafe { dev.uninitialised(items.len()) }?;
-            dev.for_each(&mut verdicts, |i, verdict| *verdict = keep(&items[i]))?;
-            let kept = match dev.is_processor() {
-                true => dev.compact_in_pieces(items, &verdicts),
-                false => dev.compact(items, &verdicts),
-            }?;
-            match dev.inner.number() == self.inner.number() {
-                true => Ok(kept),
-                false => self.upload(&kept.to_vec()?),
-            }
+        // A batch must not skip the loops that fill the new buffer.
+        self.apart(|this| {
+            this.or_on_processor(items.place.device == Place::BORROWED, |dev| {
+                let copy = dev.copy_of(items)?;
+                let kept = dev.filter_view(copy.as_ref().map_or(items, View::from), &keep)?;
+                match dev.inner.number() == this.inner.number() {
+                    true => Ok(kept),
+                    false => this.upload(&kept.to_vec()?),
+                }
+            })
         })
+    }
+
+    fn filter_view<T: Copy + Send + Sync>(
+        &self,
+        items: View<T>,
+        keep: &(impl Fn(&T) -> bool + Sync),
+    ) -> Result<Buffer<T>, Error> {
+        if let Some(kept) = self.filter_chained(items, keep)? {
+            return Ok(kept);
+        }
+        // SAFETY: the loop writes each.
+        let mut verdicts = unsafe { self.uninitialised(items.len()) }?;
+        self.for_each(&mut verdicts, |i, verdict| *verdict = keep(&items[i]))?;
+        match self.is_processor() {
+            true => self.compact_in_pieces(items, &verdicts),
+            false => self.compact(items, &verdicts),
+        }
     }
 
     #[track_caller]
@@ -54,7 +68,7 @@ impl<M: Math> Device<M> {
             count[0] = block.reduce(0..TILE, 0, is_kept, u32::wrapping_add) as usize;
         })?;
         self.offsets(starts.view_mut(..))?;
-        starts.read_into(tiles, &mut total)?;
+        starts.read_at(self.site(), tiles, &mut total)?;
 
         // SAFETY: each kept item has its own rank below the total, and each rank has an item.
         unsafe {

@@ -1,9 +1,12 @@
-//! Device-wide primitives, written as loops over blocks. `processor` has their forms for the host's threads.
+//! Device-wide primitives, written as loops over blocks. `processor` has their forms for the host's threads, and
+//! `chained` those that take one pass on a card.
 
+mod chained;
 mod filter;
 mod processor;
 mod scan;
 mod sort;
+mod threads;
 
 use std::ops::Range;
 
@@ -29,7 +32,7 @@ impl<M: Math> Device<M> {
             };
             loops(dev, copy.view_mut(..))?;
             // SAFETY: only host memory has a copy, and the output borrows it exclusively.
-            copy.read_into(0, unsafe {
+            copy.read_at(dev.site(), 0, unsafe {
                 std::slice::from_raw_parts_mut(place.address.cast(), place.length)
             })
         })
@@ -52,6 +55,15 @@ impl<T> Scatter<T> {
 
     fn of(items: &mut [T]) -> Self {
         Scatter(Target::new(borrowed(items.as_mut_ptr(), items.len())))
+    }
+
+    /// The first item, for a block whose threads both read and write the items.
+    #[inline]
+    fn lend(&self) -> *mut T {
+        if crate::on_device() {
+            outrigger_abi::intrinsic::lend(self.0.place.address);
+        }
+        self.0.place.address.cast()
     }
 
     /// # Safety

@@ -17,7 +17,7 @@ impl<M: Math> Device<M> {
     /// Replaces each item by the combination of all items up to it.
     ///
     /// `combine` must be associative, but need not be commutative. The grouping depends only on the length, so floats
-    /// give the same bits on every device.
+    /// give the same bits on every device. Integers are grouped in whichever way is fastest.
     ///
     /// ```
     /// let mut items = [3, 1, 4, 1];
@@ -69,7 +69,9 @@ impl<M: Math> Device<M> {
         identity: Option<T>,
         combine: &(impl Fn(T, T) -> T + Sync),
     ) -> Result<(), Error> {
-        if self.scan_integers(items.view_mut(..), identity, combine)? {
+        if self.scan_integers(items.view_mut(..), identity, combine)?
+            || self.scan_chained(items.view_mut(..), identity, combine)?
+        {
             return Ok(());
         }
         let input = items.view(..);

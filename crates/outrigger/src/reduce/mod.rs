@@ -6,18 +6,21 @@
 mod owning;
 mod parts;
 mod sequential;
+mod sweep;
 
 use std::mem::{MaybeUninit, needs_drop};
 use std::ops::Range;
+use std::panic::Location;
 
 use outrigger_abi::captures::Place;
-use outrigger_runtime::{Launch, Memory, registry};
+use outrigger_runtime::{Launch, Memory, batch, registry};
 
 use self::parts::{
     FEWEST_GROUPS, FEWEST_SUBTREES, Groups, LARGEST_SHARED, Numbered, SUBTREE, Singles, Stretches,
     Subtrees, group,
 };
 pub(crate) use self::sequential::in_order;
+use self::sweep::Sweeps;
 use crate::job::{Job, Zero};
 use crate::loops::countable;
 use crate::producer::{Fresh, Indices, Integer, Map, Moved, Part, Producer, Target};
@@ -69,6 +72,15 @@ impl<M: Math> Device<M> {
         if const { needs_drop::<T>() } {
             return self.reduce_owning(leaves, first, combine);
         }
+        self.together(|dev| dev.reduce_slabs(leaves, first, combine))
+    }
+
+    fn reduce_slabs<T: Send>(
+        &self,
+        leaves: &impl Producer<Item = T>,
+        first: usize,
+        combine: &(impl Fn(T, T) -> T + Sync),
+    ) -> Result<T, Error> {
         // A long range is taken in slabs, each of them a subtree.
         let (length, slab) = (leaves.outline().length, MOST_GROUPS * group::<T>());
         let slabs = Level::<T>::on_host(length.div_ceil(slab))?;
@@ -122,8 +134,10 @@ impl<M: Math> Device<M> {
             return Ok((self.make_leaves(leaves, range, first)?, 1));
         }
         if const { size_of::<T>() > LARGEST_SHARED } || !self.is_processor() {
-            let job = Groups::job(Numbered::leaves(leaves, range, first), length, combine);
-            return Ok((self.reduce_groups(job)?, group::<T>()));
+            return Ok((
+                self.reduce_to_groups(leaves, range, first, combine)?,
+                group::<T>(),
+            ));
         }
         let level = Level::new(self, length.div_ceil(SUBTREE))?;
         let part = Subtrees {
@@ -141,6 +155,39 @@ impl<M: Math> Device<M> {
             level.put(whole, self.reduce_level(last, start, 1, combine)?)?;
         }
         Ok((level, SUBTREE))
+    }
+
+    /// A card takes most of a long range in sweeps.
+    #[track_caller]
+    fn reduce_to_groups<T: Send>(
+        &self,
+        leaves: &impl Producer<Item = T>,
+        range: Range<usize>,
+        first: usize,
+        combine: &(impl Fn(T, T) -> T + Sync),
+    ) -> Result<Level<T>, Error> {
+        let job = |range: Range<usize>| {
+            Groups::job(
+                Numbered::leaves(leaves, range.clone(), first),
+                range.len(),
+                combine,
+            )
+        };
+        let sweeps = range.len() / sweep::leaves::<T>();
+        if const { sweep::suits::<T>() } && self.is_card() && sweeps >= self.limits().processors {
+            let end = range.start + sweeps * sweep::leaves::<T>();
+            let (head, mut tail) = (job(range.start..end), job(end..range.end));
+            if !self.needs_host_results(&tail) {
+                let level = Level::new(self, head.size[0] + tail.size[0])?;
+                let (results, mut part) = (Target::new(level.place()), Sweeps(head.part));
+                part.0.results = Fresh(results.narrow(0..head.size[0]));
+                tail.part.results = Fresh(results.narrow(head.size[0]..level.length));
+                // SAFETY: each space has one index for each of its results, or for each sweep of them.
+                unsafe { self.run_part(part, [sweeps]).and_then(|()| self.run(&tail)) }?;
+                return Ok(level);
+            }
+        }
+        self.reduce_groups(job(range))
     }
 
     #[track_caller]
@@ -187,7 +234,7 @@ impl<M: Math> Device<M> {
             };
             stride = stride.saturating_mul(group::<T>());
         }
-        level.take_first()
+        level.take_first(self.site())
     }
 
     #[track_caller]
@@ -270,16 +317,22 @@ impl<T> Level<T> {
         );
         // SAFETY: the index is in range, and no loop is running on this level.
         unsafe {
-            self.memory
-                .write(target, value.as_ptr().cast(), size_of::<T>())
+            self.memory.write(
+                Location::caller(),
+                target,
+                value.as_ptr().cast(),
+                size_of::<T>(),
+            )
         }
     }
 
-    fn take_first(self) -> Result<T, Error> {
+    fn take_first(self, site: &Location) -> Result<T, Error> {
         let mut value = MaybeUninit::<T>::uninit();
         // SAFETY: a level that is passed on has all its values, and this consumes it.
         unsafe {
-            self.memory.read(
+            batch::read(
+                &self.memory,
+                site,
                 self.memory.address(),
                 value.as_mut_ptr().cast(),
                 size_of::<T>(),

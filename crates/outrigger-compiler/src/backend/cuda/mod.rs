@@ -70,6 +70,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         module.run_passes_on(entry, "loop-simplify,loop-mssa(licm)")?;
         loops::shape(&module, entry, direct);
     }
+    GPU.gate_entries(&module, kernel);
     library::define_primitives(&module, PRIMITIVES)?;
     if portable.fast_math {
         // As `nvcc --use_fast_math` does. The approximate instructions would need three more for subnormal numbers.

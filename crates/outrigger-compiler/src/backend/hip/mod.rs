@@ -36,6 +36,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
     let module = portable.module.clone();
     first_refusal(super::variant(&module, 0), portable.workspace, judge)?;
     let symbols = GPU.make_kernels(&module, portable)?;
+    GPU.gate_entries(&module, portable.kernel);
     for call in Marker::Barrier.calls(&module) {
         let barrier = edit::declare(&module, "outrigger_gpu_barrier", call.called_type(), &[]);
         call.replace(Builder::before(call).call(barrier, &[]));

@@ -38,6 +38,8 @@ macro_rules! api {
             pub vendor: Vendor,
             /// What the driver can add to the status of the call that has just failed.
             pub explain: fn() -> Vec<String>,
+            /// Only copies that overlap with kernels need it.
+            pub cuStreamWaitEvent: Option<unsafe extern "C" fn(Handle, Handle, c_uint) -> Status>,
             $(pub $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
         }
 
@@ -50,6 +52,8 @@ macro_rules! api {
                 Ok(Api {
                     vendor,
                     explain,
+                    // SAFETY: as below.
+                    cuStreamWaitEvent: symbol("cuStreamWaitEvent").map(|address| unsafe { std::mem::transmute_copy(&address) }),
                     // SAFETY: the caller vouches for the symbol, and the signature is that of `cuda.h`.
                     $($name: unsafe {
                         std::mem::transmute::<*const c_void, unsafe extern "C" fn($($parameter),*) -> Status>(find(stringify!($name))?)

@@ -2,14 +2,13 @@
 
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::{from_ref, null_mut};
-use std::sync::Mutex;
 
 use super::api::{Api, Attribute, Handle, Vendor, call};
 use super::chip::Chip;
 use super::geometry::Geometry;
-use super::staging::{Staging, WORTH_STAGING};
+use super::memory::{Copies, Progress};
 use crate::driver::DeviceMemory;
-use crate::{Error, ErrorKind, lock};
+use crate::{Error, ErrorKind};
 
 /// A card's primary context, which other libraries in the process share. It stays open until the process ends.
 pub struct Context {
@@ -19,8 +18,8 @@ pub struct Context {
     context: Handle,
     /// All of our work is ordered on this stream.
     pub stream: Handle,
-    /// Made by the first large copy.
-    staging: Mutex<Option<Staging>>,
+    pub(super) progress: Progress,
+    pub(super) copies: Copies,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -40,19 +39,34 @@ impl Drop for Current {
 
 impl Context {
     pub fn open(api: &'static Api, device: c_int) -> Result<Self, Error> {
-        const NON_BLOCKING: u32 = 1;
         let mut this = Context {
             api,
             device,
             chip: api.chip(device)?,
             context: null_mut(),
             stream: null_mut(),
-            staging: Mutex::default(),
+            progress: Progress::default(),
+            copies: Copies::on(null_mut()),
         };
         call!(api, cuDevicePrimaryCtxRetain(&mut this.context, device))?;
         let _current = this.enter()?;
-        call!(api, cuStreamCreate(&mut this.stream, NON_BLOCKING))?;
+        this.stream = this.new_stream()?;
+        this.copies = Copies::on(this.stream);
         Ok(this)
+    }
+
+    pub(super) fn new_stream(&self) -> Result<Handle, Error> {
+        const NON_BLOCKING: u32 = 1;
+        let mut stream = null_mut();
+        call!(self.api, cuStreamCreate(&mut stream, NON_BLOCKING))?;
+        Ok(stream)
+    }
+
+    pub(super) fn new_event(&self) -> Result<Handle, Error> {
+        const DISABLE_TIMING: u32 = 2;
+        let mut event = null_mut();
+        call!(self.api, cuEventCreate(&mut event, DISABLE_TIMING))?;
+        Ok(event)
     }
 
     pub fn enter(&self) -> Result<Current, Error> {
@@ -99,11 +113,13 @@ impl Context {
                 arguments.as_mut_ptr(),
                 null_mut()
             )
-        )
+        )?;
+        self.progress.add_kernel();
+        Ok(())
     }
 
     pub fn synchronise(&self) -> Result<(), Error> {
-        call!(self.api, cuStreamSynchronize(self.stream))
+        (self.progress).catch_up(|| call!(self.api, cuStreamSynchronize(self.stream)))
     }
 
     /// Zeroed host memory that kernels can reach, with its device address. It is never freed.
@@ -215,13 +231,6 @@ impl Context {
         Ok(())
     }
 
-    fn staged(&self, copy: impl FnOnce(&mut Staging) -> Result<(), Error>) -> Result<(), Error> {
-        match &mut *lock(&self.staging) {
-            Some(staging) => copy(staging),
-            none => copy(none.insert(Staging::new(self)?)),
-        }
-    }
-
     /// The bytes of the card's memory.
     pub fn total_memory(&self) -> Result<usize, Error> {
         let mut bytes = 0;
@@ -239,49 +248,5 @@ impl Context {
         } else {
             Ok(())
         }
-    }
-}
-
-impl DeviceMemory for Context {
-    fn alignment(&self) -> usize {
-        256
-    }
-
-    fn allocate(&self, bytes: usize) -> Result<u64, Error> {
-        let (_current, mut address) = (self.enter()?, 0);
-        call!(self.api, cuMemAlloc_v2(&mut address, bytes)).map_err(|error| {
-            Error::new(
-                error.kind(),
-                format!("cannot allocate {bytes} bytes on the device: {error}"),
-            )
-        })?;
-        Ok(address)
-    }
-
-    fn free(&self, address: u64) {
-        // It fails only in a context that a fault has ruined, whose memory is lost anyway.
-        let _ = self
-            .enter()
-            .and_then(|_current| call!(self.api, cuMemFree_v2(address)));
-    }
-
-    unsafe fn write(&self, to: u64, from: *const u8, bytes: usize) -> Result<(), Error> {
-        let _current = self.enter()?;
-        if bytes >= WORTH_STAGING {
-            // SAFETY: the caller vouches for the source.
-            return self.staged(|staging| unsafe { staging.write(self, to, from, bytes) });
-        }
-        call!(self.api, cuMemcpyHtoDAsync_v2(to, from, bytes, self.stream))?;
-        self.synchronise()
-    }
-
-    unsafe fn read(&self, from: u64, to: *mut u8, bytes: usize) -> Result<(), Error> {
-        let _current = self.enter()?;
-        if bytes >= WORTH_STAGING {
-            // SAFETY: the caller vouches for the target.
-            return self.staged(|staging| unsafe { staging.read(self, from, to, bytes) });
-        }
-        call!(self.api, cuMemcpyDtoHAsync_v2(to, from, bytes, self.stream))?;
-        self.synchronise()
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use outrigger_abi::blocks::MOST_THREADS;
 use outrigger_abi::direct::Direct;
 use outrigger_abi::kernel::{STACK_ROOM, Tile};
+use outrigger_abi::manifest::Kernel;
 
 use super::api::{Api, Attribute, Handle, call};
 use super::chip::Chip;
@@ -15,7 +16,7 @@ use super::context::Context;
 use super::geometry::{Card, Geometry};
 use super::record::SharedRecord;
 use super::services::Services;
-use crate::driver::{DeviceMemory, Dispatch, Driver};
+use crate::driver::{DeviceMemory, Dispatch, Driver, Queue, Status};
 use crate::{Error, ErrorKind, lock, program, size};
 
 /// The stack of a thread whose kernel recurses or calls through pointers, unless `OUTRIGGER_STACK` gives another.
@@ -157,6 +158,37 @@ impl Cuda {
         })
     }
 
+    fn entries<'s>(
+        &self,
+        loaded: &'s mut HashMap<&'static str, Entries>,
+        services: &mut Services,
+        dispatch: &Dispatch,
+    ) -> Result<&'s Entries, Error> {
+        Ok(match loaded.entry(&dispatch.kernel.name) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(self.load(dispatch, services)?),
+        })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Driver::run`].
+    unsafe fn start(
+        &self,
+        entries: &Entries,
+        dispatch: &Dispatch,
+        record: u64,
+    ) -> Result<(), Error> {
+        let start = |handle, tile: Tile, geometry| {
+            let bounds =
+                (0..dispatch.kernel.axes).flat_map(|axis| [&tile.start[axis], &tile.end[axis]]);
+            let words = dispatch.arguments.iter().chain([&record]).chain(bounds);
+            // SAFETY: the caller vouches for the arguments, and the rest are as `outrigger_abi::kernel` says.
+            unsafe { (self.context).launch(handle, &geometry, dispatch.shared_bytes, words) }
+        };
+        (dispatch.tiles.iter()).try_for_each(|&piece| self.launch(entries, dispatch, piece, &start))
+    }
+
     /// Starts the launches that run one tile.
     fn launch(
         &self,
@@ -209,34 +241,21 @@ impl Driver for Cuda {
         Some(&self.context)
     }
 
+    fn queue(&self) -> Option<&dyn Queue> {
+        Some(self)
+    }
+
     unsafe fn run(&self, dispatch: &Dispatch) -> Result<(), Error> {
         let (context, state) = (&self.context, &mut *lock(&self.state));
         let _current = context.enter()?;
-        let entries = match state.loaded.entry(&dispatch.kernel.name) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(self.load(dispatch, &mut state.services)?),
-        };
-
-        let (entries, record) = (&*entries, &state.record);
+        let entries = self.entries(&mut state.loaded, &mut state.services, dispatch)?;
+        let record = &state.record;
         if record.on_host.is_set() {
             record.clear(context)?;
         }
-        let start = |handle, tile: Tile, geometry| {
-            let bounds =
-                (0..dispatch.kernel.axes).flat_map(|axis| [&tile.start[axis], &tile.end[axis]]);
-            let words = dispatch
-                .arguments
-                .iter()
-                .chain([&record.address])
-                .chain(bounds);
-            // SAFETY: the caller vouches for the arguments, and the rest are as `outrigger_abi::kernel` says.
-            unsafe { context.launch(handle, &geometry, dispatch.shared_bytes, words) }
-        };
         let run = || {
-            let launched = dispatch
-                .tiles
-                .iter()
-                .try_for_each(|&piece| self.launch(entries, dispatch, piece, &start));
+            // SAFETY: the caller vouches for the arguments.
+            let launched = unsafe { self.start(entries, dispatch, record.address) };
             // Earlier tiles are still running if a later one could not be launched.
             launched
                 .and(record.request(context))
@@ -247,5 +266,19 @@ impl Driver for Cuda {
             .provide(context, dispatch, record.on_host, run)?;
         dispatch.record.copy_from(record.on_host);
         Ok(())
+    }
+}
+
+impl Queue for Cuda {
+    unsafe fn submit(&self, dispatch: &Dispatch, status: Option<u64>) -> Result<(), Error> {
+        let (_current, state) = (self.context.enter()?, &mut *lock(&self.state));
+        let entries = self.entries(&mut state.loaded, &mut state.services, dispatch)?;
+        state.services.prepare(&self.context, dispatch.kernel)?;
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.start(entries, dispatch, status.unwrap_or(state.record.address)) }
+    }
+
+    fn diagnose(&self, kernel: &Kernel, status: &Status) -> Result<(), Error> {
+        (lock(&self.state).services).diagnose(&self.context, kernel, &status.record)
     }
 }

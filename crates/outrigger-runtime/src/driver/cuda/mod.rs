@@ -7,6 +7,7 @@ mod geometry;
 mod hip;
 mod kernels;
 mod loaded;
+mod memory;
 mod programs;
 mod record;
 mod services;

@@ -35,9 +35,9 @@ impl Services {
                 None => {
                     let default = (context.total_memory()? / 16).min(512 << 20);
                     let bytes = size::from_environment(HEAP_VARIABLE)?.unwrap_or(default);
-                    *self
-                        .heap
-                        .insert(Heap::allocate(context, bytes, HEAP_VARIABLE)?)
+                    let heap = Heap::allocate(context, bytes, HEAP_VARIABLE)?;
+                    heap.clear(context)?;
+                    *self.heap.insert(heap)
                 }
             };
             context.set_variable(module, heap::HEAP, &heap.0)?;
@@ -69,7 +69,7 @@ impl Services {
     ) -> Result<(), Error> {
         let (kernel, aftermath) = (dispatch.kernel, dispatch.aftermath);
         let heap = self.heap.filter(|_| kernel.allocates);
-        heap.map(|heap| heap.clear(context)).transpose()?;
+        self.prepare(context, kernel)?;
         match self.ports.filter(|_| kernel.prints) {
             Some(ports) => print_during(ports, &aftermath.has_printed, || {
                 context.enter().and_then(|_current| run())
@@ -79,6 +79,24 @@ impl Services {
         if let Some(heap) = heap.filter(|_| aftermath.wants_heap && !record.is_set()) {
             *lock(&aftermath.heap) = Some(heap.contents(context)?);
         }
+        self.diagnose(context, kernel, record)
+    }
+
+    /// Empties the heap for a launch.
+    pub fn prepare(&self, context: &Context, kernel: &Kernel) -> Result<(), Error> {
+        // A refusal stays on record, since a batch asks for it only after its later launches.
+        let heap = self.heap.filter(|_| kernel.allocates);
+        heap.map_or(Ok(()), |heap| heap.clear_from(context, size_of::<u64>()))
+    }
+
+    /// Fails if the heap is the cause of a fault.
+    pub fn diagnose(
+        &self,
+        context: &Context,
+        kernel: &Kernel,
+        record: &Record,
+    ) -> Result<(), Error> {
+        let heap = self.heap.filter(|_| kernel.allocates);
         let out_of_memory = record.is_set()
             && kernel.faults.describe(record).0 == outrigger_abi::fault::ALLOCATION_FAILED;
         let exhausted = heap
@@ -114,9 +132,13 @@ impl Heap {
     }
 
     pub fn clear(&self, context: &Context) -> Result<(), Error> {
-        let zeros = vec![0; size_of::<Books>()];
+        self.clear_from(context, 0)
+    }
+
+    fn clear_from(&self, context: &Context, offset: usize) -> Result<(), Error> {
+        let zeros = vec![0; size_of::<Books>() - offset];
         // SAFETY: there are that many zeros.
-        unsafe { context.write(self.0.start, zeros.as_ptr(), zeros.len()) }
+        unsafe { context.write(self.0.start + offset as u64, zeros.as_ptr(), zeros.len()) }
     }
 
     /// The size of a request that it has refused, and how many bytes it has cut into blocks.

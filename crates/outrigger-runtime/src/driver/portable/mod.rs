@@ -17,13 +17,13 @@ pub mod wgpu;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use outrigger_abi::manifest::Target;
+use outrigger_abi::manifest::{self, Target};
 use outrigger_ir::Kernel;
 use outrigger_shader::Group;
 
 use self::memory::Allocations;
 use self::pipelines::Pipelines;
-use super::{DeviceMemory, Dispatch, Driver};
+use super::{DeviceMemory, Dispatch, Driver, Queue, Status};
 use crate::driver::{Adapter, Rank};
 use crate::{Error, Limits, lock};
 
@@ -91,6 +91,11 @@ trait Api: Send + 'static {
         groups: [u32; 3],
     ) -> Result<(), Error>;
 
+    /// Sees to it that the work so far starts.
+    fn flush(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
     fn finish(&mut self) -> Result<(), Error>;
 }
 
@@ -136,6 +141,21 @@ impl<A: Api> Driver for Portable<A> {
     unsafe fn run(&self, dispatch: &Dispatch) -> Result<(), Error> {
         // SAFETY: the caller vouches for the arguments.
         unsafe { lock(&self.0).run(dispatch) }
+    }
+
+    fn queue(&self) -> Option<&dyn Queue> {
+        Some(self)
+    }
+}
+
+impl<A: Api> Queue for Portable<A> {
+    unsafe fn submit(&self, dispatch: &Dispatch, status: Option<u64>) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { lock(&self.0).submit(dispatch, status) }
+    }
+
+    fn diagnose(&self, _: &manifest::Kernel, status: &Status) -> Result<(), Error> {
+        run::diagnose(status)
     }
 }
 

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::mem::offset_of;
 
+use outrigger_abi::fault::{QUEUE_STEP, SKIPPED};
 use outrigger_ir::{self as ir, Argument, Half, Kernel, Layout, Memory, Type};
 use outrigger_shader::Group;
 
 use super::memory::Allocation;
-use super::run::CUT_SHORT;
 use super::{Api, Capacity};
-use crate::driver::Dispatch;
+use crate::driver::{Dispatch, Status};
 use crate::{Error, ErrorKind, program};
 
 pub struct Pipelines<A: Api> {
@@ -19,7 +20,10 @@ pub struct Pipelines<A: Api> {
 
 /// A loop on a device.
 pub struct Loaded<A: Api> {
+    /// The loop's own, and then those that are gated.
     pub variants: Vec<Variant>,
+    /// For each of its own, where that is with a gate.
+    gated: HashMap<usize, usize>,
     pub constants: Option<Allocation<A::Buffer>>,
     pub compiled: HashMap<(usize, Layout, Group), Compiled<A>>,
 }
@@ -64,24 +68,53 @@ impl<A: Api> Pipelines<A> {
         let prepare = |mut kernel: Kernel| {
             if capacity.is_llvmpipe {
                 let record = dispatch.arguments.len() as u32;
-                outrigger_ir::llvmpipe::protect(&mut kernel, record, CUT_SHORT as u64);
+                outrigger_ir::llvmpipe::protect(
+                    &mut kernel,
+                    record,
+                    offset_of!(Status, cut_short) as u64,
+                );
             }
-            let usage = kernel.usage();
-            Variant {
-                usage: (0..kernel.regions.len() as u32)
-                    .map(|index| usage.get(&Memory::Region(index)).copied())
-                    .collect(),
-                kernel,
-            }
+            Variant::new(kernel)
         };
         let constants = (!module.constants.is_empty())
             .then(|| Allocation::holding(api, &module.constants))
             .transpose()?;
         Ok(entry.insert(Loaded {
             variants: module.kernels.into_iter().map(prepare).collect(),
+            gated: HashMap::new(),
             constants,
             compiled: HashMap::new(),
         }))
+    }
+}
+
+impl<A: Api> Loaded<A> {
+    /// The variant that runs only if the launch before it in a batch has not failed.
+    pub fn gated(&mut self, variant: usize, dispatch: &Dispatch) -> usize {
+        *self.gated.entry(variant).or_insert_with(|| {
+            let before = [0, offset_of!(Status, stray), offset_of!(Status, cut_short)]
+                .map(|offset| offset as i32 - QUEUE_STEP as i32);
+            let mut kernel = self.variants[variant].kernel.clone();
+            ir::gate(
+                &mut kernel,
+                dispatch.arguments.len() as u32,
+                &before,
+                SKIPPED,
+            );
+            self.variants.push(Variant::new(kernel));
+            self.variants.len() - 1
+        })
+    }
+}
+
+impl Variant {
+    fn new(kernel: Kernel) -> Self {
+        let usage = kernel.usage();
+        let regions = (0..kernel.regions.len() as u32).map(Memory::Region);
+        Variant {
+            usage: regions.map(|region| usage.get(&region).copied()).collect(),
+            kernel,
+        }
     }
 }
 

@@ -3,34 +3,25 @@
 use std::collections::hash_map::Entry;
 use std::mem::MaybeUninit;
 
-use outrigger_abi::fault::{Record, STRAY_ADDRESS};
+use outrigger_abi::fault::QUEUED;
 use outrigger_ir::{Ability, Argument, Kernel, address};
 
 use super::groups::{self, Grid};
 use super::pipelines::Compiled;
 use super::reach::Reach;
 use super::{Api, State};
-use crate::driver::Dispatch;
+use crate::driver::{Dispatch, Status};
 use crate::{Error, ErrorKind, Limits};
-
-/// The offset of [`Status::cut_short`].
-pub const CUT_SHORT: usize = std::mem::offset_of!(Status, cut_short);
 
 /// A launch looks for a fault after this many dispatches.
 const DISPATCHES_PER_LOOK: usize = 16;
 
-/// What a kernel tells the driver.
-#[derive(Default)]
-#[repr(C)]
-struct Status {
-    record: Record,
-    /// Not 0 if the kernel has met an address that is not the device's.
-    stray: u64,
-    /// Not 0 if the driver has ended a loop early.
-    cut_short: u64,
+/// Whether a launch looks at its status between its dispatches, and so waits for them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pace {
+    Watched,
+    Queued,
 }
-
-const _: () = assert!(std::mem::offset_of!(Status, stray) == STRAY_ADDRESS);
 
 impl<A: Api> State<A> {
     /// # Safety
@@ -42,7 +33,7 @@ impl<A: Api> State<A> {
             None => self.new_record()?,
         };
         // SAFETY: the caller vouches for the arguments.
-        let result = unsafe { self.run_tiles(dispatch, record) };
+        let result = unsafe { self.run_tiles(dispatch, record, Pace::Watched) };
         if result.as_ref().is_ok_and(|status| !status.is_set()) {
             self.record = Some(record);
         } else {
@@ -50,18 +41,24 @@ impl<A: Api> State<A> {
         }
         let finished = self.api.finish();
         let (status, ()) = (result?, finished?);
-        if status.stray != 0 {
-            return Err(refuse(
-                "it follows an address that is not the device's, as when a captured type keeps a pointer in an integer; capture the contents as a slice, or run it on `cpu`",
-            ));
-        }
-        if status.cut_short != 0 {
-            return Err(refuse(
-                "its driver, llvmpipe, ends a thread's loops after 65,535 rounds in all; give each item less work, or run it on `cpu`",
-            ));
-        }
+        diagnose(&status)?;
         dispatch.record.copy_from(&status.record);
         Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Queue::submit`](crate::driver::Queue::submit).
+    pub unsafe fn submit(&mut self, dispatch: &Dispatch, status: Option<u64>) -> Result<(), Error> {
+        let record = match status.or(self.record) {
+            Some(record) => record,
+            None => self
+                .new_record()
+                .map(|record| *self.record.insert(record))?,
+        };
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.run_tiles(dispatch, record, Pace::Queued) }?;
+        self.api.flush()
     }
 
     fn new_record(&mut self) -> Result<u64, Error> {
@@ -81,17 +78,26 @@ impl<A: Api> State<A> {
         Ok(address)
     }
 
-    unsafe fn run_tiles(&mut self, dispatch: &Dispatch, record: u64) -> Result<Status, Error> {
+    unsafe fn run_tiles(
+        &mut self,
+        dispatch: &Dispatch,
+        record: u64,
+        pace: Pace,
+    ) -> Result<Status, Error> {
         for &(tile, variant) in dispatch.tiles {
             let loaded = self
                 .pipelines
                 .load(&mut self.api, &self.capacity, dispatch)?;
+            let variant = match record & QUEUED {
+                0 => variant,
+                _ => loaded.gated(variant, dispatch),
+            };
             let kernel = &loaded.variants[variant].kernel;
             check_abilities(kernel, &self.limits)?;
             let grids = groups::cover(kernel, dispatch, tile, &self.capacity, &self.limits);
             for grid in grids.map_err(|why| refuse(&why))? {
                 // SAFETY: the caller vouches for the arguments.
-                let status = unsafe { self.run_grid(dispatch, grid, variant, record) }?;
+                let status = unsafe { self.run_grid(dispatch, grid, variant, record, pace) }?;
                 if status.is_set() {
                     return Ok(status);
                 }
@@ -106,6 +112,7 @@ impl<A: Api> State<A> {
         grid: Grid,
         index: usize,
         record: u64,
+        pace: Pace,
     ) -> Result<Status, Error> {
         let (api, capacity) = (&mut self.api, &self.capacity);
         let loaded = self.pipelines.load(api, capacity, dispatch)?;
@@ -153,6 +160,9 @@ impl<A: Api> State<A> {
                 // SAFETY: the caller vouches for the arguments, and the views show all that they point at.
                 unsafe { api.dispatch(&compiled.pipeline, &views, &block, groups) }?;
             }
+            if pace == Pace::Queued {
+                continue;
+            }
             if let Some(buffer) = reach.buffer(record_number) {
                 status = Status::read(api, buffer)?;
             } else if pieces.peek().is_some() {
@@ -165,10 +175,6 @@ impl<A: Api> State<A> {
 }
 
 impl Status {
-    fn is_set(&self) -> bool {
-        self.record.is_set() || self.stray != 0 || self.cut_short != 0
-    }
-
     fn read<A: Api>(api: &mut A, buffer: &A::Buffer) -> Result<Self, Error> {
         let mut status = MaybeUninit::<Status>::zeroed();
         // SAFETY: it has room, and any bytes are valid for its integers.
@@ -177,6 +183,21 @@ impl Status {
             Ok(status.assume_init())
         }
     }
+}
+
+/// Fails if a kernel has gone wrong in a way that its record cannot tell.
+pub fn diagnose(status: &Status) -> Result<(), Error> {
+    if status.stray != 0 {
+        return Err(refuse(
+            "it follows an address that is not the device's, as when a captured type keeps a pointer in an integer; capture the contents as a slice, or run it on `cpu`",
+        ));
+    }
+    if status.cut_short != 0 {
+        return Err(refuse(
+            "its driver, llvmpipe, ends a thread's loops after 65,535 rounds in all; give each item less work, or run it on `cpu`",
+        ));
+    }
+    Ok(())
 }
 
 fn check_abilities(kernel: &Kernel, limits: &Limits) -> Result<(), Error> {

@@ -43,7 +43,7 @@ impl<M: Math> Device<M> {
             })?;
             (from, to, width) = (to, from, SHARE.max(2 * width));
         }
-        Ok((verdict.to_vec()? == [0]).then_some(from))
+        Ok((verdict.to_vec_at(self.site())? == [0]).then_some(from))
     }
 }
 

@@ -7,6 +7,7 @@ mod radix;
 use std::cmp::Ordering;
 use std::mem::MaybeUninit;
 
+use outrigger_abi::Form;
 use outrigger_abi::captures::Place;
 use outrigger_runtime::Launch;
 use rayon::prelude::*;
@@ -15,32 +16,42 @@ pub use self::keys::{IntegerKey, SortKey};
 use super::Scatter;
 use crate::job::{Job, Zero};
 use crate::loops::mapped;
-use crate::producer::{Elements, Positions, Producer, reserve};
+use crate::producer::{Cursor, Elements, Fresh, Part, Positions, Producer, Target, reserve};
 use crate::{Buffer, Device, Error, ErrorKind, Math, Output, View, ViewMut};
 
 /// The unsigned type that holds a key's bits.
 pub trait Bits: Copy + Send + Sync + Into<u64> {
+    const WIDTH: u32 = 8 * size_of::<Self>() as u32;
+
     fn of(bits: u64) -> Self;
+
+    /// Its lowest 32 bits after a shift to the right.
+    fn shifted(self, by: u32) -> u32;
 }
 
-impl Bits for u32 {
-    #[inline]
-    fn of(bits: u64) -> u32 {
-        bits as u32
-    }
+macro_rules! bits {
+    ($($ty:ty),*) => {$(
+        #[allow(clippy::unnecessary_cast)]
+        impl Bits for $ty {
+            #[inline]
+            fn of(bits: u64) -> Self {
+                bits as Self
+            }
+
+            #[inline]
+            fn shifted(self, by: u32) -> u32 {
+                self.wrapping_shr(by) as u32
+            }
+        }
+    )*};
 }
 
-impl Bits for u64 {
-    #[inline]
-    fn of(bits: u64) -> u64 {
-        bits
-    }
-}
+bits!(u32, u64);
 
 impl<M: Math> Device<M> {
     /// Sorts items by a key, and keeps the order of those with equal keys. `key` is called once for each.
     ///
-    /// On a GPU, keys of up to 64 bits take one pass for each four bits in which they differ. Longer ones are compared, in
+    /// On a GPU, keys of up to 64 bits take one pass for each byte in which they differ. Longer ones are compared, in
     /// one pass for each doubling of the length. It needs memory for two copies of the keys and one of the items.
     ///
     /// ```
@@ -56,20 +67,31 @@ impl<M: Math> Device<M> {
         key: impl Fn(&T) -> K + Sync,
     ) -> Result<(), Error> {
         let key = &key;
+        let bits = move |item: &T| key(item).bits();
         if const { K::BITS <= 32 } {
             self.in_place(items, |dev, items| {
-                let mut keys =
-                    dev.bits_of::<u32, T>(items.view(..), move |item| key(item).bits())?;
-                dev.sort_pairs(keys.view_mut(..), items)
+                dev.sort_buffer::<u32, T>(items, K::BITS, bits)
             })
         } else if const { K::BITS <= 64 } {
             self.in_place(items, |dev, items| {
-                let mut keys =
-                    dev.bits_of::<u64, T>(items.view(..), move |item| key(item).bits())?;
-                dev.sort_pairs(keys.view_mut(..), items)
+                dev.sort_buffer::<u64, T>(items, K::BITS, bits)
             })
         } else {
             self.sort_by_compared_keys(items.into_view(), key, K::order)
+        }
+    }
+
+    /// Sorts items that the device can use in place.
+    #[track_caller]
+    fn sort_buffer<B: Bits, T: Copy + Send + Sync>(
+        &self,
+        items: ViewMut<T>,
+        width: u32,
+        bits: impl Fn(&T) -> u64 + Sync,
+    ) -> Result<(), Error> {
+        match self.is_processor() {
+            true => self.sort_on_processor::<B, T>(items, bits),
+            false => self.sort_by_digits::<B, T, T>(View::of(items.place), (width, bits), items),
         }
     }
 
@@ -124,12 +146,13 @@ impl<M: Math> Device<M> {
     ) -> Result<(), Error> {
         self.or_on_processor(items.place.device == Place::BORROWED, |dev| {
             let items = ViewMut::<T>::of(items.place);
-            let mut keys = dev.bits_of::<B, T>(items.view(..), &bits)?;
             if dev.is_processor() {
-                let differing = dev.differing_bits(keys.view(..))?;
-                return dev.sort_in_buckets(keys.view_mut(..), items, differing);
+                return dev.sort_on_processor::<B, T>(items, &bits);
             }
-            dev.arrange(items, &dev.order_by_bits(keys)?)
+            // Items that may hold pointers stay where they are until their order is known.
+            let mut order = dev.positions(items.len())?;
+            dev.sort_by_digits::<B, T, u32>(items.view(..), (B::WIDTH, &bits), order.view_mut(..))?;
+            dev.arrange(items, &order)
         })
     }
 
@@ -150,25 +173,44 @@ impl<M: Math> Device<M> {
     }
 
     #[track_caller]
-    fn bits_of<B: Bits, T: Send>(
+    fn sort_on_processor<B: Bits, T: Send>(
         &self,
-        items: View<T>,
+        items: ViewMut<T>,
         bits: impl Fn(&T) -> u64 + Sync,
-    ) -> Result<Buffer<B>, Error> {
+    ) -> Result<(), Error> {
+        struct Keys<'a, B, T, F>(Fresh<B>, Unshared<'a, T>, F);
+        impl<B: Bits, T: Send, F: Fn(&T) -> u64 + Sync> Part for Keys<'_, B, T, F> {
+            type Item = ();
+            const FORM: Form = Form::Processor;
+
+            #[inline]
+            unsafe fn get(&self, index: usize, cursor: &impl Cursor) {
+                // SAFETY: the caller vouches for the index.
+                unsafe { (self.0.0.own(index, cursor)).write(B::of(self.2(self.1.0.item(index)))) }
+            }
+        }
         // SAFETY: the loop writes each.
-        let mut keys = unsafe { self.uninitialised(items.len()) }?;
-        let items = Unshared(items);
-        self.for_each(&mut keys, move |i, own| *own = B::of(bits(items.get(i))))?;
-        Ok(keys)
+        let mut keys = unsafe { self.uninitialised::<B>(items.len()) }?;
+        let target = Fresh::<B>(Target::new(keys.view(..).place));
+        // SAFETY: there is a key for each item.
+        unsafe { self.run_part(Keys(target, Unshared(items.view(..)), bits), [keys.len()]) }?;
+        let differing = self.differing_bits(keys.view(..))?;
+        self.sort_in_buckets(keys.view_mut(..), items, differing)
     }
 
-    /// All sorts of items that may hold pointers share these kernels.
+    /// All sorts of such keys share these kernels.
     #[track_caller]
-    fn order_by_bits<B: Bits>(&self, mut keys: Buffer<B>) -> Result<Buffer<u32>, Error> {
+    fn differing_bits<B: Bits>(&self, keys: View<B>) -> Result<u64, Error> {
+        let differing = |i: usize| keys[i].into() ^ keys[0].into();
+        self.reduce(0..keys.len(), 0, differing, |a, b| a | b)
+    }
+
+    /// All sorts share this kernel.
+    #[track_caller]
+    fn positions(&self, length: usize) -> Result<Buffer<u32>, Error> {
         // SAFETY: the loop writes each.
-        let mut order = unsafe { self.uninitialised(count(keys.len())? as usize) }?;
+        let mut order = unsafe { self.uninitialised(count(length)? as usize) }?;
         self.for_each(&mut order, |i, own| *own = i as u32)?;
-        self.sort_pairs(keys.view_mut(..), order.view_mut(..))?;
         Ok(order)
     }
 
@@ -194,7 +236,7 @@ impl<M: Math> Device<M> {
             // SAFETY: each item is read once, and nothing can fail before all are back.
             unsafe {
                 let read = |&place: &u32| std::ptr::read(input.get(place as usize));
-                moved.par_extend(order.to_vec()?.par_iter().map(read));
+                moved.par_extend(order.to_vec_at(self.site())?.par_iter().map(read));
                 let start = items.place.address.cast::<MaybeUninit<T>>();
                 start.copy_from_nonoverlapping(moved.as_ptr(), moved.len());
             }

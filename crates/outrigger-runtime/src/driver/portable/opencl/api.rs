@@ -57,6 +57,7 @@ functions! {
     clCreateKernel(Handle, *const c_char, *mut Status) -> Handle;
     clSetKernelArg(Handle, u32, usize, *const u8) -> Status;
     clEnqueueNDRangeKernel(Handle, Handle, u32, *const usize, *const usize, *const usize, u32, Data, Data) -> Status;
+    clFlush(Handle) -> Status;
     clFinish(Handle) -> Status;
 }
 

@@ -22,6 +22,8 @@ pub struct Queue {
     context: Handle,
     queue: Handle,
     compiler: Compiler,
+    /// Whether a kernel may be running, which a blocking write would wait for.
+    is_busy: bool,
 }
 
 pub struct Buffer(&'static Functions, Handle);
@@ -58,6 +60,7 @@ impl Queue {
                 context,
                 queue: call!(new functions, clCreateCommandQueue(context, device, 0))?,
                 compiler,
+                is_busy: false,
             })
         }
     }
@@ -118,6 +121,21 @@ impl Api for Queue {
         from: *const u8,
         bytes: usize,
     ) -> Result<(), Error> {
+        const COPY_HOST_POINTER: u64 = 1 << 5;
+        /// A second copy of more would be too much memory to spend on a wait.
+        const MOST_COPIED: usize = 16 << 20;
+        if self.is_busy && bytes <= MOST_COPIED {
+            let from = from.cast_mut().cast();
+            // SAFETY: the caller vouches for the source, which the driver only reads, and is done with on return.
+            let copy = unsafe {
+                call!(new self.functions, clCreateBuffer(self.context, COPY_HOST_POINTER, bytes, from))
+            }?;
+            return self.copy(
+                (&Buffer(self.functions, copy), 0),
+                (to, offset),
+                bytes as u64,
+            );
+        }
         // SAFETY: the caller vouches for the source, which the driver is done with on return.
         unsafe {
             call!(
@@ -144,6 +162,7 @@ impl Api for Queue {
         to: *mut u8,
         bytes: usize,
     ) -> Result<(), Error> {
+        self.is_busy = false;
         // SAFETY: the caller vouches for the target, which the driver is done with on return.
         unsafe {
             call!(
@@ -226,6 +245,7 @@ impl Api for Queue {
         let values = buffers
             .map(|buffer| (size_of::<Handle>(), from_ref(&buffer.1).cast()))
             .chain(spilled.is_none().then_some((block.len(), block.as_ptr())));
+        self.is_busy = true;
         let local = pipeline.group.map(|length| length as usize);
         let global = [0, 1, 2].map(|axis| local[axis] * groups[axis] as usize);
         // SAFETY: each argument comes with its size, and is copied. The caller vouches for the kernel.
@@ -250,7 +270,13 @@ impl Api for Queue {
         }
     }
 
+    fn flush(&mut self) -> Result<(), Error> {
+        // SAFETY: the queue is alive.
+        unsafe { call!(self.functions, clFlush(self.queue)) }
+    }
+
     fn finish(&mut self) -> Result<(), Error> {
+        self.is_busy = false;
         // SAFETY: the queue is alive.
         unsafe { call!(self.functions, clFinish(self.queue)) }
     }

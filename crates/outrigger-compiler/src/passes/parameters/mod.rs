@@ -1,15 +1,19 @@
 //! Turns loads from the captures into parameters of the item function.
 //!
 //! The function starts with one pointer, to the job. A load at a fixed place behind it, or behind a reference that is
-//! loaded so, gives the same value for every item, and the runtime can read it instead. A pointer that is then unused
+//! loaded so, gives the same value for every item, and the runtime can read it instead. So does one from the item
+//! of a slice that a captured number [picks]. A pointer that is then unused
 //! is dropped, so only what the loop needs is copied. Nothing is copied twice, so addresses compare as on the host.
 
-use std::collections::HashMap;
+mod picks;
 
-use outrigger_abi::captures::{self, Extent, Omission, PartKind, Plan, ShapeId};
-use outrigger_abi::kernel::{MAX_PARAMETERS, Parameter, Path};
+use std::collections::{HashMap, VecDeque};
+
+use outrigger_abi::captures::{self, Extent, Omission, PartKind, Plan, Relative, ShapeId};
+use outrigger_abi::kernel::{MAX_PARAMETERS, Parameter, Path, Pick, Step};
 use outrigger_llvm::{Builder, Module, On, Opcode, Type, TypeKind, Value, memory};
 
+use self::picks::Picked;
 use crate::analysis::address;
 use crate::extract::Layouts;
 use crate::ir::{edit, names};
@@ -27,6 +31,8 @@ pub fn promote(module: &Module, layouts: &Layouts) -> Result<Vec<Parameter>, Err
         item,
         parameters: Vec::new(),
         known: HashMap::new(),
+        holders: VecDeque::new(),
+        slices: VecDeque::new(),
     };
     let job = promotion.add(Parameter::Job, module.context().pointer());
     item.parameters()[0].replace_uses(job);
@@ -131,6 +137,16 @@ struct Promotion<'m, 'c> {
     /// Each with an instruction that stands in for it until the signature changes.
     parameters: Vec<(Parameter, Value<'c>)>,
     known: HashMap<(Parameter, Type<'c>), Value<'c>>,
+    /// The pointers to one value that have not been followed yet.
+    holders: VecDeque<(Value<'c>, Path, ShapeId)>,
+    slices: VecDeque<Slice<'c>>,
+}
+
+struct Slice<'c> {
+    pointer: Value<'c>,
+    path: Path,
+    item: ShapeId,
+    length: Relative,
 }
 
 /// What lies at some bytes of a shape.
@@ -146,57 +162,128 @@ enum Contents {
 
 impl<'c> Promotion<'_, 'c> {
     fn follow(&mut self, job: Value<'c>) {
-        let mut holders = std::collections::VecDeque::from([(job, Path::new(), Plan::JOB)]);
-        while let Some((holder, path, shape)) = holders.pop_front() {
-            for (offset, load) in address::loads_from(self.module, holder) {
-                let size = self.module.access_size_of(load.ty());
-                let inside = u64::try_from(offset)
-                    .ok()
-                    .filter(|offset| offset + size <= self.plan[shape].size);
-                let has_room = self.parameters.len() as u64 + WIDEST < MAX_PARAMETERS as u64;
-                let Some(offset) = inside.filter(|_| has_room) else {
-                    continue;
-                };
-                let (path, builder) = ([&path[..], &[offset]].concat(), Builder::before(load));
-                match contents(self.plan, shape, offset, size) {
-                    Contents::Plain => self
-                        .scalar(&builder, path, load.ty())
-                        .into_iter()
-                        .for_each(|value| load.replace(value)),
-                    Contents::Owner if load.ty().integer_bits() == Some(64) => {
-                        load.replace(load.ty().constant(captures::Place::BORROWED as u64));
+        self.holders.push_back((job, Path::new(), Plan::JOB));
+        // A slice comes after the numbers that may be its indices.
+        loop {
+            if let Some((holder, path, shape)) = self.holders.pop_front() {
+                for (offset, load) in address::loads_from(self.module, holder) {
+                    if let Ok(offset) = u64::try_from(offset) {
+                        self.replace(load, &path, Step { pick: None, offset }, shape);
                     }
-                    Contents::Pointer(holder, part)
-                        if load.ty().is_pointer() || load.ty().integer_bits() == Some(64) =>
-                    {
-                        let count = self.parameters.len();
-                        let parameter = Parameter::Pointer {
-                            path: path.clone(),
-                            holder,
-                            part,
-                            overwritten: false,
-                        };
-                        let pointer = self.add(parameter, self.module.context().pointer());
-                        load.replace(if load.ty().is_pointer() {
-                            pointer
-                        } else {
-                            builder.cast(Opcode::PtrToInt, pointer, load.ty())
-                        });
-                        if let PartKind::Pointer {
-                            item,
-                            extent: Extent::One,
-                            ..
-                        } = self.plan[holder].parts[part].kind
-                        {
-                            holders.extend(
-                                (self.parameters.len() != count).then_some((pointer, path, item)),
-                            );
-                        }
-                    }
-                    _ => {}
                 }
+            } else if let Some(slice) = self.slices.pop_front() {
+                for (load, step) in self.picks(&slice).into_iter().flatten() {
+                    self.replace(load, &slice.path, step, slice.item);
+                }
+            } else {
+                return;
             }
         }
+    }
+
+    /// The loads from a slice, if they can all be parameters. Otherwise the whole of it is copied anyway.
+    fn picks(&self, slice: &Slice<'c>) -> Option<Vec<(Value<'c>, Step)>> {
+        let scalars = || {
+            self.parameters
+                .iter()
+                .filter_map(|(parameter, value)| match parameter {
+                    Parameter::Scalar { path, size } => Some((path, *size, *value)),
+                    _ => None,
+                })
+        };
+        let mut length = slice.path.clone();
+        let last = &mut length.last_mut()?.offset;
+        *last = last.checked_add_signed(slice.length)?;
+        scalars().find(|one| *one.0 == length && picks::is_tested(one.2))?;
+
+        let size = self.plan[slice.item].size;
+        let step = |picked: Picked<'c>| {
+            let bytes = self.module.access_size_of(picked.load.ty());
+            let inside = contents(self.plan, slice.item, picked.offset, bytes);
+            if picked.offset + bytes > size || matches!(inside, Contents::Other) {
+                return None;
+            }
+            let place = |number| {
+                scalars()
+                    .find(|one| one.2 == number)
+                    .map(|one| (one.0.clone(), one.1))
+            };
+            let pick = Pick {
+                length: slice.length,
+                size,
+                number: picked
+                    .number
+                    .map_or(Some(None), |number| place(number).map(Some))?,
+                shift: picked.shift,
+            };
+            let (pick, offset) = (Some(Box::new(pick)), picked.offset);
+            Some((picked.load, Step { pick, offset }))
+        };
+        let loads = picks::loads(self.module, slice.pointer, size)?;
+        loads.into_iter().map(step).collect()
+    }
+
+    /// Makes a parameter of a load from a value of some shape, if it can.
+    fn replace(&mut self, load: Value<'c>, way: &[Step], step: Step, shape: ShapeId) {
+        let (offset, size) = (step.offset, self.module.access_size_of(load.ty()));
+        let has_room = self.parameters.len() as u64 + WIDEST < MAX_PARAMETERS as u64;
+        if offset + size > self.plan[shape].size || !has_room {
+            return;
+        }
+        let (path, builder) = ([way, &[step]].concat(), Builder::before(load));
+        let is_word = load.ty().integer_bits() == Some(64);
+        let value = match contents(self.plan, shape, offset, size) {
+            Contents::Plain => self.scalar(&builder, path, load.ty()),
+            Contents::Owner if is_word => {
+                Some(load.ty().constant(captures::Place::BORROWED as u64))
+            }
+            Contents::Pointer(holder, part) if load.ty().is_pointer() => {
+                Some(self.pointer(path, holder, part))
+            }
+            Contents::Pointer(holder, part) if is_word => Some(builder.cast(
+                Opcode::PtrToInt,
+                self.pointer(path, holder, part),
+                load.ty(),
+            )),
+            _ => None,
+        };
+        value.into_iter().for_each(|value| load.replace(value));
+    }
+
+    fn pointer(&mut self, path: Path, holder: ShapeId, part: usize) -> Value<'c> {
+        let parameter = Parameter::Pointer {
+            path: path.clone(),
+            holder,
+            part,
+            overwritten: false,
+        };
+        let count = self.parameters.len();
+        let pointer = self.add(parameter, self.module.context().pointer());
+        match self.plan[holder].parts[part].kind {
+            _ if self.parameters.len() == count => {}
+            PartKind::Pointer {
+                item,
+                extent: Extent::One,
+                ..
+            } => self.holders.push_back((pointer, path, item)),
+            PartKind::Pointer {
+                item,
+                extent:
+                    Extent::Slice {
+                        length,
+                        header: None,
+                        ..
+                    },
+                ..
+            } => self.slices.push_back(Slice {
+                pointer,
+                path,
+                item,
+                length,
+            }),
+            _ => {}
+        }
+        pointer
     }
 
     /// A value of plain bytes, from one parameter or from several.
@@ -235,7 +322,7 @@ impl<'c> Promotion<'_, 'c> {
         let mut whole = piece.vector((size / step) as u32).poison();
         for lane in 0..size / step {
             let mut path = path.clone();
-            *path.last_mut()? += lane * step;
+            path.last_mut()?.offset += lane * step;
             whole = builder.with_lane(
                 whole,
                 context.integer(32).constant(lane),
