@@ -93,11 +93,10 @@ fn long_sum(dev: &Device) -> Outcome {
     let length = (dev.limits().processors.min(16) << 15) + 2500;
     let values = floats(3, length + 1, -1.0, 1.0);
     let sums = |dev: &Device| {
-        [0, 1].map(|start| {
-            dev.reduce(start..start + length, 0.0, |i| values[i], |a, b| a + b)
-                .ok()
-        })
+        let values = dev.upload(&values).ok()?;
+        let sum = |start| dev.reduce(start..start + length, 0.0, |i| values[i], |a, b| a + b);
+        Some([sum(0).ok()?, sum(1).ok()?])
     };
-    let want = sums(&Device::named("host")?).map(|sum| Some(sum.unwrap_or(f32::NAN)));
-    same("sums", &sums(dev), &want)
+    let want = sums(&Device::named("host")?).ok_or("`host` has failed")?;
+    same("sums", &[sums(dev)], &[Some(want)])
 }

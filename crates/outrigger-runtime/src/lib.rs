@@ -29,7 +29,9 @@ pub use device::Device;
 pub use device::memory::Memory;
 pub use error::{Error, ErrorKind};
 pub use host::Manner;
-pub use launch::{Closure, Fallback, Moment, has_code, is_card, launch, needs_host_results};
+pub use launch::{
+    Closure, Fallback, Moment, has_code, is_card, launch, needs_host_results, traffic,
+};
 pub use limits::Limits;
 pub use program::Launch;
 pub use transfer::{Kept, Term};

@@ -18,7 +18,7 @@ use crate::batch::{self, Batch, Timing};
 use crate::device::memory;
 use crate::host::Manner;
 use crate::program::{self, Launch, Loop};
-use crate::transfer::{self, Turn};
+use crate::transfer::{self, Captures, Turn};
 use crate::{Device, Error, host, log, registry, schedule};
 
 /// A loop stays off the GPU after so many strikes. The first use of a lazy value is one, and any other obstacle all.
@@ -176,6 +176,21 @@ fn strike(found: &Loop, error: &Error, kind: Kind) {
 pub fn has_code(device: &Device, key: u64) -> bool {
     let has = |target| program::find(key).is_ok_and(|found| found.code(target).is_ok());
     device.target().is_some_and(has)
+}
+
+/// How many bytes a launch would copy, either way. It is 0 for one that cannot run.
+///
+/// # Safety
+///
+/// The job must be of the type that the key stands for.
+pub unsafe fn traffic(device: &Device, launch: &Launch) -> usize {
+    let captures = || {
+        let found = program::find(launch.key).ok()?;
+        let (kernel, _) = found.code(device.target()?).ok()?;
+        // SAFETY: the caller vouches for the job.
+        unsafe { Captures::gather(device, found, &kernel.parameters, launch.job) }.ok()
+    };
+    captures().map_or(0, |captures| captures.traffic())
 }
 
 /// Whether a device's blocks may wait for those that have started before them.

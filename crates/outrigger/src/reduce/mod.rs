@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::panic::Location;
 
 use outrigger_abi::captures::Place;
-use outrigger_runtime::{Launch, Memory, batch, registry};
+use outrigger_runtime::{Launch, Memory, batch, registry, traffic};
 
 use self::parts::{
     FEWEST_GROUPS, FEWEST_SUBTREES, Groups, LARGEST_SHARED, Numbered, SUBTREE, Singles, Stretches,
@@ -177,7 +177,11 @@ impl<M: Math> Device<M> {
         if const { sweep::suits::<T>() } && self.is_card() && sweeps >= self.limits().processors {
             let end = range.start + sweeps * sweep::leaves::<T>();
             let (head, mut tail) = (job(range.start..end), job(end..range.end));
-            if !self.needs_host_results(&tail) {
+            // Both launches would copy the captures, and then the bus sets the pace anyway.
+            // SAFETY: the launch is that of a live job.
+            let is_copied =
+                || unsafe { traffic(self.inner, &self.describe(&tail)) } > range.len() / 16;
+            if !self.needs_host_results(&tail) && !is_copied() {
                 let level = Level::new(self, head.size[0] + tail.size[0])?;
                 let (results, mut part) = (Target::new(level.place()), Sweeps(head.part));
                 part.0.results = Fresh(results.narrow(0..head.size[0]));
