@@ -1,11 +1,10 @@
-//! Checks strided and reversed `ndarray` views, `half` conversions and `itertools` adaptors.
+//! Checks strided and reversed `ndarray` views, and `itertools` adaptors.
 
-use half::{bf16, f16};
 use itertools::{Itertools, iproduct, izip};
 use ndarray::{Array2, s};
 use outrigger::Device;
 
-use crate::support::{Outcome, bytes, exact, floats, same};
+use crate::support::{Outcome, bytes, exact, same};
 
 pub fn check(dev: &Device) -> Outcome {
     let cells = bytes(1, 23 * 19);
@@ -36,19 +35,6 @@ pub fn check(dev: &Device) -> Outcome {
             *kept[[i % 4, i % 3]],
             *odd[[i % 2, i % 3]],
             *rows[[i << 30, i]],
-        ];
-    })?;
-
-    let reals = floats(2, 200, -70_000.0, 70_000.0);
-    let halves = floats(3, 200, -4.0, 4.0)
-        .into_iter()
-        .map(f16::from_f32)
-        .collect_vec();
-    exact(dev, "half", 200, [0xaaaau16; 3], |i, out| {
-        *out = [
-            f16::from_f32(reals[i]).to_bits(),
-            bf16::from_f32(reals[i]).to_bits(),
-            (halves[i] * halves[199 - i]).to_bits(),
         ];
     })?;
 

@@ -43,6 +43,7 @@ mod chains_owning;
 mod control_flow;
 mod crate_arrays;
 mod crate_complex_libm;
+mod crate_half;
 mod crate_sha2;
 mod device_limits;
 mod dynamic_dispatch;
@@ -119,6 +120,7 @@ cases! {
     control_flow,
     crate_arrays,
     crate_complex_libm(F64),
+    crate_half,
     crate_sha2,
     device_limits(Large),
     dynamic_dispatch,

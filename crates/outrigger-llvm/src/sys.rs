@@ -210,6 +210,7 @@ functions! {
 
     LLVMVoidTypeInContext(Ref) -> Ref;
     LLVMIntTypeInContext(Ref, c_uint) -> Ref;
+    LLVMHalfTypeInContext(Ref) -> Ref;
     LLVMFloatTypeInContext(Ref) -> Ref;
     LLVMDoubleTypeInContext(Ref) -> Ref;
     LLVMPointerTypeInContext(Ref, c_uint) -> Ref;

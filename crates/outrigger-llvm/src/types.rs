@@ -46,6 +46,11 @@ impl Context {
         Type::new(llvm!(LLVMIntTypeInContext(self.raw, bits)))
     }
 
+    /// `half`.
+    pub fn f16(&self) -> Type<'_> {
+        Type::new(llvm!(LLVMHalfTypeInContext(self.raw)))
+    }
+
     /// `float`.
     pub fn f32(&self) -> Type<'_> {
         Type::new(llvm!(LLVMFloatTypeInContext(self.raw)))

@@ -7,5 +7,6 @@ pub mod derived;
 pub mod effects;
 pub mod faults;
 pub mod flow;
+pub mod nans;
 pub mod places;
 pub mod portability;

@@ -5,6 +5,7 @@ mod cpu;
 pub mod cuda;
 pub mod fat_binary;
 mod gpu;
+pub mod halves;
 pub mod hip;
 pub mod library;
 pub mod local_atomics;

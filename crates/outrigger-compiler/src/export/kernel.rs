@@ -11,7 +11,7 @@ use outrigger_llvm::{Builder, Linkage, Machine, Module, On, Opcode, Value};
 use super::Parameter;
 use crate::analysis::calls::first_refusal;
 use crate::backend::cuda::{ARCH, GPU, KERNEL_CONVENTION, PTX_VERSION, TRIPLE, emit, judge};
-use crate::backend::local_atomics;
+use crate::backend::{halves, local_atomics};
 use crate::ir::{edit, names};
 use crate::program::FoundExport;
 use crate::report::{Stop, Trace};
@@ -30,6 +30,7 @@ pub fn generate(
     first_refusal(item, workspace, judge)?;
     let machine = Machine::new(TRIPLE, ARCH, PTX_VERSION)?;
     machine.adopt(&module);
+    halves::use_instructions(&module);
     wrap(&module, item, found, parameters);
     assert_on_fault(&module, &found.name, faults);
     edit::inline_marked(&module)?;

@@ -36,6 +36,9 @@ pub const STACK_ROOM: &str = "outrigger_gpu_stack_room";
 pub const SUBSTITUTE: &str = "substitute.";
 /// The start of the name of a math function that a back end may approximate. Its C name follows.
 pub const APPROXIMABLE: &str = "outrigger.math.";
+/// `float (i16)` and `i16 (float)`: the conversions of 16-bit floats, for which a back end may have instructions.
+pub const WIDEN_HALF: &str = "outrigger.half.widen";
+pub const NARROW_HALF: &str = "outrigger.half.narrow";
 
 /// The statics that a loop's descriptor, an export's and a stated extent point at, the tables of substitutes, and the
 /// specimens of `std`'s types and panics.
@@ -72,6 +75,11 @@ pub fn is_scratch(variable: Value) -> bool {
 /// `std`'s record of the processor's features.
 pub fn is_feature_cache(variable: Value) -> bool {
     path(&variable.name()) == "std_detect::detect::cache::CACHE"
+}
+
+/// Whether a function of the crate `half` chooses its way to convert. All that it does with x86's features is portable.
+pub fn asks_for_f16c(symbol: &str) -> bool {
+    is_from(symbol, &["half"]) && path(symbol).starts_with("half::binary16::arch::")
 }
 
 /// Whether a function is one that only that library can define.

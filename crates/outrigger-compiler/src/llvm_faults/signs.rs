@@ -5,8 +5,7 @@
 
 use outrigger_llvm::{Builder, Module, Opcode, TypeKind, Value};
 
-use crate::analysis::flow::postorder;
-use crate::ir::names;
+use crate::analysis::nans::{bits_can_be_seen, stem};
 
 pub fn make_exact(module: &Module) {
     let mut exact = module.instructions();
@@ -73,41 +72,4 @@ fn may_become_sign_change(instruction: Value) -> bool {
         Some(Opcode::BitCast) => is_computed(instruction.operand(0)),
         _ => matches!(stem(instruction).as_deref(), Some("fabs" | "copysign")),
     }
-}
-
-/// Whether a float can reach anything but arithmetic.
-fn bits_can_be_seen(float: Value) -> bool {
-    use Opcode::*;
-    let passes_on = |user: Value, value| match stem(user).as_deref() {
-        Some("fabs") => true,
-        Some("copysign") => user.operand(1) != value,
-        _ => matches!(
-            user.opcode(),
-            Some(FNeg | Phi | Select | Freeze | ExtractElement | InsertElement | ShuffleVector)
-        ),
-    };
-    let is_arithmetic = |user: Value| match stem(user) {
-        Some(stem) => ARITHMETIC.split(' ').any(|name| name == stem),
-        None => matches!(
-            user.opcode(),
-            Some(FAdd | FSub | FMul | FDiv | FRem | FCmp | FpToSi | FpToUi | FpExt | FpTrunc)
-        ),
-    };
-    let carriers = postorder(float, |value| {
-        let users = value.users().into_iter();
-        users.filter(|&user| passes_on(user, value)).collect()
-    });
-    carriers.into_iter().any(|value| {
-        let mut users = value.users().into_iter();
-        users.any(|user| !passes_on(user, value) && !is_arithmetic(user))
-    })
-}
-
-/// The intrinsics that may turn a NaN into any other.
-const ARITHMETIC: &str = "fma fmuladd sqrt floor ceil trunc rint round roundeven fptosi fptoui nvvm \
-    minnum maxnum minimum maximum minimumnum maximumnum";
-
-/// An intrinsic's name up to the first dot.
-fn stem(call: Value) -> Option<String> {
-    Some(names::intrinsic(call)?.split('.').next()?.into())
 }

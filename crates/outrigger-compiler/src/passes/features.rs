@@ -1,4 +1,5 @@
-//! Makes every test for a processor feature answer "absent", so that crates take their portable paths.
+//! Makes every test for a processor feature answer "absent", so that crates take their portable paths. The one exception is
+//! the test of `half` for instructions that [every device has](super::halves).
 //!
 //! Crates keep the answer in a static, which must not come from the host. A static is such a cache if the kernel only
 //! loads and stores it, and what it stores varies until detection is folded, and is one constant afterwards.
@@ -6,6 +7,7 @@
 use outrigger_llvm::{Linkage, Module, Opcode, Value};
 
 use super::inline;
+use crate::analysis::derived;
 use crate::ir::names::{self, Known};
 use crate::report::Error;
 
@@ -16,6 +18,7 @@ pub fn answer_absent(module: &Module) -> Result<(), Error> {
         })
         .map(Value::name)
         .collect();
+    grant_conversions(module);
     let mut changed = fold_detection(module);
     while changed {
         inline::flatten(module)?;
@@ -26,6 +29,25 @@ pub fn answer_absent(module: &Module) -> Result<(), Error> {
     // The other statics get their contents from the host, at launch.
     writable_statics(module).for_each(|global| global.set_initialiser(None));
     Ok(module.run_passes("globaldce", None)?)
+}
+
+/// Has `half` find every feature in `std`'s cache.
+fn grant_conversions(module: &Module) {
+    let is_asked_by_half = |load: &Value| {
+        let frames = load.location().map(|location| location.frames());
+        let mut frames = frames.iter().flatten();
+        frames.any(|frame| names::asks_for_f16c(&frame.symbol))
+    };
+    // Its paths for other processors are assembly.
+    if !module.triple().starts_with("x86_64") {
+        return;
+    }
+    let caches = writable_statics(module).filter(|&global| names::is_feature_cache(global));
+    for load in caches.flat_map(derived::from).flat_map(Value::users) {
+        if load.is(Opcode::Load) && is_asked_by_half(&load) {
+            load.replace_uses(load.ty().constant(u64::MAX));
+        }
+    }
 }
 
 fn writable_statics<'c>(module: &Module<'c>) -> impl Iterator<Item = Value<'c>> {

@@ -1,12 +1,14 @@
 //! The passes, one file each. `pipeline.rs` gives their order.
 
 pub mod addresses;
+pub mod bfloats;
 pub mod blocks;
 pub mod confine;
 pub mod dispatch;
 pub mod extremes;
 pub mod fast_math;
 pub mod features;
+pub mod halves;
 pub mod inline;
 pub mod intrinsics;
 pub mod key;
@@ -37,6 +39,7 @@ pub enum Pass {
     Intrinsics,
     FastMath,
     Extremes,
+    Halves,
     Cut,
     Inline,
     Open,
@@ -44,6 +47,7 @@ pub enum Pass {
     Features,
     Panics,
     Dispatch,
+    Bfloats,
     Obstacles,
     Addresses,
     Literals,

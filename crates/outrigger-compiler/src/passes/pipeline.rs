@@ -14,9 +14,9 @@ use crate::analysis::effects;
 use crate::extract::Layouts;
 use crate::passes::panics::Messages;
 use crate::passes::{
-    Pass, addresses, blocks, confine, dispatch, extremes, fast_math, features, inline, intrinsics,
-    left_out, literals, obstacles, overwrites, panics, parameters, scratch, specialise, unwind,
-    verify,
+    Pass, addresses, bfloats, blocks, confine, dispatch, extremes, fast_math, features, halves,
+    inline, intrinsics, left_out, literals, obstacles, overwrites, panics, parameters, scratch,
+    specialise, unwind, verify,
 };
 use crate::report::{Refusal, Stop, Trace};
 
@@ -71,6 +71,7 @@ pub fn run_passes(
             Pass::Intrinsics => intrinsics::resolve(module),
             Pass::FastMath if subject.fast_math => fast_math::allow(module),
             Pass::Extremes if !subject.fast_math => extremes::settle_ties(module),
+            Pass::Halves => halves::replace_conversions(module)?,
             Pass::Cut => {
                 obstacles::cut(module, &mut marks);
                 dispatch::prune(module, layouts)?
@@ -81,6 +82,7 @@ pub fn run_passes(
             Pass::Features => features::answer_absent(module)?,
             Pass::Panics => found.faults = panics::lower(module, subject.messages)?,
             Pass::Dispatch => tables.extend(dispatch::resolve(module, layouts, &mut marks)?),
+            Pass::Bfloats => bfloats::widen_by_shifts(module),
             Pass::Obstacles => {
                 obstacles::find(module, layouts, subject.has_cpu_flags, &mut marks);
                 found.warnings =

@@ -19,6 +19,8 @@ pub struct Isa {
     pub has_scatter: bool,
     /// Whether masks have registers of their own. Otherwise they are vectors.
     pub has_mask_registers: bool,
+    /// Whether it converts between 16-bit and 32-bit floats.
+    pub converts_halves: bool,
     /// The intrinsic that waits for stores that bypass the cache, if such stores are worth making.
     pub stream_fence: Option<&'static str>,
     /// The intrinsic without which a kernel gains nothing over the instruction set before.
@@ -37,6 +39,7 @@ const SSE2: Isa = Isa {
     has_gather: false,
     has_scatter: false,
     has_mask_registers: false,
+    converts_halves: false,
     stream_fence: Some("llvm.x86.sse.sfence"),
     only_for: None,
 };
@@ -49,6 +52,7 @@ const AVX2: Isa = Isa {
     register_bits: 256,
     masked_bits: Some(32),
     has_gather: true,
+    converts_halves: true,
     ..SSE2
 };
 
@@ -83,6 +87,7 @@ const NEON: Isa = Isa {
     features: "+neon",
     registers: 32,
     register_class: "w",
+    converts_halves: true,
     stream_fence: None,
     ..SSE2
 };

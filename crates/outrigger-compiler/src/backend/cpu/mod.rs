@@ -26,7 +26,7 @@ use outrigger_llvm::{
 
 use self::sweep::{Effort, Sweeper, Sweeps};
 use self::tally::Tally;
-use super::{Code, Portable};
+use super::{Code, Portable, halves};
 use crate::analysis::places::Places;
 use crate::ir::edit;
 use crate::llvm_faults;
@@ -80,6 +80,10 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
     for (level, isa) in sets.iter().enumerate() {
         trace.latest = shared;
         let (module, mut symbols, mut gangs) = (common.clone(), Vec::new(), Vec::new());
+        match isa.converts_halves {
+            true => halves::use_instructions(&module),
+            false => halves::use_software(&module)?,
+        }
         for index in 0..variants {
             let item = super::variant(&module, index);
             // The slower variants run edges and faults, and are not worth compiling for every level.

@@ -11,7 +11,7 @@ use outrigger_llvm::{Builder, Convention, FastMath, Kind, Machine, Module, On, O
 
 use self::lines::Lines;
 use super::gpu::{self, Gpu, Register};
-use super::{Code, Portable, library};
+use super::{Code, Portable, halves, library};
 use crate::analysis::calls::{first_refusal, globals_in};
 use crate::ir::markers::Marker;
 use crate::ir::{edit, names};
@@ -48,6 +48,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
     let machine = Machine::new(TRIPLE, ARCH, version)?;
     machine.adopt(&module);
 
+    halves::use_instructions(&module);
     let direct = direct::define(&module, kernel);
     let symbols = GPU.make_kernels(&module, portable)?;
     if kernel.blocks_on(Target::Cuda).is_some() {

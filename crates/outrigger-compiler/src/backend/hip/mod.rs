@@ -12,7 +12,7 @@ use outrigger_abi::manifest::Target;
 use outrigger_llvm::{Builder, Convention, FastMath, Machine, Module, On, Opcode, Value};
 
 use super::gpu::{self, Gpu, Register};
-use super::{Code, Portable, library};
+use super::{Code, Portable, halves, library};
 use crate::analysis::calls::first_refusal;
 use crate::ir::edit;
 use crate::ir::markers::Marker;
@@ -35,6 +35,7 @@ pub const GPU: Gpu = Gpu {
 pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {
     let module = portable.module.clone();
     first_refusal(super::variant(&module, 0), portable.workspace, judge)?;
+    halves::use_instructions(&module);
     let symbols = GPU.make_kernels(&module, portable)?;
     GPU.gate_entries(&module, portable.kernel);
     for call in Marker::Barrier.calls(&module) {

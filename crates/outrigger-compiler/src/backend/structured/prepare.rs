@@ -4,7 +4,7 @@ use outrigger_llvm::{Linkage, Module, Value};
 
 use super::{calls, recursion, strays};
 use crate::analysis::calls::inlined_size;
-use crate::backend::{Portable, inline_math, variant};
+use crate::backend::{Portable, halves, inline_math, variant};
 use crate::ir::edit;
 use crate::passes::confine::ELSEWHERE;
 use crate::report::{Refusal, Stop};
@@ -18,6 +18,7 @@ pub fn prepare(module: &Module, portable: &Portable) -> Result<(), Stop> {
         .collect();
     super::intrinsics::declare_approximations(module);
     inline_math(module);
+    halves::use_software(module)?;
     calls::number_functions(module);
     module.run_passes("globaldce", None)?;
     check_size(module, variants[0])?;
