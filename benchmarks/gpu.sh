@@ -13,6 +13,6 @@ strip -o $bundle/check "$built/bench-gpu"
 
 # CUB tunes itself for each architecture. The PTX of the last serves newer cards.
 architectures=(-gencode=arch=compute_{75\,code=sm_75,80\,code=sm_80,90\,code=\[sm_90\,compute_90\]})
-nvcc -O3 --use_fast_math "${architectures[@]}" -Xlinker -s benchmarks/peers/cuda.cu -o $bundle/twins
+nvcc -O3 --use_fast_math "${architectures[@]}" -Xlinker -s benchmarks/peers/cuda.cu -ldl -o $bundle/twins
 tar -C target -czf $bundle.tar.gz outrigger-check
 du -h $bundle.tar.gz

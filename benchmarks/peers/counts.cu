@@ -7,6 +7,7 @@
 #define NBODY_COUNT 1024
 #define MATMUL_SIDE 256
 #include "kernels.cu"
+#include "primitives.cu"
 #include "protocol.h"
 #include "rows.cu"
 
@@ -58,7 +59,12 @@ int main(int argc, char **argv) {
     const dim3 tile(32, 8);
     const int ROWS = 512, COLUMNS = 2048;
     auto grid = [&](int side) { return dim3(side / tile.x, side / tile.y); };
-    if (name == "saxpy") {
+    if (Primitive::is_named(name)) {
+        Primitive primitive(name, 1 << (name == "reduce" ? 22 : 20));
+        for (int run = 0; run < runs; run++) primitive.run();
+        std::cout.precision(12);
+        std::cout << primitive.checksum() << std::endl;
+    } else if (name == "saxpy") {
         const int n = 1 << 18;
         float *x = upload(n, 1, 0, 1), *y = upload(n, 2, 0, 1);
         count(n, [&](float *out) { saxpy<<<n / 256, 256>>>(n, x, y, out); });

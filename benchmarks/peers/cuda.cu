@@ -1,9 +1,11 @@
-// The contestant in CUDA C++ and CUB. Like Outrigger's, each run is timed from the launch to the end of the wait.
-#include <cub/cub.cuh>
-#include <functional>
+// The contestant in CUDA C++, CUB and cuBLAS. Like Outrigger's, each run is timed from the launch to the end of the wait.
+#include <cuda_bf16.h>
+#include <dlfcn.h>
+
 #include <vector>
 
 #include "kernels.cu"
+#include "primitives.cu"
 #include "protocol.h"
 
 static void check(cudaError_t status) {
@@ -44,12 +46,32 @@ template <class T = float, class F> void bench(const std::string &name, size_t l
     });
 }
 
-// Gives one of CUB's primitives the scratch memory that it asks for.
-template <class F> auto with_scratch(F primitive) {
-    size_t bytes = 0;
-    check(primitive(nullptr, bytes));
-    void *scratch = allocate<char>(bytes);
-    return [=](auto *) mutable { check(primitive(scratch, bytes)); };
+__global__ void relax(int n, const float *from, float *to) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    to[i] = 0.5f * (from[i] + from[(i + 1) & (n - 1)]);
+}
+
+// cuBLAS is too large for the bundle, so it is looked for on the machine.
+static void product_by_cublas(const std::string &name, int n) {
+    void *library = nullptr, *handle = nullptr;
+    for (const char *file : {"libcublas.so.13", "libcublas.so.12", "/usr/local/cuda/lib64/libcublas.so"})
+        if (!library) library = dlopen(file, RTLD_NOW);
+    if (!library) std::cerr << "cuBLAS is not installed; put its folder in LD_LIBRARY_PATH" << std::endl, std::exit(1);
+    auto succeed = [](int status) {
+        if (status != 0) std::cerr << "cuBLAS failed with " << status << std::endl, std::exit(1);
+    };
+    using Gemm = int(void *, int, int, int, int, int, const void *, const void *, cudaDataType, int, const void *, cudaDataType, int,
+                     const void *, void *, cudaDataType, int, int, int);
+    enum { AS_IT_IS = 0, COMPUTE_32F = 68, ANY_ALGORITHM = -1 };
+    auto *gemm = (Gemm *)dlsym(library, "cublasGemmEx");
+    succeed(((int (*)(void **))dlsym(library, "cublasCreate_v2"))(&handle));
+    auto *a = upload<__nv_bfloat16>(size_t(n) * n, 11, -1, 2), *b = upload<__nv_bfloat16>(size_t(n) * n, 12, -1, 2);
+    const float one = 1, zero = 0;
+    // Its matrices go by columns, so the factors change places.
+    bench(name, size_t(n) * n, [&](float *out) {
+        succeed(gemm(handle, AS_IT_IS, AS_IT_IS, n, n, n, &one, b, CUDA_R_16BF, n, a, CUDA_R_16BF, n, &zero, out, CUDA_R_32F, n, COMPUTE_32F,
+                     ANY_ALGORITHM));
+    });
 }
 
 int main(int argc, char **argv) {
@@ -88,20 +110,19 @@ int main(int argc, char **argv) {
     } else if (name == "histogram") {
         auto *bytes = upload<unsigned char>(LONG, 13, 0, 256);
         bench<unsigned>(name, 256, [&](unsigned *out) { histogram<<<LONG / (1 << 14), 256>>>(LONG, bytes, out); });
-    } else if (name == "reduce") {
-        float *items = upload(LONG, 14, 0, 1), *sum = allocate<float>(1), total;
-        auto reduce = with_scratch([=](void *scratch, size_t &bytes) { return cub::DeviceReduce::Sum(scratch, bytes, items, sum, LONG); });
-        auto fetch = [&](float *out) { reduce(out), check(cudaMemcpy(&total, out, sizeof total, cudaMemcpyDeviceToHost)); };
-        bench(name, 1, fetch, sum);
-    } else if (name == "scan") {
-        auto *items = upload<unsigned>(LONG, 15, 0, 16);
-        auto scan = [=](void *scratch, size_t &bytes) { return cub::DeviceScan::InclusiveSum(scratch, bytes, items, items, LONG); };
-        bench(name, LONG, with_scratch(scan), items);
-    } else if (name == "sort") {
-        const int n = 1 << 24;
-        auto *keys = upload<unsigned>(n, 16, 0, 4294967296.0f), *sorted = allocate<unsigned>(n);
-        auto sort = [=](void *scratch, size_t &bytes) { return cub::DeviceRadixSort::SortKeys(scratch, bytes, keys, sorted, n); };
-        bench(name, n, with_scratch(sort), sorted);
+    } else if (Primitive::is_named(name)) {
+        Primitive primitive(name, name == "sort" ? 1 << 24 : LONG);
+        primitive.run();
+        serve(primitive.checksum(), [&] { primitive.run(); });
+    } else if (name == "batch") {
+        const int n = 1 << 16;
+        float *other = allocate<float>(n);
+        auto steps = [&](float *items) {
+            for (int pair = 0; pair < 50; pair++) relax<<<n / 256, 256>>>(n, items, other), relax<<<n / 256, 256>>>(n, other, items);
+        };
+        bench(name, n, steps, upload(n, 17, 0, 1));
+    } else if (name == "bf16_matmul") {
+        product_by_cublas(name, 8192);
     } else if (name == "copy") {
         float *items = upload(LONG, 14, 0, 1);
         bench(name, LONG, [&](float *out) { check(cudaMemcpyAsync(out, items, LONG * sizeof(float), cudaMemcpyDeviceToDevice)); });

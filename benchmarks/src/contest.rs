@@ -1,11 +1,11 @@
 //! Times programs that follow the [protocol](crate::protocol), in turns, so that all meet the same noise.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
+use crate::process::Process;
 use crate::workloads::Workload;
 
 /// A turn repeats a workload until it has taken this many milliseconds.
@@ -14,15 +14,14 @@ const TURN: f64 = 60.0;
 const REST: Duration = Duration::from_millis(15);
 
 /// A program that is ready to run one workload.
-pub struct Contestant {
-    process: Child,
-    answers: BufReader<ChildStdout>,
-}
+pub struct Contestant(Process);
 
 impl Contestant {
     /// Starts a program with the workload's name as its last argument, and checks its checksum.
     pub fn start(mut command: Command, workload: Workload) -> Result<Self> {
-        let (contestant, checksum) = Self::open(&mut command, &workload.name())?;
+        const LIMIT: Duration = Duration::from_secs(600);
+        let opened = Self::open(&mut command, &workload.name(), LIMIT);
+        let (contestant, checksum) = opened.with_context(|| format!("{command:?} failed"))?;
         ensure!(
             workload.accepts(checksum),
             "{command:?} gave the wrong checksum {checksum:e}"
@@ -30,46 +29,30 @@ impl Contestant {
         Ok(contestant)
     }
 
-    /// Starts a program with a name as its last argument, and gives its checksum.
-    pub fn open(command: &mut Command, name: &str) -> Result<(Self, f64)> {
-        command
-            .arg(name)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped());
-        let mut process = command
-            .spawn()
-            .with_context(|| format!("cannot start {command:?}"))?;
-        let answers = BufReader::new(process.stdout.take().expect("it is piped"));
-        let mut contestant = Contestant { process, answers };
-        let checksum = contestant
-            .answer()
-            .with_context(|| format!("{command:?} failed"))?;
+    /// Starts a program with a name as its last argument, and gives its checksum. No answer may take longer than the limit.
+    pub fn open(command: &mut Command, name: &str, limit: Duration) -> Result<(Self, f64)> {
+        let mut contestant = Contestant(Process::start(command.arg(name), limit)?);
+        let checksum = contestant.answer()?;
         Ok((contestant, checksum))
     }
 
     fn answer(&mut self) -> Result<f64> {
-        let mut line = String::new();
-        ensure!(self.answers.read_line(&mut line)? != 0, "it ended early");
-        Ok(line.trim().parse()?)
+        match self.0.line()? {
+            Some(line) => Ok(line.trim().parse()?),
+            None => bail!("it ended early, with {}", self.0.status()?),
+        }
     }
 
     /// The fastest run of one turn, in milliseconds.
-    fn take_turn(&mut self) -> Result<f64> {
+    pub fn take_turn(&mut self) -> Result<f64> {
         std::thread::sleep(REST);
         let (mut total, mut best) = (0.0, f64::INFINITY);
         while total < TURN {
-            writeln!(self.process.stdin.as_ref().expect("it is piped"))?;
+            self.0.prompt()?;
             let time = self.answer()?;
             (total, best) = (total + time, best.min(time));
         }
         Ok(best)
-    }
-}
-
-impl Drop for Contestant {
-    fn drop(&mut self) {
-        // This closes its input, which ends it. Its status says nothing that its answers did not.
-        let _ = self.process.wait();
     }
 }
 

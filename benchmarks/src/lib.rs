@@ -1,5 +1,7 @@
 //! The workloads that every device is timed on, and the way to time them beside other programs.
 
 pub mod contest;
+pub mod primitives;
+pub mod process;
 pub mod protocol;
 pub mod workloads;

@@ -6,12 +6,22 @@
 use std::io::stdin;
 use std::time::Instant;
 
-/// A number in `0.0..1.0` that is exact in an `f32`.
-fn uniform(index: usize, seed: u32) -> f32 {
+/// 32 scrambled bits.
+pub fn word(index: usize, seed: u32) -> u32 {
     let mut hash = (index as u32).wrapping_add(seed.wrapping_mul(0x9E37_79B9));
     hash = (hash ^ (hash >> 16)).wrapping_mul(0x85EB_CA6B);
     hash = (hash ^ (hash >> 13)).wrapping_mul(0xC2B2_AE35);
-    ((hash ^ (hash >> 16)) >> 8) as f32 / 16_777_216.0
+    hash ^ (hash >> 16)
+}
+
+/// A number in `0.0..1.0` that is exact in an `f32`.
+fn uniform(index: usize, seed: u32) -> f32 {
+    (word(index, seed) >> 8) as f32 / 16_777_216.0
+}
+
+/// What an integer counts as in a checksum, so that its low bits matter as much as its high ones.
+pub fn residue(word: u32) -> f32 {
+    (word % 65_521) as f32
 }
 
 /// Numbers from `low` up to `low + span`. With a power of two for `span`, they have the same bits with or without FMA.

@@ -16,6 +16,12 @@ use crate::cases::{Case, Need};
 struct Arguments {
     /// Runs only the cases whose names contain one of these
     names: Vec<String>,
+    /// Takes the names as whole ones
+    #[arg(long)]
+    exact: bool,
+    /// Prints the cases' names, and runs none
+    #[arg(long)]
+    list: bool,
     /// Runs only the cases with tens of millions of items, or only the others
     #[arg(long)]
     large: Option<bool>,
@@ -29,8 +35,13 @@ fn main() -> Result<ExitCode, Error> {
     if arguments.print {
         return cases::printing::print(&dev).map(|()| ExitCode::SUCCESS);
     }
+    let selected = cases::ALL.iter().filter(|case| arguments.selects(case));
+    if arguments.list {
+        selected.for_each(|case| println!("{}", case.name));
+        return Ok(ExitCode::SUCCESS);
+    }
     let (mut passed, mut excused, mut failed) = (0, 0, 0);
-    for case in cases::ALL.iter().filter(|case| arguments.selects(case)) {
+    for case in selected {
         let may_refuse = case.needs.iter().any(|&need| may_lack(&dev, need));
         let (count, verdict) = match (case.check)(&dev).map_err(|error| error.to_string()) {
             Ok(()) => (&mut passed, "ok".into()),
@@ -54,9 +65,8 @@ fn main() -> Result<ExitCode, Error> {
 
 impl Arguments {
     fn selects(&self, case: &Case) -> bool {
-        let is_named =
-            self.names.is_empty() || self.names.iter().any(|name| case.name.contains(name));
-        is_named
+        let fits = |name: &String| case.name == name || (!self.exact && case.name.contains(name));
+        (self.names.is_empty() || self.names.iter().any(fits))
             && self
                 .large
                 .is_none_or(|large| large == case.needs.contains(&Need::Large))

@@ -9,6 +9,7 @@ mod matmul;
 
 use std::hint::black_box;
 
+use benchmarks::primitives::{self, Primitive};
 use benchmarks::protocol::{checksum, input};
 use benchmarks::workloads::{Problem, Workload};
 use outrigger::{Buffer, Device, Error, FastMath};
@@ -34,6 +35,14 @@ pub const CASES: &[(&str, Case)] = &[
     ("tiled_matmul", tiled_matmul),
     ("tiled_blur", tiled_blur),
     ("histogram", histogram),
+    ("reduce", |bench| {
+        bench.primitive(Primitive::Reduce, 1 << 22)
+    }),
+    ("scan", |bench| bench.primitive(Primitive::Scan, 1 << 20)),
+    ("filter", |bench| {
+        bench.primitive(Primitive::Filter, 1 << 20)
+    }),
+    ("sort", |bench| bench.primitive(Primitive::Sort, 1 << 20)),
     ("rows_f32", |bench| {
         rows::of_floats(bench, &bench.fast, 2048)
     }),
@@ -87,6 +96,12 @@ impl Bench {
         (0..self.runs).try_for_each(|_| run(&mut out))?;
         let output = out.to_vec()?.into_iter().map(|item| item.into() as f32);
         Ok(checksum("", &Vec::from_iter(output)))
+    }
+
+    fn primitive(&self, primitive: Primitive, length: usize) -> Result<f64, Error> {
+        let mut problem = primitives::Problem::new(&self.fast, primitive, length)?;
+        (0..self.runs).try_for_each(|_| problem.run(&self.fast))?;
+        problem.checksum()
     }
 
     fn workload(&self, workload: Workload, size: [usize; 2]) -> Result<f64, Error> {

@@ -9,11 +9,13 @@ mod matmul;
 
 use std::hint::black_box;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use benchmarks::primitives::{self, Primitive};
 use benchmarks::protocol::{self, checksum, input};
 use benchmarks::workloads::{Problem, Workload};
 use clap::ValueEnum;
 use outrigger::{Buffer, Device, Error, FastMath};
+use smollm::{Config, Generator, Weights};
 
 const LONG: usize = 1 << 26;
 
@@ -32,7 +34,10 @@ pub enum Case {
     Histogram,
     Reduce,
     Scan,
+    Filter,
     Sort,
+    Batch,
+    Model,
     Empty,
 }
 
@@ -44,12 +49,23 @@ impl Case {
             .into()
     }
 
+    /// The least speed that it should have beside its twin, if it has one.
+    pub fn target(self) -> Option<f64> {
+        match self {
+            Case::Model => None,
+            Case::Reduce | Case::Scan | Case::Filter | Case::Sort => Some(0.8),
+            _ => Some(0.95),
+        }
+    }
+
     /// The bytes that it reads and writes, if memory is its only limit.
     pub fn traffic(self) -> Option<usize> {
         match self {
             Case::Copy => Some(8 * LONG),
             Case::Saxpy => Some(12 << 25),
             Case::Reduce => Some(4 * LONG),
+            Case::Scan => Some(8 * LONG),
+            Case::Filter => Some(6 * LONG),
             _ => None,
         }
     }
@@ -95,23 +111,26 @@ impl Case {
                     histogram::count(dev, &bytes, out)
                 })
             }
-            Case::Reduce => {
-                let items = floats(LONG, 14, 0.0, 1.0)?;
-                protocol::serve(checksum("", &[sum(dev, &items)?]), || {
-                    _ = sum(dev, &items).expect("it ran before")
-                });
-                Ok(())
-            }
-            Case::Scan => serve(dev.upload(&integers(LONG, 15, 16.0))?, |items| {
-                dev.scan(items, u32::wrapping_add)
-            }),
-            Case::Sort => {
-                let keys = dev.upload(&integers(1 << 24, 16, 4_294_967_296.0))?;
-                serve(dev.buffer(keys.len(), 0)?, |sorted| {
-                    dev.for_each(&mut *sorted, |i, key| *key = keys[i])?;
-                    dev.sort_by_key(sorted, |&key| key)
+            Case::Reduce => serve_primitive(dev, Primitive::Reduce, LONG),
+            Case::Scan => serve_primitive(dev, Primitive::Scan, LONG),
+            Case::Filter => serve_primitive(dev, Primitive::Filter, LONG),
+            Case::Sort => serve_primitive(dev, Primitive::Sort, 1 << 24),
+            Case::Batch => {
+                let n = black_box(1 << 16);
+                let mut other = dev.buffer(n, 0.0)?;
+                let relax = |dev: &Device<FastMath>, from: &Buffer<f32>, to: &mut Buffer<f32>| {
+                    dev.for_each(to, |i, to| *to = 0.5 * (from[i] + from[(i + 1) & (n - 1)]))
+                };
+                serve(floats(n, 17, 0.0, 1.0)?, |items| {
+                    dev.batch(|dev| {
+                        (0..50).try_for_each(|_| {
+                            relax(dev, items, &mut other)?;
+                            relax(dev, &other, items)
+                        })
+                    })
                 })
             }
+            Case::Model => serve_model(&Device::named(dev.name())?),
             Case::Empty => serve(dev.buffer(1, 0u32)?, |_| dev.for_range(0..1, |_| {})),
             _ => {
                 let mut problem = Problem::new(
@@ -128,13 +147,43 @@ impl Case {
     }
 }
 
-fn sum(dev: &Device<FastMath>, items: &Buffer<f32>) -> Result<f32, Error> {
-    dev.reduce(0..items.len(), 0.0, |i| items[i], |a, b| a + b)
+fn serve_primitive(dev: &Device<FastMath>, primitive: Primitive, length: usize) -> Result<()> {
+    let mut problem = primitives::Problem::new(dev, primitive, length)?;
+    problem.run(dev)?;
+    protocol::serve(problem.checksum()?, || {
+        problem.run(dev).expect("it ran before")
+    });
+    Ok(())
+}
+
+/// One token of SmolLM2's shape with random weights, after up to 127 others. `host` says what is right.
+fn serve_model(dev: &Device) -> Result<()> {
+    const ROOM: usize = 128;
+    let open = |dev: &Device| {
+        let mut generator = Generator::new(dev, Weights::random(Config::SMOL), ROOM)?;
+        generator.next(&[1, 2])?;
+        Ok::<_, Error>((generator.logits()?, generator))
+    };
+    let ((want, _), (got, mut generator)) = (open(&Device::named("host")?)?, open(dev)?);
+    let is_close = got
+        .iter()
+        .zip(want)
+        .all(|(got, want)| (got - want).abs() < 0.01);
+    ensure!(is_close, "its logits differ from those of `host`");
+    let mut positions = (0..ROOM as u32).cycle();
+    protocol::serve(checksum("", &got), || {
+        let position = positions.next().unwrap_or(0);
+        if position == 0 {
+            generator.restart();
+        }
+        generator.next(&[position]).expect("it ran before");
+    });
+    Ok(())
 }
 
 fn serve<T: Copy + Into<f64>>(
     mut out: Buffer<T>,
-    run: impl Fn(&mut Buffer<T>) -> Result<(), Error>,
+    mut run: impl FnMut(&mut Buffer<T>) -> Result<(), Error>,
 ) -> Result<()> {
     run(&mut out)?;
     let output: Vec<_> = out

@@ -31,17 +31,23 @@ fn choices(run: &Run) -> BTreeMap<String, String> {
 }
 
 fn with_bus(nanoseconds_per_byte: &str) -> Run {
+    let (_folder, mut command) = on_stand_in(&PROGRAM);
+    logged(command.env("NANOSECONDS_PER_BYTE", nanoseconds_per_byte))
+}
+
+/// A program with `loader/bus.c` as its driver, which lies in the folder.
+pub fn on_stand_in(program: &Path) -> (tempfile::TempDir, Command) {
     let folder = tempfile::tempdir().unwrap();
     let library = folder.path().join("libcuda.so.1");
     let mut build = Command::new("cc");
     build.args(["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o"]);
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/loader/bus.c");
     succeeds(build.arg(&library).arg(source));
-    logged(
-        Command::new(&*PROGRAM)
-            .env("LD_PRELOAD", library)
-            .env("NANOSECONDS_PER_BYTE", nanoseconds_per_byte),
-    )
+    let mut command = Command::new(program);
+    command
+        .env("LD_PRELOAD", library)
+        .env("NANOSECONDS_PER_BYTE", "0");
+    (folder, command)
 }
 
 #[test]

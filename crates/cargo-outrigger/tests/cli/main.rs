@@ -25,4 +25,5 @@ mod refusals;
 mod sim;
 mod simulations;
 mod support;
+mod waits;
 mod whole_program;

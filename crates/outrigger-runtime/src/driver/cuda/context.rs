@@ -122,11 +122,17 @@ impl Context {
         (self.progress).catch_up(|| call!(self.api, cuStreamSynchronize(self.stream)))
     }
 
+    /// Host memory that the card can reach. It is never freed.
+    pub(super) fn pin(&self, bytes: usize) -> Result<*mut c_void, Error> {
+        const DEVICE_MAP: u32 = 2;
+        let mut host = null_mut();
+        call!(self.api, cuMemHostAlloc(&mut host, bytes, DEVICE_MAP))?;
+        Ok(host)
+    }
+
     /// Zeroed host memory that kernels can reach, with its device address. It is never freed.
     pub fn map_host_memory(&self, bytes: usize) -> Result<(*mut c_void, u64), Error> {
-        const DEVICE_MAP: u32 = 2;
-        let (mut host, mut device) = (null_mut(), 0);
-        call!(self.api, cuMemHostAlloc(&mut host, bytes, DEVICE_MAP))?;
+        let (host, mut device) = (self.pin(bytes)?, 0);
         call!(self.api, cuMemHostGetDevicePointer_v2(&mut device, host, 0))?;
         // SAFETY: the driver has just allocated that many bytes.
         unsafe { host.cast::<u8>().write_bytes(0, bytes) };

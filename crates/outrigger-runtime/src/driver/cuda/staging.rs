@@ -4,7 +4,6 @@
 //! wait for the stream first, and copies on one thread, which is slower than the bus.
 
 use std::ops::{ControlFlow, Range};
-use std::ptr::null_mut;
 
 use outrigger_abi::kernel::Tile;
 
@@ -161,10 +160,8 @@ impl Staging {
         if let Some(buffer) = self.buffers[index] {
             return Ok(buffer);
         }
-        let mut memory = null_mut();
-        call!(context.api, cuMemHostAlloc(&mut memory, BUFFER_BYTES, 0))?;
         Ok(*self.buffers[index].insert(Buffer {
-            memory: memory.cast(),
+            memory: context.pin(BUFFER_BYTES)?.cast(),
             used: context.new_event()?,
             is_busy: false,
         }))
