@@ -12,4 +12,5 @@ $outrigger build -q --release --devices cuda -p benchmarks --bin bench-counts
 if [[ ! -e $folder/twins || $(find benchmarks/peers -maxdepth 1 -type f -newer $folder/twins) ]]; then
     nvcc -O3 --use_fast_math -arch=compute_90 -cudart shared benchmarks/peers/counts.cu -o $folder/twins
 fi
-"target/outrigger/$(rustc --print host-tuple)/release/bench-counts" --outrigger $outrigger --twins $folder/twins "$@"
+# On one core, no block spins while it waits for another, so the counts repeat.
+taskset -c 0 "target/outrigger/$(rustc --print host-tuple)/release/bench-counts" --outrigger $outrigger --twins $folder/twins "$@"

@@ -111,6 +111,7 @@ pub use outrigger_abi::extent as __extent;
 #[doc = include_str!("../../../docs/loops.md")]
 #[doc = include_str!("../../../docs/crates.md")]
 #[doc = include_str!("../../../docs/blocks.md")]
+#[doc = include_str!("../../../docs/batches.md")]
 #[doc = include_str!("../../../docs/performance.md")]
 #[doc = include_str!("../../../docs/devices.md")]
 #[doc = include_str!("../../../docs/several-devices.md")]

@@ -17,18 +17,32 @@ const PITCH: usize = SIDE + 1;
 ///
 /// # Safety
 ///
-/// The calls must be sound at the same time. The likely count must be a multiple of the threads.
+/// The calls must be sound at the same time. The likely count must be a multiple of the threads, in rounds
+/// that can be [`unrolled`].
 #[inline(always)]
 pub unsafe fn striped(block: &Block<1>, count: usize, likely: usize, body: impl Fn(usize)) {
     // SAFETY: the caller vouches for the calls.
     unsafe {
         block.threads([THREADS], |[t]| {
             if count == likely {
-                return (0..likely / THREADS).for_each(|round| body(position(t, round, THREADS)));
+                return unrolled(likely / THREADS, |round| body(position(t, round, THREADS)));
             }
             stride(t, count, &body);
         })
     }
+}
+
+/// Calls `body(i)` for each index below a constant of at most 24, in straight code. All offsets are then constants too.
+#[inline(always)]
+pub fn unrolled(count: usize, mut body: impl FnMut(usize)) {
+    macro_rules! rounds {
+        ($($i:literal)*) => {$(
+            if $i < count {
+                body($i);
+            }
+        )*};
+    }
+    rounds!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23);
 }
 
 /// One thread's share of the indices below a count.

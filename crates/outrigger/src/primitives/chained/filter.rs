@@ -1,7 +1,7 @@
 //! Keeping some items, in a buffer that has room for all.
 
 use super::super::Scatter;
-use super::super::threads::{THREADS, Totals, stride, striped};
+use super::super::threads::{THREADS, Totals, stride, striped, unrolled};
 use super::{run, tile};
 use crate::producer::position;
 use crate::{Buffer, Device, Error, ErrorKind, Math, View};
@@ -91,10 +91,12 @@ impl<M: Math> Device<M> {
                     let bits = verdicts.own([t]).cast::<u32>().read();
                     let mut next =
                         order.add(counts.before(t, &u32::wrapping_add).unwrap_or(0) as usize);
-                    for i in (0..run).filter(|&i| bits.wrapping_shr(i as u32) & 1 != 0) {
-                        next.write(position(i, t, run) as u16);
-                        next = next.add(1);
-                    }
+                    unrolled(const { super::run::<T>() }, |i| {
+                        if bits & 1u32.wrapping_shl(i as u32) != 0 {
+                            next.write(position(i, t, run) as u16);
+                            next = next.add(1);
+                        }
+                    });
                 });
                 block.threads([THREADS], |[t]| {
                     stride(t, own, |rank| {

@@ -1,7 +1,7 @@
 //! Running totals of integers.
 
 use super::super::Scatter;
-use super::super::threads::{THREADS, Totals, stride, striped};
+use super::super::threads::{THREADS, Totals, stride, striped, unrolled};
 use super::{run, tile};
 use crate::numbers::is_integer;
 use crate::producer::position;
@@ -46,9 +46,11 @@ impl<M: Math> Device<M> {
                     }
                     let own = |t| copy.add(position(0, t, const { run::<T>() }));
                     let total = |t| {
-                        (1..const { run::<T>() })
-                            .map(|i| own(t).add(i).read())
-                            .fold(own(t).read(), combine)
+                        let mut total = own(t).read();
+                        unrolled(const { run::<T>() - 1 }, |i| {
+                            total = combine(total, own(t).add(1).add(i).read())
+                        });
+                        total
                     };
                     let totals = Totals::of(block, total, combine);
                     let earlier = link.look_back(totals.all(), combine);
@@ -61,11 +63,12 @@ impl<M: Math> Device<M> {
                         let item = own(t).read();
                         let mut total = before.map_or(item, |before| combine(before, item));
                         own(t).write(choose(before.unwrap_or(identity), total));
-                        for i in 1..const { run::<T>() } {
-                            let next = combine(total, own(t).add(i).read());
-                            own(t).add(i).write(choose(total, next));
+                        unrolled(const { run::<T>() - 1 }, |i| {
+                            let item = own(t).add(1).add(i);
+                            let next = combine(total, item.read());
+                            item.write(choose(total, next));
                             total = next;
-                        }
+                        });
                     });
                     striped(block, count, whole, |i| {
                         items.add(i).write(copy.add(i).read())
