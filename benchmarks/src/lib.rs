@@ -3,5 +3,6 @@
 pub mod contest;
 pub mod primitives;
 pub mod process;
+pub mod products;
 pub mod protocol;
 pub mod workloads;

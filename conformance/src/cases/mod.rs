@@ -26,6 +26,7 @@ mod atomic_orderings;
 mod atomics;
 mod batches;
 mod block_effects;
+mod block_products;
 mod block_sizes;
 mod block_tiles;
 mod buffers;
@@ -103,6 +104,7 @@ cases! {
     atomics,
     batches,
     block_effects,
+    block_products,
     block_sizes,
     block_tiles,
     buffers,

@@ -85,6 +85,58 @@ pub fn warp_size() -> usize {
 #[inline(never)]
 pub fn shuffle_down(_to: *mut u8, _from: *const u8, _distance: usize) {}
 
+/// Whether the device has the five functions below. A whole warp calls each of the last two together.
+#[inline(never)]
+pub fn has_tensor_cores() -> bool {
+    false
+}
+
+/// The bytes of one copy, and of one row of a [fragment](load_fragment)'s quarter.
+pub const CHUNK: usize = 16;
+
+/// One thread's share of 16 rows of two chunks.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(16))]
+pub struct Fragment([u32; 4]);
+
+/// What tensor cores multiply.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+#[allow(missing_docs)]
+pub enum Factors {
+    I8 = 0,
+    F16 = 1,
+    Bf16 = 2,
+}
+
+/// Whether an address lies in the device's global memory.
+#[inline(never)]
+pub fn is_global(_address: *const u8) -> bool {
+    false
+}
+
+/// Starts to fill an aligned chunk of shared memory: with a global one if `bytes` is [`CHUNK`], and with zeros if it is 0.
+#[inline(never)]
+pub fn copy_chunk(_to: *mut u8, _from: *const u8, _bytes: usize) {}
+
+/// Waits for the copies that this thread started before its last call of this.
+#[inline(never)]
+pub fn await_copies() {}
+
+/// PTX's `ldmatrix` of four quarters. Each thread names one chunk of shared memory.
+#[inline(never)]
+pub fn load_fragment(_to: *mut Fragment, _row: *const u8, _transposes: bool) {}
+
+/// Adds a product to 16 by 16 sums, of which the thread has eight: PTX's `mma`, for each half of `right`.
+#[inline(never)]
+pub fn multiply_tile(
+    _sums: *mut [u32; 8],
+    _left: *const Fragment,
+    _right: *const Fragment,
+    _factors: Factors,
+) {
+}
+
 macro_rules! add_float {
     ($($name:ident $float:ident $atomic:ident),*) => {$(
         /// Adds to the float whose bits an atomic holds, with relaxed ordering, and gives the old one. A GPU may take a

@@ -69,13 +69,13 @@ fn a_release_build_passes_on_sim() {
 
 #[test]
 fn ptxas_accepts_every_kernel_for_the_oldest_card() {
-    ptxas_accepts(&DEBUG, "-arch=sm_75");
+    ptxas_accepts(&DEBUG, "sm_75");
 }
 
 #[test]
 #[ignore = "compiles wgpu"]
 fn ptxas_accepts_every_kernel_of_a_release_build_for_a_new_card() {
-    ptxas_accepts(release("conformance"), "-arch=sm_90");
+    ptxas_accepts(release("conformance"), "sm_90");
 }
 
 fn ptxas_accepts(program: &Path, arch: &str) {
@@ -90,14 +90,21 @@ fn ptxas_accepts(program: &Path, arch: &str) {
         .unwrap()
         .iter()
         .filter(|image| image["kind"] == "ptx");
+    // The code for tensor cores needs a card that has them.
+    let card = |image: &serde_json::Value| arch.max(image["arch"].as_str().unwrap()).to_owned();
     let files: Vec<_> = images
-        .map(|image| folder.path().join(image["file"].as_str().unwrap()))
+        .map(|image| {
+            (
+                folder.path().join(image["file"].as_str().unwrap()),
+                card(image),
+            )
+        })
         .collect();
     assert!(files.len() > 100);
-    files.par_iter().for_each(|file| {
+    files.par_iter().for_each(|(file, card)| {
         succeeds(
             Command::new(&ptxas)
-                .args([arch, "-O1", "-o", "/dev/null"])
+                .args(["-arch", card, "-O1", "-o", "/dev/null"])
                 .arg(file),
         );
     });

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use outrigger_llvm::{Kind, Module, Opcode, TypeKind, Value};
 
+use crate::ir::markers::Marker;
 use crate::ir::names;
 
 /// Memory that an instruction reads or writes.
@@ -17,6 +18,9 @@ pub fn accesses(instruction: Value) -> Vec<Access> {
     let name = names::intrinsic(instruction).unwrap_or_default();
     let addresses = match name.split('.').next() {
         Some("memcpy" | "memmove") => instruction.arguments()[..2].into(),
+        _ if Marker::of(instruction) == Some(Marker::CopyChunk) => {
+            instruction.arguments()[..2].into()
+        }
         Some("memset") => vec![instruction.operand(0)],
         _ => Vec::from_iter(instruction.accessed_address()),
     };

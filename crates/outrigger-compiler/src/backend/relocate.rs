@@ -60,7 +60,7 @@ mod tests {
     #[test]
     fn ptx_names_the_users_line_and_its_code_stays_the_same() {
         let emit = |module: Module| {
-            cuda::emit(module, cuda::PTX_VERSION, Path::new("/own"))
+            cuda::emit(module, cuda::ARCH, cuda::PTX_VERSION, Path::new("/own"))
                 .unwrap()
                 .into()
         };

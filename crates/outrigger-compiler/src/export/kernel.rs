@@ -38,7 +38,7 @@ pub fn generate(
     trace.after("kernel", &module)?;
     module.run_passes("default<O3>", Some(&machine))?;
     trace.after(ARCH, &module)?;
-    Ok(emit(module, PTX_VERSION, workspace)?)
+    Ok(emit(module, ARCH, PTX_VERSION, workspace)?)
 }
 
 /// Defines the kernel, which gathers its thread's place and its arguments in memory for the item function.

@@ -39,10 +39,22 @@ pub enum Marker {
     Shared,
     /// `i32 (i32 value, i32 distance)`: the value of the thread that is so much further on in the warp.
     Shuffle,
+    /// `i1 ()`. Only `cuda`'s back end sees it, and the next five, which [`outrigger_abi::intrinsic`] describes.
+    HasTensorCores,
+    /// `i1 (ptr)`.
+    IsGlobal,
+    /// `void (ptr to, ptr from, i64 bytes)`.
+    CopyChunk,
+    /// `void ()`.
+    AwaitCopies,
+    /// `void (ptr to, ptr row, i1 transposes)`.
+    LoadFragment,
+    /// `void (ptr sums, ptr left, ptr right, i32 factors)`.
+    MultiplyTile,
 }
 
 impl Marker {
-    const NAMES: [(Marker, &str); 16] = [
+    const NAMES: [(Marker, &str); 22] = [
         (Marker::ClosedLoop, "outrigger.closed_loop"),
         (Marker::Rethrow, "outrigger.rethrow"),
         (Marker::Array, "outrigger.array"),
@@ -59,6 +71,12 @@ impl Marker {
         (Marker::Barrier, "outrigger.barrier"),
         (Marker::Shared, "outrigger.shared"),
         (Marker::Shuffle, "outrigger.shuffle"),
+        (Marker::HasTensorCores, "outrigger.has_tensor_cores"),
+        (Marker::IsGlobal, "outrigger.is_global"),
+        (Marker::CopyChunk, "outrigger.copy_chunk"),
+        (Marker::AwaitCopies, "outrigger.await_copies"),
+        (Marker::LoadFragment, "outrigger.load_fragment"),
+        (Marker::MultiplyTile, "outrigger.multiply_tile"),
     ];
 
     pub fn named(name: &str) -> Option<Marker> {
@@ -143,11 +161,17 @@ impl Marker {
             Marker::ThreadLoop => (flag.variadic_function(&[pointer, word, word, word]), UNIQUE),
             Marker::OwnSlot => (pointer.function(&[pointer, word]), PINNED),
             Marker::WarpSize => (word.function(&[]), PURE),
-            Marker::ShuffleDown => (void.function(&[pointer, pointer, word]), TOGETHER),
+            Marker::ShuffleDown | Marker::CopyChunk => {
+                (void.function(&[pointer, pointer, word]), TOGETHER)
+            }
             Marker::Thread | Marker::Threads => (half.function(&[]), PURE),
-            Marker::Barrier => (void.function(&[]), TOGETHER),
+            Marker::Barrier | Marker::AwaitCopies => (void.function(&[]), TOGETHER),
             Marker::Shared => (pointer.function(&[]), PURE),
             Marker::Shuffle => (half.function(&[half; 2]), TOGETHER),
+            Marker::HasTensorCores => (flag.function(&[]), PURE),
+            Marker::IsGlobal => (flag.function(&[pointer]), PURE),
+            Marker::LoadFragment => (void.function(&[pointer, pointer, flag]), TOGETHER),
+            Marker::MultiplyTile => (void.function(&[pointer, pointer, pointer, half]), TOGETHER),
         };
         let function = edit::declare(module, self.name(), signature, attributes);
         match self {

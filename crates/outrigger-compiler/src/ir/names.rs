@@ -257,6 +257,12 @@ impl Known {
             "outrigger_abi::intrinsic::lend" => Known::Block(Marker::Lend),
             "outrigger_abi::intrinsic::warp_size" => Known::Block(Marker::WarpSize),
             "outrigger_abi::intrinsic::shuffle_down" => Known::Block(Marker::ShuffleDown),
+            "outrigger_abi::intrinsic::has_tensor_cores" => Known::Block(Marker::HasTensorCores),
+            "outrigger_abi::intrinsic::is_global" => Known::Block(Marker::IsGlobal),
+            "outrigger_abi::intrinsic::copy_chunk" => Known::Block(Marker::CopyChunk),
+            "outrigger_abi::intrinsic::await_copies" => Known::Block(Marker::AwaitCopies),
+            "outrigger_abi::intrinsic::load_fragment" => Known::Block(Marker::LoadFragment),
+            "outrigger_abi::intrinsic::multiply_tile" => Known::Block(Marker::MultiplyTile),
             "__rustc::__rust_alloc"
             | "__rustc::__rust_alloc_zeroed"
             | "__rustc::__rust_realloc"

@@ -45,9 +45,10 @@ pub fn fitted(target: Target, module: &Module, parameters: &[Parameter]) -> Resu
             Marker::Barrier,
             Marker::Shared,
             Marker::Shuffle,
+            Marker::MultiplyTile,
         ],
         Target::Cuda => &[Marker::ThreadLoop],
-        _ => &[Marker::ThreadLoop, Marker::Shuffle],
+        _ => &[Marker::ThreadLoop, Marker::Shuffle, Marker::MultiplyTile],
     };
     match foreign
         .iter()
@@ -77,6 +78,12 @@ fn lifetime(function: Value) -> Option<Range<Pass>> {
             Marker::Lend => Intrinsics..Outline,
             Marker::Rethrow => Intrinsics..Unwind,
             Marker::OwnSlot | Marker::WarpSize | Marker::ShuffleDown => Intrinsics..Blocks,
+            Marker::HasTensorCores
+            | Marker::IsGlobal
+            | Marker::CopyChunk
+            | Marker::AwaitCopies
+            | Marker::LoadFragment
+            | Marker::MultiplyTile => Intrinsics..Generate,
             Marker::NextThread | Marker::ThreadIndex | Marker::ThreadDone => Open..Outline,
             Marker::ThreadLoop => Outline..Generate,
             Marker::Thread

@@ -156,7 +156,7 @@ pub fn find(key: u64) -> Result<&'static Loop, String> {
         .ok_or("the compiler did not see it; build all of the program with `cargo outrigger`")?)
 }
 
-/// The images that some loop has for a target. All loops have theirs for the same architectures.
+/// The images that some loop has for a target. All loops have one for the oldest architecture among them.
 pub fn any_images(target: Target) -> Option<&'static [Image]> {
     let mut loops = LINKED.as_ref().ok()?.loops.values();
     loops.find_map(|one| Some(one.code(target).ok()?.1))

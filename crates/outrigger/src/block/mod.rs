@@ -56,6 +56,7 @@
 
 mod arrays;
 mod launch;
+mod matrix;
 mod outputs;
 pub(crate) mod reduce;
 pub(crate) mod scan;
@@ -68,6 +69,7 @@ use outrigger_abi::intrinsic;
 
 pub use self::arrays::{PerThread, Shared};
 pub(crate) use self::launch::Grid;
+pub use self::matrix::{Factor, Matrix, Sum, Sums};
 pub use self::outputs::{LendToThread, ThreadOutputs};
 pub use self::tile::{Parts, Tile};
 use crate::on_device;

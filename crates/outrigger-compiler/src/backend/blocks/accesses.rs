@@ -214,6 +214,14 @@ fn touches(instruction: Value) -> Vec<(Result<Value, Location>, bool)> {
     if let Some(address) = instruction.accessed_address() {
         return vec![(Ok(address), !instruction.is(Opcode::Load))];
     }
+    if let Some(Marker::CopyChunk | Marker::LoadFragment | Marker::MultiplyTile) =
+        Marker::of(instruction)
+    {
+        let mut pointers = instruction.arguments();
+        pointers.retain(|argument| argument.ty().is_pointer());
+        let writes = std::iter::once(true).chain(std::iter::repeat(false));
+        return pointers.into_iter().map(Ok).zip(writes).collect();
+    }
     match names::intrinsic(instruction) {
         Some(name) if name.starts_with("memset") => vec![(Ok(instruction.operand(0)), true)],
         Some(name) if name.starts_with("mem") => vec![

@@ -39,7 +39,7 @@ pub fn lower(
         .collect();
     let can_shuffle =
         target == Target::Cuda && registers::hold_all_shuffled(&variants, &arrays, plan);
-    choose_paths(module, if can_shuffle { 32 } else { 0 })?;
+    choose_paths(module, target, if can_shuffle { 32 } else { 0 })?;
     for (array, &parameter) in blocks.arrays.iter_mut().zip(&arrays) {
         if variants
             .iter()
@@ -92,16 +92,30 @@ fn array_parameters(kernel: &Kernel) -> Vec<usize> {
         .collect()
 }
 
-/// Keeps the code that shuffles, or the code that does without.
-fn choose_paths(module: &Module, warp_size: u64) -> Result<(), Error> {
+/// Keeps the code that shuffles, or the code that does without. `cuda` keeps both forms of a matrix product, so that its
+/// images have one layout of shared memory.
+fn choose_paths(module: &Module, target: Target, warp_size: u64) -> Result<(), Error> {
     ThreadLoop::all(module)
         .iter()
         .for_each(|threads| threads.body.set_linkage(Linkage::Internal));
-    let questions = Marker::WarpSize.calls(module);
-    questions
-        .iter()
-        .for_each(|call| call.replace(call.ty().constant(warp_size)));
-    if !questions.is_empty() {
+    let mut answers = Vec::from_iter(
+        Marker::WarpSize
+            .calls(module)
+            .into_iter()
+            .map(|call| (call, warp_size)),
+    );
+    if target != Target::Cuda {
+        answers.extend(
+            Marker::HasTensorCores
+                .calls(module)
+                .into_iter()
+                .map(|call| (call, 0)),
+        );
+    }
+    for &(call, answer) in &answers {
+        call.replace(call.ty().constant(answer));
+    }
+    if !answers.is_empty() {
         module.run_passes("function(instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-unroll-full),sroa,instcombine<no-verify-fixpoint>,simplifycfg,adce)", None)?;
     }
     Ok(module.run_passes("globaldce", None)?)

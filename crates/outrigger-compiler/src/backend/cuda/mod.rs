@@ -3,6 +3,7 @@
 mod direct;
 mod lines;
 mod loops;
+mod tensor_cores;
 
 use std::path::Path;
 
@@ -39,15 +40,28 @@ pub const GPU: Gpu = Gpu {
 };
 
 pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {
+    let (mut architectures, shared) = (vec![(ARCH, PTX_VERSION)], trace.latest);
+    if tensor_cores::are_wanted(portable.module) {
+        architectures.push((tensor_cores::ARCH, tensor_cores::PTX_VERSION));
+    }
+    let images = architectures.into_iter().map(|(arch, version)| {
+        trace.latest = shared;
+        image(portable, arch, version, trace)
+    });
+    images.collect()
+}
+
+fn image(portable: &Portable, arch: &str, version: &str, trace: &mut Trace) -> Result<Code, Stop> {
     let (kernel, module) = (portable.kernel, portable.module.clone());
     first_refusal(super::variant(&module, 0), portable.workspace, judge)?;
     let version = match module.global(names::STACK_POINTER) {
         Some(_) => PTX_VERSION_FOR_RECURSION,
-        None => PTX_VERSION,
+        None => version,
     };
-    let machine = Machine::new(TRIPLE, ARCH, version)?;
+    let machine = Machine::new(TRIPLE, arch, version)?;
     machine.adopt(&module);
 
+    tensor_cores::choose_form(&module, arch)?;
     halves::use_instructions(&module);
     let direct = direct::define(&module, kernel);
     let symbols = GPU.make_kernels(&module, portable)?;
@@ -83,24 +97,24 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
     }
 
     module.run_passes("default<O3>", Some(&machine))?;
-    trace.after(ARCH, &module)?;
+    trace.after(arch, &module)?;
     verify::generated(&module)?;
-    let bytes = emit(module, version, portable.workspace)?.into_bytes();
-    Ok(vec![Code {
+    let bytes = emit(module, arch, version, portable.workspace)?.into_bytes();
+    Ok(Code {
         triple: TRIPLE.into(),
-        arch: ARCH.into(),
+        arch: arch.into(),
         bytes,
         symbols: symbols.into_iter().map(Some).collect(),
         gangs: Vec::new(),
         direct,
-    }])
+    })
 }
 
 /// Gives PTX of a version, with source lines.
-pub fn emit(module: Module, version: &str, workspace: &Path) -> Result<String, Error> {
+pub fn emit(module: Module, arch: &str, version: &str, workspace: &Path) -> Result<String, Error> {
     super::relocate::by_use(&module, workspace);
     let lines = Lines::number(&module, workspace);
-    let ptx = llvm_faults::emit(module, ARCH, version)?;
+    let ptx = llvm_faults::emit(module, arch, version)?;
     Ok(lines.restore(&String::from_utf8_lossy(&ptx)))
 }
 
