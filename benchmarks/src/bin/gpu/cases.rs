@@ -11,9 +11,11 @@ use std::hint::black_box;
 
 use anyhow::{Result, ensure};
 use benchmarks::primitives::{self, Primitive};
+use benchmarks::products;
 use benchmarks::protocol::{self, checksum, input};
 use benchmarks::workloads::{Problem, Workload};
 use clap::ValueEnum;
+use half::bf16;
 use outrigger::{Buffer, Device, Error, FastMath};
 use smollm::{Config, Generator, Weights};
 
@@ -38,6 +40,7 @@ pub enum Case {
     Sort,
     Batch,
     Model,
+    Bf16Matmul,
     Empty,
 }
 
@@ -53,6 +56,7 @@ impl Case {
     pub fn target(self) -> Option<f64> {
         match self {
             Case::Model => None,
+            Case::Bf16Matmul => Some(0.5),
             Case::Reduce | Case::Scan | Case::Filter | Case::Sort => Some(0.8),
             _ => Some(0.95),
         }
@@ -128,6 +132,17 @@ impl Case {
                             relax(dev, &other, items)
                         })
                     })
+                })
+            }
+            Case::Bf16Matmul => {
+                let n = black_box(8192);
+                let [a, b] = [11, 12].map(|seed| {
+                    let numbers = input(n * n, seed, -1.0, 2.0).into_iter();
+                    dev.upload(&Vec::from_iter(numbers.map(bf16::from_f32)))
+                });
+                let (a, b) = (a?, b?);
+                serve(dev.buffer(n * n, 0.0)?, |out| {
+                    products::bf16_matmul(dev, &a, &b, n, out)
                 })
             }
             Case::Model => serve_model(&Device::named(dev.name())?),

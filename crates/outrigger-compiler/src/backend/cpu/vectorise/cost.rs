@@ -10,6 +10,9 @@ use crate::analysis::flow::postorder;
 
 /// How many rounds a loop is taken to have.
 const ROUNDS: f32 = 8.0;
+/// How many times as long a regrouped sum along an item's own row is taken to be. The two codes give it different bits, so
+/// no trial can correct the estimate, and a row whose length is no constant is seldom short.
+const ROW_FACTOR: f32 = 8.0;
 /// How often a single item is taken to run a block that a gang runs under a mask.
 const SHARE_OF_LANES: f32 = 0.7;
 /// How much of that is left in each further loop that lanes leave at different times, as in a walk through a tree.
@@ -162,7 +165,12 @@ impl<'c> Plan<'_, 'c> {
     }
 
     fn rounds(&self, node: usize) -> f32 {
+        let is_float = |phi: &Value| matches!(phi.ty().kind(), TypeKind::Float(_));
+        let instructions = self.graph.nodes[node].instructions.iter();
+        let mut phis = instructions.take_while(|one| one.is(Opcode::Phi));
+        let is_row_sum = phis.any(is_float) && self.is_plain_loop(node);
         ROUNDS.powi(self.graph.depth(node).min(3) as i32)
+            * if is_row_sum { ROW_FACTOR } else { 1.0 }
     }
 
     fn costs(&self) -> impl Iterator<Item = (Way, f32)> {
