@@ -69,6 +69,7 @@ mod launch_shapes;
 mod layout_narrow;
 mod layout_records;
 mod long_numbers;
+mod long_rows;
 mod loop_forms;
 mod miscompilations;
 mod namesakes;
@@ -147,6 +148,7 @@ cases! {
     layout_narrow,
     layout_records,
     long_numbers,
+    long_rows,
     loop_forms,
     miscompilations,
     namesakes,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::blocks::Blocks;
 use crate::bounds::{Formulas, Guard};
 use crate::captures::{Extent, PartKind, Plan};
-use crate::direct::Direct;
+use crate::direct::{Direct, Rows};
 use crate::fault::Faults;
 use crate::kernel::Parameter;
 
@@ -190,6 +190,8 @@ pub struct Image {
     pub gangs: Vec<Gang>,
     /// For `cuda`, the last variant's other entry, if it has one.
     pub direct: Option<Direct>,
+    /// For `cuda` and `hip`, the entry for items with long rows, if it has one.
+    pub rows: Option<Rows>,
 }
 
 /// The items that a `cpu` kernel runs together.

@@ -457,7 +457,22 @@ impl<'c> Value<'c> {
 
     /// Asks for the loop that this branch closes to be unrolled so many times.
     pub fn unroll(self, count: u32) {
-        let (context, name) = (self.raw_context(), "llvm.loop.unroll.count");
+        self.hint_loop("llvm.loop.unroll.count", count);
+    }
+
+    /// Has LLVM peel no round off the loop that this branch closes, by saying that it has peeled many already.
+    pub fn forbid_peeling(self) {
+        self.hint_loop("llvm.loop.peeled.count", 1 << 16);
+    }
+
+    /// Drops what a branch says of the loop that it closes.
+    pub fn forget_loop_hints(self) {
+        let kind = self.metadata_kind("llvm.loop");
+        llvm!(LLVMSetMetadata(self.instruction(), kind, null_mut()));
+    }
+
+    fn hint_loop(self, name: &str, count: u32) {
+        let context = self.raw_context();
         let count = Type::new(llvm!(LLVMIntTypeInContext(context, 32))).constant(count.into());
         let tuple =
             |items: [Ref; 2]| llvm!(LLVMMDNodeInContext2(context, items.as_ptr(), items.len()));

@@ -69,16 +69,17 @@ fn a_release_build_passes_on_sim() {
 
 #[test]
 fn ptxas_accepts_every_kernel_for_the_oldest_card() {
-    ptxas_accepts(&DEBUG, "sm_75");
+    ptxas_accepts(&DEBUG, "sm_75", 100);
 }
 
 #[test]
 #[ignore = "compiles wgpu"]
 fn ptxas_accepts_every_kernel_of_a_release_build_for_a_new_card() {
-    ptxas_accepts(release("conformance"), "sm_90");
+    ptxas_accepts(release("conformance"), "sm_90", 100);
 }
 
-fn ptxas_accepts(program: &Path, arch: &str) {
+/// The program must have more loops than `least`.
+pub fn ptxas_accepts(program: &Path, arch: &str, least: usize) {
     let Some(ptxas) = tool("ptxas") else { return };
     let folder = tempfile::tempdir().unwrap();
     let listing: serde_json::Value = serde_json::from_str(&succeeds(
@@ -100,7 +101,7 @@ fn ptxas_accepts(program: &Path, arch: &str) {
             )
         })
         .collect();
-    assert!(files.len() > 100);
+    assert!(files.len() > least);
     files.par_iter().for_each(|(file, card)| {
         succeeds(
             Command::new(&ptxas)

@@ -21,6 +21,8 @@ mod portable_examples;
 mod promises;
 mod random;
 mod refusals;
+#[cfg(target_os = "linux")]
+mod rows;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod sim;
 mod simulations;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
-use outrigger_llvm::{Block, Value};
+use outrigger_llvm::{Block, Kind, Value};
 
 /// What can be reached from `start`, each after all that it leads to, but for cycles.
 pub fn postorder<T: Copy + Eq + Hash>(start: T, successors: impl Fn(T) -> Vec<T>) -> Vec<T> {
@@ -37,6 +37,70 @@ pub fn is_in_cycle(block: Block) -> bool {
     postorder(block, Block::successors)
         .into_iter()
         .any(|reached| reached.successors().contains(&block))
+}
+
+/// Some blocks of a function, and those from which every path leads to one of them.
+pub fn leading_only_to<'c>(
+    function: Value<'c>,
+    ends: impl IntoIterator<Item = Block<'c>>,
+) -> HashSet<Block<'c>> {
+    let mut found = HashSet::from_iter(ends);
+    for block in postorder(function.blocks()[0], Block::successors) {
+        let successors = block.successors();
+        if !successors.is_empty() && successors.iter().all(|next| found.contains(next)) {
+            found.insert(block);
+        }
+    }
+    found
+}
+
+/// A natural loop.
+#[derive(Clone)]
+pub struct Loop<'c> {
+    pub header: Block<'c>,
+    /// Each before those that it leads to, but for the edges that close a loop.
+    pub blocks: Vec<Block<'c>>,
+}
+
+impl<'c> Loop<'c> {
+    /// A function's loops, or none if it has other cycles.
+    pub fn all(dominators: &Dominators<'c>) -> Vec<Self> {
+        let headers = dominators.order.iter().filter_map(|&header| {
+            let inside = postorder(header, |block| {
+                let before = block.predecessors().into_iter();
+                before
+                    .filter(|&from| dominators.dominates(header, from))
+                    .collect()
+            });
+            let blocks = dominators.order.iter().copied();
+            let blocks = Vec::from_iter(blocks.filter(|block| inside.contains(block)));
+            let is_closed = inside
+                .iter()
+                .any(|block| block.successors().contains(&header));
+            is_closed.then_some(Loop { header, blocks })
+        });
+        match dominators.is_reducible() {
+            true => headers.collect(),
+            false => Vec::new(),
+        }
+    }
+
+    /// Whether another loop is inside it.
+    pub fn holds(&self, other: &Self) -> bool {
+        self.header != other.header && self.blocks.contains(&other.header)
+    }
+
+    /// Whether a value is one of its instructions.
+    pub fn defines(&self, value: Value<'c>) -> bool {
+        value.kind() == Kind::Instruction && self.blocks.contains(&value.block())
+    }
+
+    pub fn instructions(&self) -> Vec<Value<'c>> {
+        self.blocks
+            .iter()
+            .flat_map(|block| block.instructions())
+            .collect()
+    }
 }
 
 /// The dominator tree, by the algorithm of Cooper, Harvey and Kennedy.

@@ -10,3 +10,4 @@ pub mod flow;
 pub mod nans;
 pub mod places;
 pub mod portability;
+pub mod sum;

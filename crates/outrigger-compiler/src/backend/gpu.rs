@@ -15,7 +15,7 @@ use crate::ir::names;
 use crate::report::{Error, Refusal};
 
 pub const AXES: [&str; 3] = ["x", "y", "z"];
-const SHARED_MEMORY: u32 = 3;
+pub const SHARED_MEMORY: u32 = 3;
 
 /// What differs between the two.
 pub struct Gpu {

@@ -3,6 +3,7 @@
 pub mod blocks;
 mod cpu;
 pub mod cuda;
+mod direct;
 pub mod fat_binary;
 mod gpu;
 pub mod halves;
@@ -10,12 +11,13 @@ pub mod hip;
 pub mod library;
 pub mod local_atomics;
 mod relocate;
+mod rows;
 mod structured;
 
 use std::path::Path;
 
 use outrigger_abi::Form;
-use outrigger_abi::direct::Direct;
+use outrigger_abi::direct::{Direct, Rows};
 use outrigger_abi::manifest::{Gang, Kernel, Target};
 use outrigger_llvm::{Builder, Module, Value};
 use serde::{Deserialize, Serialize};
@@ -54,6 +56,7 @@ pub struct Code {
     /// Empty but for `cpu`.
     pub gangs: Vec<Gang>,
     pub direct: Option<Direct>,
+    pub rows: Option<Rows>,
 }
 
 pub fn generate(target: Target, portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {

@@ -351,6 +351,12 @@ pub fn intrinsic(instruction: Value) -> Option<String> {
         .map(String::from)
 }
 
+/// Whether it calls an intrinsic that only tells the optimiser something about one item.
+pub fn is_hint(instruction: Value) -> bool {
+    const HINTS: [&str; 4] = ["assume", "lifetime.", "experimental.noalias.", "sideeffect"];
+    intrinsic(instruction).is_some_and(|name| HINTS.iter().any(|hint| name.starts_with(hint)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

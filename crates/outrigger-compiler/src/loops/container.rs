@@ -142,6 +142,7 @@ impl Writer {
             symbols,
             gangs,
             direct,
+            rows,
         }: Code,
     ) -> Image {
         let range = fat_binary::append(&mut self.container, target, [&triple, &arch], &bytes);
@@ -155,6 +156,7 @@ impl Writer {
             symbols,
             gangs,
             direct,
+            rows,
         }
     }
 }

@@ -411,6 +411,16 @@ fn describe_image(text: &mut String, image: &Code) {
     if image.direct.is_some() {
         writeln!(text, "{}: a direct entry", image.arch).unwrap();
     }
+    if let Some(rows) = &image.rows {
+        let shape = if rows.lanes == 1 { "staged" } else { "spread" };
+        let least = Vec::from_iter(rows.lengths.iter().map(|length| length.1));
+        writeln!(
+            text,
+            "{}: rows are {shape} from {least:?} rounds",
+            image.arch
+        )
+        .unwrap();
+    }
 }
 
 /// Leaves out the comments, the attribute groups, the metadata, and what only some versions of LLVM infer.

@@ -16,6 +16,7 @@ const MOST_GROWTH: usize = 8000;
 const MOST_TOTAL_GROWTH: usize = 20_000;
 
 pub fn flatten(module: &Module) -> Result<(), Error> {
+    super::peeling::put_off(module);
     llvm_faults::keeping_negative_zeros(module, || inline(module))
 }
 

@@ -19,6 +19,7 @@ pub mod obstacles;
 pub mod overwrites;
 pub mod panics;
 pub mod parameters;
+pub mod peeling;
 pub mod pipeline;
 pub mod scratch;
 pub mod self_test;

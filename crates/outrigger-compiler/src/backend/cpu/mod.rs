@@ -147,6 +147,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
             symbols,
             gangs,
             direct: None,
+            rows: None,
         });
     }
     Ok(images)

@@ -1,7 +1,7 @@
 //! Shapes the innermost loops of an entry for `ptxas`: each is unrolled, and each column that it reads gets a pointer.
 
 use outrigger_abi::direct::{Direct, LIMIT};
-use outrigger_llvm::{Block, Builder, Module, On, Opcode, Value};
+use outrigger_llvm::{Block, Builder, Module, On, Opcode, Predicate, Value};
 
 use crate::analysis::address;
 use crate::ir::{edit, names};
@@ -9,6 +9,8 @@ use crate::ir::{edit, names};
 /// How far a loop is unrolled: enough to hide its loads' latency and its counting.
 const MOST_ROUNDS: usize = 16;
 const MOST_INSTRUCTIONS: usize = 256;
+/// A loop of a fixed length is unrolled whole up to this size, so that neighbouring rounds can share wide loads.
+const MOST_WHOLE_INSTRUCTIONS: usize = 1200;
 const GLOBAL_MEMORY: u32 = 1;
 
 pub fn shape(module: &Module, entry: Value, direct: &Direct) {
@@ -37,13 +39,38 @@ pub fn shape(module: &Module, entry: Value, direct: &Direct) {
             };
             phi.operands().iter().any(is_step)
         });
+        let all =
+            fixed_rounds(body).filter(|all| all * instructions.len() <= MOST_WHOLE_INSTRUCTIONS);
+        let rounds = all.unwrap_or(1 << rounds.max(1).ilog2());
         if is_counted && !loads.is_empty() && rounds > 1 && instructions.iter().all(is_plain) {
-            body.terminator().unroll(1 << rounds.ilog2());
+            body.terminator().unroll(rounds as u32);
         }
         for &load in loads {
             step_down_column(module, load, &sizes);
         }
     }
+}
+
+/// The rounds of a loop that counts from 0 up to a small constant.
+fn fixed_rounds(body: Block) -> Option<usize> {
+    const MOST: u64 = 32;
+    let test = body
+        .terminator()
+        .condition()
+        .filter(|test| test.predicate() == Some(Predicate::Eq))?;
+    let (next, end) = (
+        test.operand(0),
+        test.operand(1).as_unsigned().filter(|&end| end <= MOST)?,
+    );
+    let counts = next.is(Opcode::Add)
+        && next.operand(1).as_unsigned() == Some(1)
+        && body.phis().contains(&next.operand(0))
+        && next
+            .operand(0)
+            .operands()
+            .iter()
+            .any(|start| start.as_unsigned() == Some(0));
+    counts.then_some(end as usize)
 }
 
 /// Turns `array[counter * width]` into a pointer that one instruction advances. Left to itself, LLVM keeps a 64-bit

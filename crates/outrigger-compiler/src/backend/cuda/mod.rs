@@ -1,18 +1,18 @@
 //! The `cuda` back end: the kernels of [`gpu`] in PTX, from LLVM's NVPTX target.
 
-mod direct;
 mod lines;
 mod loops;
 mod tensor_cores;
 
 use std::path::Path;
 
+use outrigger_abi::direct::ROW_THREADS;
 use outrigger_abi::manifest::Target;
 use outrigger_llvm::{Builder, Convention, FastMath, Kind, Machine, Module, On, Opcode, Value};
 
 use self::lines::Lines;
 use super::gpu::{self, Gpu, Register};
-use super::{Code, Portable, halves, library};
+use super::{Code, Portable, direct, halves, library, rows};
 use crate::analysis::calls::{first_refusal, globals_in};
 use crate::ir::markers::Marker;
 use crate::ir::{edit, names};
@@ -63,20 +63,19 @@ fn image(portable: &Portable, arch: &str, version: &str, trace: &mut Trace) -> R
 
     tensor_cores::choose_form(&module, arch)?;
     halves::use_instructions(&module);
-    let direct = direct::define(&module, kernel);
+    let direct = direct::define(&module, kernel, &GPU);
+    let rows = rows::define(&module, kernel, &GPU)?;
     let symbols = GPU.make_kernels(&module, portable)?;
     if kernel.blocks_on(Target::Cuda).is_some() {
         // `ptxas` must leave registers for all of a block's threads.
-        let most = gpu::most_threads(kernel, Target::Cuda).to_string();
+        let most = gpu::most_threads(kernel, Target::Cuda);
         let entries = symbols
             .iter()
             .chain(direct.iter().map(|direct| &direct.symbol));
-        for entry in entries.filter_map(|symbol| module.global(symbol)) {
-            entry.add_attribute(
-                On::Function,
-                module.context().text_attribute("nvvm.maxntid", &most),
-            );
-        }
+        entries.for_each(|symbol| limit_threads(&module, symbol, most));
+    }
+    if let Some(rows) = &rows {
+        limit_threads(&module, &rows.entry.symbol, ROW_THREADS);
     }
     bind_markers(&module);
     if let Some(direct) = &direct {
@@ -107,7 +106,16 @@ fn image(portable: &Portable, arch: &str, version: &str, trace: &mut Trace) -> R
         symbols: symbols.into_iter().map(Some).collect(),
         gangs: Vec::new(),
         direct,
+        rows,
     })
+}
+
+fn limit_threads(module: &Module, symbol: &str, most: u32) {
+    let limit = module
+        .context()
+        .text_attribute("nvvm.maxntid", &most.to_string());
+    let entry = module.global(symbol).expect("it has been defined");
+    entry.add_attribute(On::Function, limit);
 }
 
 /// Gives PTX of a version, with source lines.

@@ -52,3 +52,32 @@ define ptr addrspace(1) @outrigger_gpu_advance(ptr addrspace(1) %pointer, i32 %c
   %next = call ptr addrspace(1) asm "{ .reg .s64 step; mul.wide.s32 step, $2, $3; add.s64 $0, $1, step; }", "=l,l,r,r"(ptr addrspace(1) %pointer, i32 %count, i32 %size) nounwind willreturn memory(none)
   ret ptr addrspace(1) %next
 }
+
+; What the lanes of a warp do together.
+
+define i1 @outrigger_gpu_warp_is_whole() nounwind convergent {
+  %lanes = call i32 @llvm.nvvm.activemask()
+  %whole = icmp eq i32 %lanes, -1
+  ret i1 %whole
+}
+
+define void @outrigger_gpu_warp_barrier() nounwind convergent {
+  call void @llvm.nvvm.bar.warp.sync(i32 -1)
+  ret void
+}
+
+define i1 @outrigger_gpu_warp_all(i1 %condition) nounwind convergent {
+  %all = call i1 @llvm.nvvm.vote.all.sync(i32 -1, i1 %condition)
+  ret i1 %all
+}
+
+define i32 @outrigger_gpu_warp_first(i32 %own) nounwind convergent {
+  %first = call i32 @llvm.nvvm.shfl.sync.idx.i32(i32 -1, i32 %own, i32 0, i32 31)
+  ret i32 %first
+}
+
+; The value of the lane whose number differs in these bits.
+define i32 @outrigger_gpu_warp_swap(i32 %own, i32 %bits) nounwind convergent {
+  %other = call i32 @llvm.nvvm.shfl.sync.bfly.i32(i32 -1, i32 %own, i32 %bits, i32 31)
+  ret i32 %other
+}

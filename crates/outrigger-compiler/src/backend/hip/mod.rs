@@ -12,7 +12,7 @@ use outrigger_abi::manifest::Target;
 use outrigger_llvm::{Builder, Convention, FastMath, Machine, Module, On, Opcode, Value};
 
 use super::gpu::{self, Gpu, Register};
-use super::{Code, Portable, halves, library};
+use super::{Code, Portable, halves, library, rows};
 use crate::analysis::calls::first_refusal;
 use crate::ir::edit;
 use crate::ir::markers::Marker;
@@ -36,6 +36,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
     let module = portable.module.clone();
     first_refusal(super::variant(&module, 0), portable.workspace, judge)?;
     halves::use_instructions(&module);
+    let rows = rows::define(&module, portable.kernel, &GPU)?;
     let symbols = GPU.make_kernels(&module, portable)?;
     GPU.gate_entries(&module, portable.kernel);
     for call in Marker::Barrier.calls(&module) {
@@ -51,9 +52,14 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         update.set_metadata("amdgpu.no.fine.grained.memory", &[]);
         update.set_metadata("amdgpu.no.remote.memory", &[]);
     }
+    let mut entries = symbols.clone();
+    if let Some(rows) = &rows {
+        entries.push(rows.entry.symbol.clone());
+        edit::inline_marked(&module)?;
+    }
     let machine = adopt(
         &module,
-        &symbols,
+        &entries,
         gpu::most_threads(portable.kernel, Target::Hip),
     )?;
     module.run_passes("default<O3>", Some(&machine))?;
@@ -69,6 +75,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
             symbols: symbols.iter().cloned().map(Some).collect(),
             gangs: Vec::new(),
             direct: None,
+            rows: rows.clone(),
         })
     };
     portable.options.amd_chips.iter().map(code).collect()

@@ -62,3 +62,44 @@ define void @outrigger_gpu_barrier() nounwind convergent {
   fence syncscope("workgroup") acquire
   ret void
 }
+
+; What the lanes of a warp do together. A wavefront of 64 is two warps.
+
+define i1 @outrigger_gpu_warp_is_whole() nounwind convergent {
+  %whole = call i1 @outrigger_gpu_warp_all(i1 true)
+  ret i1 %whole
+}
+
+define void @outrigger_gpu_warp_barrier() nounwind convergent {
+  fence syncscope("wavefront") release
+  call void @llvm.amdgcn.wave.barrier()
+  fence syncscope("wavefront") acquire
+  ret void
+}
+
+define i1 @outrigger_gpu_warp_all(i1 %condition) nounwind convergent {
+  %votes = call i64 @llvm.amdgcn.ballot.i64(i1 %condition)
+  %lane = call i32 @outrigger_gpu_turn()
+  %first = and i32 %lane, 32
+  %shift = zext i32 %first to i64
+  %shifted = lshr i64 %votes, %shift
+  %own = trunc i64 %shifted to i32
+  %all = icmp eq i32 %own, -1
+  ret i1 %all
+}
+
+define i32 @outrigger_gpu_warp_first(i32 %own) nounwind convergent {
+  %lane = call i32 @outrigger_gpu_turn()
+  %bits = and i32 %lane, 31
+  %first = call i32 @outrigger_gpu_warp_swap(i32 %own, i32 %bits)
+  ret i32 %first
+}
+
+; The value of the lane whose number differs in these bits.
+define i32 @outrigger_gpu_warp_swap(i32 %own, i32 %bits) nounwind convergent {
+  %lane = call i32 @outrigger_gpu_turn()
+  %partner = xor i32 %lane, %bits
+  %byte = shl i32 %partner, 2
+  %other = call i32 @llvm.amdgcn.ds.bpermute(i32 %byte, i32 %own)
+  ret i32 %other
+}

@@ -80,6 +80,7 @@ pub fn generate(target: Target, portable: &Portable, trace: &mut Trace) -> Resul
         symbols,
         gangs: Vec::new(),
         direct: None,
+        rows: None,
     }])
 }
 

@@ -69,6 +69,7 @@ pub fn promote(module: &Module, layouts: &Layouts) -> Result<Vec<Parameter>, Err
         .iter()
         .enumerate()
         .for_each(|(index, parameter)| describe(module, item, index, parameter, plan));
+    super::peeling::allow(module);
     edit::simplify(module)?;
     drop_unused(module, parameters)
 }

@@ -6,30 +6,25 @@ use outrigger_llvm::{Block, Module, Opcode, Value};
 
 use super::formulas::Translator;
 use super::{Assumption, Assumptions};
-use crate::analysis::flow::postorder;
+use crate::analysis::flow::{leading_only_to, reverse_postorder};
 use crate::ir::names;
 
-pub fn provable<'c>(
-    module: &Module<'c>,
-    item: Value<'c>,
-    translator: &mut Translator<'c>,
-) -> Assumptions<'c> {
-    let order = postorder(item.blocks()[0], Block::successors);
-    let mut doomed: HashSet<Block> = module
+/// The blocks that lead only to a fault.
+pub fn doomed<'c>(module: &Module<'c>, item: Value<'c>) -> HashSet<Block<'c>> {
+    let faults = module
         .global(names::FAULT)
         .into_iter()
-        .flat_map(Value::calls)
-        .map(Value::block)
-        .collect();
-    for &block in &order {
-        let successors = block.successors();
-        if !successors.is_empty() && successors.iter().all(|next| doomed.contains(next)) {
-            doomed.insert(block);
-        }
-    }
+        .flat_map(Value::calls);
+    leading_only_to(item, faults.map(Value::block))
+}
 
+pub fn provable<'c>(
+    item: Value<'c>,
+    doomed: &HashSet<Block<'c>>,
+    translator: &mut Translator<'c>,
+) -> Assumptions<'c> {
     let mut found = Assumptions::new();
-    for block in order.into_iter().rev() {
+    for block in reverse_postorder(item, Block::successors) {
         let (Some(condition), successors) = (block.terminator().condition(), block.successors())
         else {
             continue;

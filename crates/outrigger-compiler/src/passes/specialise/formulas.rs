@@ -154,6 +154,9 @@ impl<'c> Translator<'c> {
                 ..leaf
             });
         }
+        if let Some(length) = self.length_of_range(value, bits) {
+            return Some(length);
+        }
         if let Some((operator, sign)) = operator_of(value).or_else(|| clamp_of(value)) {
             return Some(self.binary(operator, sign, value));
         }
@@ -234,6 +237,18 @@ impl<'c> Translator<'c> {
             tame: result.tame && !scrambles,
             ..result
         }
+    }
+
+    /// `(start..start + length).len()`, whose interval would otherwise be as wide as that of `start`.
+    fn length_of_range(&mut self, value: Value<'c>, bits: u32) -> Option<Translated> {
+        (clamp_of(value)? == (Operator::SaturatingSubtract, Sign::Unsigned)).then_some(())?;
+        let (end, start) = (value.operand(0), value.operand(1));
+        let terms = end.is(Opcode::Add).then(|| end.operands())?;
+        let length = terms[1 - terms.iter().position(|&term| term == start)?];
+        let [start, length] = [start, length].map(|value| self.translate(value));
+        let wraps = Term::Overflows(Operator::Add, Sign::Unsigned, start.id, length.id);
+        let (wraps, zero) = (self.add(1, wraps), self.add(bits, Term::Constant(0)));
+        Some(self.combine(bits, Term::Select(wraps, zero, length.id), &[start, length]))
     }
 
     fn compare(&mut self, comparison: Value<'c>) -> Option<Translated> {

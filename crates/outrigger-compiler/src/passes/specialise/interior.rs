@@ -1,9 +1,11 @@
 //! Guesses what holds away from the edges of the index space. A wrong guess costs only speed, since the runtime then
 //! finds no tile for the variant.
 
+use std::collections::HashSet;
+
 use outrigger_abi::bounds::{Guard, Operator, Sign};
 use outrigger_abi::kernel::Tile;
-use outrigger_llvm::{Kind, Opcode, TypeKind, Value};
+use outrigger_llvm::{Block, Kind, Opcode, TypeKind, Value};
 
 use super::formulas::{Relation, Translator, clamp_of, relation, width};
 use super::{Assumption, Assumptions};
@@ -11,14 +13,17 @@ use super::{Assumption, Assumptions};
 /// An index beyond the reach of most stencils, and below the width of most grids.
 const TYPICAL_INDEX: u64 = 20;
 
+/// It guesses nothing of the `doomed` blocks, in which what is usual is just what does not hold.
 pub fn likely<'c>(
     item: Value<'c>,
+    doomed: &HashSet<Block<'c>>,
     decided: &Assumptions<'c>,
     translator: &mut Translator<'c>,
 ) -> Assumptions<'c> {
     let open = item
         .instructions()
         .into_iter()
+        .filter(|instruction| !doomed.contains(&instruction.block()))
         .filter(|&instruction| decided.iter().all(|known| known.0 != instruction));
     let mut guesses: Assumptions = open
         .filter_map(|instruction| Some((instruction, guess(instruction, translator)?)))

@@ -24,7 +24,8 @@ use outrigger_abi::fault::{Faults, Kind, Piece};
 use outrigger_abi::kernel::Parameter;
 use outrigger_llvm::{Builder, Module, Opcode, Predicate, Value};
 
-pub use self::formulas::Translator;
+pub use self::checks::conjuncts;
+pub use self::formulas::{Relation, Translator, relation};
 pub use self::guesses::Trust;
 use crate::analysis::faults::reachable;
 use crate::ir::{edit, names};
@@ -52,8 +53,9 @@ pub fn make_variants(
 ) -> Result<(Formulas, Vec<Guard>), Error> {
     let item = super::item(module);
     let mut scratch = Translator::new(item, parameters.len());
-    let unchecked = checks::provable(module, item, &mut scratch);
-    let mut interior = interior::likely(item, &unchecked, &mut scratch);
+    let doomed = checks::doomed(module, item);
+    let unchecked = checks::provable(item, &doomed, &mut scratch);
+    let mut interior = interior::likely(item, &doomed, &unchecked, &mut scratch);
     interior.extend(widen::indices(item, &interior, &mut scratch));
     let levels: Vec<Assumptions> = [unchecked, interior]
         .into_iter()

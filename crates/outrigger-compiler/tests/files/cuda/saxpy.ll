@@ -16,7 +16,7 @@ define void @outrigger.item(ptr %job, i64 %x, i64 %y, i64 %z) {
 ; gives:
 ; sm_70: a direct entry
 ; image: 2 ld.global.b32
-; image: 2 ld.global.nc.b32
+; image: 5 ld.global.nc.b32
 ; image: 1 ld.global.nc.v4.b32
 ; image: 1 ld.global.v4.b32
 ; image: 2 st.global.b32

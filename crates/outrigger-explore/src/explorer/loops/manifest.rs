@@ -33,6 +33,7 @@ struct Image {
     #[serde(default)]
     gangs: Vec<Gang>,
     direct: Option<Direct>,
+    rows: Option<Rows>,
 }
 
 #[derive(Deserialize)]
@@ -45,6 +46,11 @@ struct Gang {
 #[derive(Deserialize)]
 struct Direct {
     symbol: String,
+}
+
+#[derive(Deserialize)]
+struct Rows {
+    entry: Direct,
 }
 
 /// A symbol by which a loop is launched.
@@ -133,7 +139,9 @@ impl Kernel {
                     .direct
                     .iter()
                     .map(|direct| (&direct.symbol, "direct entry".to_owned()));
-                for (symbol, title) in variants.chain(direct) {
+                let rows = image.rows.iter();
+                let rows = rows.map(|rows| (&rows.entry.symbol, "entry for long rows".to_owned()));
+                for (symbol, title) in variants.chain(direct).chain(rows) {
                     if !entries
                         .iter()
                         .any(|known| known.target == *target && known.symbol == *symbol)

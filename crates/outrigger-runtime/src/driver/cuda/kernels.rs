@@ -6,7 +6,7 @@ use std::ffi::c_int;
 use std::sync::Mutex;
 
 use outrigger_abi::blocks::MOST_THREADS;
-use outrigger_abi::direct::Direct;
+use outrigger_abi::direct::{Direct, ROW_THREADS, Rows};
 use outrigger_abi::kernel::{STACK_ROOM, Tile};
 use outrigger_abi::manifest::Kernel;
 
@@ -39,6 +39,7 @@ struct State {
 struct Entries {
     variants: Vec<Function>,
     direct: Option<(&'static Direct, Function)>,
+    rows: Option<(&'static Rows, Function)>,
 }
 
 struct Function {
@@ -105,6 +106,8 @@ impl Cuda {
             .direct
             .as_ref()
             .map(|direct| function(&direct.symbol).map(|entry| (direct, entry)));
+        let rows = (image.rows.as_ref())
+            .map(|rows| function(&rows.entry.symbol).map(|entry| (rows, entry)));
         Ok(Entries {
             variants: image
                 .symbols
@@ -113,6 +116,7 @@ impl Cuda {
                 .map(function)
                 .collect::<Result<_, _>>()?,
             direct: direct.transpose()?,
+            rows: rows.transpose()?,
         })
     }
 
@@ -199,6 +203,14 @@ impl Cuda {
     ) -> Result<(), Error> {
         /// Below this many items, a second launch for the last few costs more than the first one saves.
         const WORTH_TWO_LAUNCHES: u64 = 1 << 16;
+        if let Some((rows, entry)) = &entries.rows
+            && variant >= rows.variant
+            && let Some(size) = rows.threads(dispatch.arguments, tile)
+            && let geometry = Geometry::of_threads(size, entry.threads.min(ROW_THREADS), self.card)
+            && geometry.covers(size)
+        {
+            return start(entry.handle, tile, geometry);
+        }
         let direct = entries
             .direct
             .as_ref()

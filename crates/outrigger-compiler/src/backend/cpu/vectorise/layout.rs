@@ -7,9 +7,9 @@ use outrigger_llvm::{Opcode, TypeKind, Value};
 
 use super::access::Access;
 use super::private::accessed_type;
-use super::sum::Sum;
 use super::{Obstacle, Plan, Size};
 use crate::analysis::address;
+use crate::analysis::sum::Sum;
 
 /// The most instructions of a gang, beyond which more parts only crowd the instruction cache.
 const MOST_INSTRUCTIONS: u32 = 1600;

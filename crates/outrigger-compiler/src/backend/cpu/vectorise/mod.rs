@@ -31,7 +31,6 @@ mod prepare;
 mod private;
 mod route;
 mod shape;
-mod sum;
 mod walks;
 
 use std::collections::HashMap;

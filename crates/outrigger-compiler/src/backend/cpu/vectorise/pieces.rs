@@ -7,8 +7,8 @@ use outrigger_llvm::{Opcode, Value};
 
 use super::access::{Access, may_overlap};
 use super::private::{accessed_type, is_plain_access};
-use super::sum::Sum;
 use super::{Plan, calls};
+use crate::analysis::sum::Sum;
 
 /// Every instruction set shuffles quickly within so many bytes.
 pub const PIECE_BYTES: u64 = 16;

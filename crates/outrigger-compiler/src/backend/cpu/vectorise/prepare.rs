@@ -11,9 +11,6 @@ use crate::report::Error;
 /// The most pieces that a block copy is taken apart into. A longer one runs lane by lane.
 const MOST_PIECES: u64 = 64;
 
-/// Intrinsics that only tell the optimiser something about one item.
-const HINTS: [&str; 4] = ["assume", "lifetime.", "experimental.noalias.", "sideeffect"];
-
 pub fn copy<'c>(module: &Module<'c>, item: Value<'c>) -> Result<Value<'c>, Error> {
     let (types, signature) = (module.context(), item.contents_type());
     let (count, extra) = (
@@ -33,8 +30,7 @@ pub fn copy<'c>(module: &Module<'c>, item: Value<'c>) -> Result<Value<'c>, Error
     module.run_passes("always-inline", None)?;
 
     for instruction in function.instructions() {
-        let intrinsic = names::intrinsic(instruction).unwrap_or_default();
-        if HINTS.iter().any(|hint| intrinsic.starts_with(hint)) {
+        if names::is_hint(instruction) {
             instruction.erase();
         } else if instruction.is(Opcode::BitCast) {
             split_cast(module, instruction);

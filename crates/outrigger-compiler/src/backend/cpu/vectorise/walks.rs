@@ -9,8 +9,8 @@ use super::Plan;
 use super::access::Access;
 use super::graph::Kind;
 use super::pieces::PIECE_BYTES;
-use super::sum::{Sum, add_up};
 use crate::analysis::address;
+use crate::analysis::sum::{Sum, add_up};
 use crate::report::Error;
 
 /// The most instructions of an unrolled loop.

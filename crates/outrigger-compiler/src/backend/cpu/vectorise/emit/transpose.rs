@@ -4,9 +4,9 @@ use outrigger_llvm::{Builder, Opcode, Predicate, Type, Value};
 
 use super::super::pieces::{PIECE_BYTES, Piece};
 use super::super::private::accessed_type;
-use super::super::sum::add_up;
 use super::Emitter;
 use super::lanes::Part;
+use crate::analysis::sum::add_up;
 
 impl<'c> Emitter<'_, 'c> {
     pub(super) fn load_piece(&mut self, leader: Value<'c>, piece: &Piece<'c>) {

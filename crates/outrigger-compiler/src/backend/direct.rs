@@ -2,14 +2,12 @@
 
 use outrigger_abi::direct::{Direct, LIMIT, WIDEST};
 use outrigger_abi::kernel::Parameter;
-use outrigger_abi::manifest::{Kernel, Target};
+use outrigger_abi::manifest::Kernel;
 use outrigger_llvm::{Builder, Module, On, Opcode, Predicate, Value};
 
-use super::{KERNEL_CONVENTION, read};
 use crate::analysis::address;
 use crate::analysis::flow::postorder;
-use crate::backend;
-use crate::backend::gpu::Register;
+use crate::backend::gpu::{Gpu, Register};
 use crate::ir::{edit, names};
 
 /// A larger item gains too little to be compiled once more.
@@ -17,27 +15,35 @@ const MOST_INSTRUCTIONS: usize = 3000;
 /// The most code for all the items of one thread.
 const MOST_UNROLLED: u64 = 500;
 
-pub fn define(module: &Module, kernel: &Kernel) -> Option<Direct> {
-    let variant = backend::variant(module, kernel.variants.len() - 1);
+pub fn define(module: &Module, kernel: &Kernel, gpu: &Gpu) -> Option<Direct> {
+    let variant = variant(module, kernel, kernel.variants.len() - 1)?;
+    let (aligned, items) = streams(module, kernel, gpu, variant).unwrap_or((Vec::new(), 1));
+    let direct = Direct {
+        symbol: format!("{}_direct", kernel.name),
+        narrow: sizes(kernel, variant),
+        aligned,
+        items,
+    };
+    add_entry(module, kernel, gpu, variant, &direct, 1);
+    Some(direct)
+}
+
+/// A variant, if it may have a further entry.
+pub fn variant<'c>(module: &Module<'c>, kernel: &Kernel, index: usize) -> Option<Value<'c>> {
+    let variant = super::variant(module, index);
     let needs_services = kernel.unbounded_stack || kernel.allocates || kernel.prints;
-    if needs_services || variant.instructions().len() > MOST_INSTRUCTIONS {
-        return None;
-    }
+    (!needs_services && variant.instructions().len() <= MOST_INSTRUCTIONS).then_some(variant)
+}
+
+/// The parameters that are worth taking in 32 bits.
+pub fn sizes(kernel: &Kernel, variant: Value) -> Vec<usize> {
     let is_size = |&index: &usize| {
         let parameter = variant.parameters()[index];
         matches!(kernel.parameters[index], Parameter::Scalar { .. })
             && parameter.ty().integer_bits() == Some(64)
             && leads_to_index(parameter)
     };
-    let (aligned, items) = streams(module, kernel, variant).unwrap_or((Vec::new(), 1));
-    let direct = Direct {
-        symbol: format!("{}_direct", kernel.name),
-        narrow: (0..kernel.parameters.len()).filter(is_size).collect(),
-        aligned,
-        items,
-    };
-    add_entry(module, kernel, variant, &direct);
-    Some(direct)
+    (0..kernel.parameters.len()).filter(is_size).collect()
 }
 
 /// Whether a number goes into an address or the bound of a loop, so that it is likely to be small.
@@ -71,9 +77,10 @@ fn leads_to_index(number: Value) -> bool {
 fn streams<'c>(
     module: &Module<'c>,
     kernel: &Kernel,
+    gpu: &Gpu,
     variant: Value<'c>,
 ) -> Option<(Vec<usize>, u64)> {
-    if kernel.axes != 1 || kernel.blocks_on(Target::Cuda).is_some() || variant.blocks().len() != 1 {
+    if kernel.axes != 1 || kernel.blocks_on(gpu.target).is_some() || variant.blocks().len() != 1 {
         return None;
     }
     let (parameters, instructions) = (variant.parameters(), variant.instructions());
@@ -106,7 +113,15 @@ fn streams<'c>(
         .then_some((arrays, items))
 }
 
-fn add_entry<'c>(module: &Module<'c>, kernel: &Kernel, variant: Value<'c>, direct: &Direct) {
+/// So many `lanes` in a row call the variant with the same index.
+pub fn add_entry<'c>(
+    module: &Module<'c>,
+    kernel: &Kernel,
+    gpu: &Gpu,
+    variant: Value<'c>,
+    direct: &Direct,
+    lanes: u64,
+) {
     let (types, captured) = (module.context(), kernel.parameters.len());
     let (half, word) = (types.integer(32), types.integer(64));
     let mut signature = variant.contents_type().parameters()[..=captured].to_vec();
@@ -116,7 +131,7 @@ fn add_entry<'c>(module: &Module<'c>, kernel: &Kernel, variant: Value<'c>, direc
         .for_each(|&index| signature[index] = half);
     signature.extend(vec![half; 2 * kernel.axes]);
     let entry = edit::new_function(module, &direct.symbol, types.void().function(&signature));
-    entry.set_calling_convention(KERNEL_CONVENTION);
+    entry.set_calling_convention(gpu.kernel_convention);
     entry.describe_as(variant);
     for place in (0..captured)
         .filter(|index| !direct.narrow.contains(index))
@@ -146,14 +161,16 @@ fn add_entry<'c>(module: &Module<'c>, kernel: &Kernel, variant: Value<'c>, direc
     };
     let (mut indices, mut is_inside) = ([half.zero(); 3], types.integer(1).constant(1));
     for (axis, bounds) in bounds.chunks(2).enumerate() {
-        let read = |register| read(module, &builder, register, axis);
+        let read = |register| builder.resize((gpu.read)(module, &builder, register, axis), half);
         bounds.iter().for_each(|&bound| assume_below(bound, LIMIT));
-        if kernel.blocks_on(Target::Cuda).is_some() {
+        if kernel.blocks_on(gpu.target).is_some() {
             indices[axis] = exact(Opcode::Add, bounds[0], read(Register::Block));
             continue;
         }
         let first = exact(Opcode::Mul, read(Register::Block), read(Register::Threads));
         let thread = exact(Opcode::Add, first, read(Register::Thread));
+        let lanes = half.constant(if axis == 0 { lanes } else { 1 });
+        let thread = builder.binary(Opcode::UDiv, thread, lanes);
         // Written so that LLVM sees a multiple of the items.
         let items = half.constant(direct.items);
         let start = builder.binary(Opcode::UDiv, bounds[0], items);

@@ -1,4 +1,4 @@
-//! An address or a 64-bit integer as a sum of other values, in wrapping arithmetic.
+//! An address or an integer of up to 64 bits as a sum of other values, in wrapping arithmetic.
 
 use outrigger_llvm::{Builder, Module, Opcode, Value};
 
@@ -73,7 +73,7 @@ fn parts_of<'c>(module: &Module<'c>, value: Value<'c>) -> Option<Vec<(Value<'c>,
             }
             None => return None,
         },
-        _ if value.ty() != word => return None,
+        _ if value.ty().integer_bits().is_none_or(|bits| bits > 64) => return None,
         Opcode::Add => vec![(operand(0), 1), (operand(1), 1)],
         Opcode::Or if value.is_disjoint_or() => vec![(operand(0), 1), (operand(1), 1)],
         Opcode::Sub => vec![(operand(0), 1), (operand(1), -1)],
