@@ -24,7 +24,7 @@ pub struct Direct {
     pub symbol: String,
     /// The 8-byte parameters that it takes in 4 bytes.
     pub narrow: Vec<usize>,
-    /// The pointers that must be multiples of [`WIDEST`].
+    /// The pointers and numbers that must be multiples of [`WIDEST`].
     pub aligned: Vec<usize>,
     /// How many neighbours along `x` each thread runs. A tile's bounds must be multiples of it.
     pub items: u64,

@@ -1,10 +1,12 @@
 //! Defines a kernel's [`Direct`] entry.
 
+use outrigger_abi::Form;
 use outrigger_abi::direct::{Direct, LIMIT, WIDEST};
 use outrigger_abi::kernel::Parameter;
 use outrigger_abi::manifest::Kernel;
 use outrigger_llvm::{Builder, Module, On, Opcode, Predicate, Value};
 
+use super::neighbours;
 use crate::analysis::address;
 use crate::analysis::flow::postorder;
 use crate::backend::gpu::{Gpu, Register};
@@ -15,9 +17,16 @@ const MOST_INSTRUCTIONS: usize = 3000;
 /// The most code for all the items of one thread.
 const MOST_UNROLLED: u64 = 500;
 
-pub fn define(module: &Module, kernel: &Kernel, gpu: &Gpu) -> Option<Direct> {
+pub fn define(module: &Module, kernel: &Kernel, form: Form, gpu: &Gpu) -> Option<Direct> {
     let variant = variant(module, kernel, kernel.variants.len() - 1)?;
-    let (aligned, items) = streams(module, kernel, gpu, variant).unwrap_or((Vec::new(), 1));
+    let (aligned, items) = match form {
+        // A user's block would lose the whole entry whenever a size is odd. Ours are written for wide loads.
+        Form::Card => (
+            neighbours::aligned(module, variant, kernel.parameters.len()),
+            1,
+        ),
+        _ => streams(module, kernel, gpu, variant).unwrap_or((Vec::new(), 1)),
+    };
     let direct = Direct {
         symbol: format!("{}_direct", kernel.name),
         narrow: sizes(kernel, variant),
@@ -139,12 +148,19 @@ pub fn add_entry<'c>(
     {
         edit::copy_attributes((variant, place), (entry, place));
     }
-    for &index in &direct.aligned {
-        entry.add_attribute(On::Parameter(index), types.attribute("align", WIDEST));
-    }
 
     let (builder, mut arguments) = (Builder::at_end(entry.add_block("")), entry.parameters());
     let (bounds, done) = (arguments.split_off(captured + 1), entry.add_block("done"));
+    for &index in &direct.aligned {
+        let argument = arguments[index];
+        if argument.ty().is_pointer() {
+            entry.add_attribute(On::Parameter(index), types.attribute("align", WIDEST));
+        } else {
+            // It changes nothing, but LLVM sees the multiple.
+            let mask = argument.ty().constant(WIDEST.wrapping_neg());
+            arguments[index] = builder.binary(Opcode::And, argument, mask);
+        }
+    }
     let assume_below = |number, limit| {
         let is_below = builder.compare(Predicate::Ult, number, half.constant(limit));
         builder.call(module.intrinsic("llvm.assume", &[]), &[is_below]);

@@ -10,6 +10,7 @@ pub mod halves;
 pub mod hip;
 pub mod library;
 pub mod local_atomics;
+mod neighbours;
 mod relocate;
 mod rows;
 mod structured;

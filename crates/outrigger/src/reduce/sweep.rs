@@ -44,7 +44,7 @@ impl<T: Send, P: Part<Item = T>, C: Fn(T, T) -> T + Sync> Part for Sweeps<'_, P,
         let (wide, row) = const { (within::<T>(WIDEST as usize), within::<T>(ROW_BYTES)) };
         let results = const { leaves::<T>() / group::<T>() };
         // A gap after each row spreads the rows over shared memory's banks.
-        let pitch = row.wrapping_add(wide);
+        let pitch = row.wrapping_add(1);
         let (rows, roots) = (
             block.uninitialised::<T, 1>([position(0, THREADS, pitch)]),
             block.uninitialised::<T, 1>([THREADS]),

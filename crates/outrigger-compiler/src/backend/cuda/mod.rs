@@ -63,7 +63,7 @@ fn image(portable: &Portable, arch: &str, version: &str, trace: &mut Trace) -> R
 
     tensor_cores::choose_form(&module, arch)?;
     halves::use_instructions(&module);
-    let direct = direct::define(&module, kernel, &GPU);
+    let direct = direct::define(&module, kernel, portable.form, &GPU);
     let rows = rows::define(&module, kernel, &GPU)?;
     let symbols = GPU.make_kernels(&module, portable)?;
     if kernel.blocks_on(Target::Cuda).is_some() {

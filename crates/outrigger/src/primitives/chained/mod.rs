@@ -26,10 +26,12 @@ const WINDOW: usize = 64;
 const OWN_TOTAL: u64 = 1 << 32;
 const RUNNING_TOTAL: u64 = 2 << 32;
 
+const LONGEST_RUN: usize = 23;
+
 /// How many neighbours a thread takes. An odd number spreads the threads over shared memory's banks.
 const fn run<T>() -> usize {
     match size_of::<T>() {
-        ..=4 => 23,
+        ..=4 => LONGEST_RUN,
         5..=8 => 11,
         _ => 5,
     }

@@ -2,7 +2,7 @@
 
 use super::super::Scatter;
 use super::super::threads::{THREADS, Totals, stride, striped, unrolled};
-use super::{run, tile};
+use super::{LONGEST_RUN, run, tile};
 use crate::numbers::is_integer;
 use crate::producer::position;
 use crate::{Device, Error, Math, ViewMut};
@@ -28,7 +28,8 @@ impl<M: Math> Device<M> {
                 let (block, whole) = (link.block, const { tile::<T>() });
                 let first = position(0, link.tile, whole);
                 let count = whole.min(length.wrapping_sub(first));
-                let copy = block.uninitialised::<T, 1>([whole]);
+                let copy = block.uninitialised::<T, 1>([const { tile::<T>() + 1 }]);
+                let held = block.uninitialised::<[T; LONGEST_RUN], 1>([THREADS]);
                 let copy = copy.start.cast::<T>();
                 // SAFETY: the block has its tile to itself, and each thread its run.
                 unsafe {
@@ -45,30 +46,36 @@ impl<M: Math> Device<M> {
                         });
                     }
                     let own = |t| copy.add(position(0, t, const { run::<T>() }));
-                    let total = |t| {
+                    let held = |t| held.own([t]).cast::<T>();
+                    let scan_run = |t| {
                         let mut total = own(t).read();
+                        held(t).write(total);
                         unrolled(const { run::<T>() - 1 }, |i| {
-                            total = combine(total, own(t).add(1).add(i).read())
+                            total = combine(total, own(t).add(1).add(i).read());
+                            held(t).add(1).add(i).write(total);
                         });
                         total
                     };
-                    let totals = Totals::of(block, total, combine);
+                    let totals = Totals::of(block, scan_run, combine);
                     let earlier = link.look_back(totals.all(), combine);
                     block.threads([THREADS], |[t]| {
                         let before = match (earlier, totals.before(t, combine)) {
                             (Some(tiles), Some(threads)) => Some(combine(tiles, threads)),
                             (tiles, threads) => tiles.or(threads),
                         };
-                        let choose = |before, after| if is_exclusive { before } else { after };
-                        let item = own(t).read();
-                        let mut total = before.map_or(item, |before| combine(before, item));
-                        own(t).write(choose(before.unwrap_or(identity), total));
-                        unrolled(const { run::<T>() - 1 }, |i| {
-                            let item = own(t).add(1).add(i);
-                            let next = combine(total, item.read());
-                            item.write(choose(total, next));
-                            total = next;
-                        });
+                        if t == 0 {
+                            copy.write(earlier.unwrap_or(identity));
+                        }
+                        // An exclusive scan has each total one place further on.
+                        let (from, to) = (held(t), own(t).add(is_exclusive.into()));
+                        match before {
+                            Some(before) => unrolled(const { run::<T>() }, |i| {
+                                to.add(i).write(combine(before, from.add(i).read()))
+                            }),
+                            None => unrolled(const { run::<T>() }, |i| {
+                                to.add(i).write(from.add(i).read())
+                            }),
+                        }
                     });
                     striped(block, count, whole, |i| {
                         items.add(i).write(copy.add(i).read())
