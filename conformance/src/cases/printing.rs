@@ -10,7 +10,12 @@ pub fn print(dev: &Device) -> Result<(), outrigger::Error> {
     println!("before");
     dev.for_range(0..data.len(), |i| {
         if i % 3 == 0 {
-            println!("item {i} holds {} or {:x}", data[i] as i32, data[i]);
+            let (word, float) = (data[i], f32::from_bits(data[i]));
+            println!(
+                "item {i} holds {} or {word:x} or {float:?} or {:+9.2e}",
+                word as i32,
+                f64::from(word)
+            );
         }
     })?;
     println!("after");
@@ -30,7 +35,14 @@ pub fn check(_: &Device) -> Outcome {
     )?;
     let mut want: Vec<String> = (0..data.len())
         .step_by(3)
-        .map(|i| format!("item {i} holds {} or {:x}", data[i] as i32, data[i]))
+        .map(|i| {
+            let (word, float) = (data[i], f32::from_bits(data[i]));
+            format!(
+                "item {i} holds {} or {word:x} or {float:?} or {:+9.2e}",
+                word as i32,
+                f64::from(word)
+            )
+        })
         .collect();
     got.sort();
     want.sort();

@@ -110,13 +110,14 @@ pub struct Kernel {
     pub variants: Vec<Guard>,
     /// Whether it recurses or calls through pointers, so that no compiler can tell how much stack it needs.
     pub unbounded_stack: bool,
-    /// The bytes of a GPU's stack that it may then need beyond its [room](crate::kernel::STACK_ROOM).
+    /// The bytes of a GPU's stack that it may then need beyond its [room](crate::kernel::STACK_ROOM). It is 0 if
+    /// the GPUs' code has no such calls.
     pub stack_margin: u64,
     /// Whether it uses the heap.
     pub allocates: bool,
     /// Whether it writes to the standard streams.
     pub prints: bool,
-    /// Whether `cpu` should run the host's own closure, in which crates find the processor's features.
+    /// Whether `cpu` should run the host's own closure, in which crates find the processor's features and `std` formats floats.
     pub prefers_host: bool,
     /// Whether the host's closure does what the kernel does, which it need not if it asks `on_device`.
     pub is_like_host: bool,

@@ -5,6 +5,7 @@
 //! on it, so it may depend on nothing but `libm`.
 
 pub mod bytes;
+pub mod floats;
 mod gpu;
 pub mod heap;
 mod integers;

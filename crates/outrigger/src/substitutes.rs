@@ -1,10 +1,11 @@
-//! What a loop calls in place of the parts of `std` that need an operating system or an unwinder.
+//! What a loop calls in place of the parts of `std` that need an operating system or an unwinder, or are too large.
 
 use std::any::{Any, TypeId};
 use std::fmt::{Arguments, format};
 use std::sync::atomic::Ordering::Relaxed;
 
 use outrigger_abi::{HASH_KEYS, intrinsic};
+use outrigger_device::floats;
 
 outrigger_device::substitutes! {
     /// The compiler finds these by this name.
@@ -13,6 +14,12 @@ outrigger_device::substitutes! {
         "std::io::stdio::_print" => print, "std::io::stdio::_eprint" => eprint,
         "std::sys::random::linux::hashmap_random_keys" => hash_keys,
         "std::panicking::catch_unwind::cleanup" => caught_payload,
+    }
+    {
+        "<f32 as core::fmt::Display>::fmt" => floats::display_f32, "<f64 as core::fmt::Display>::fmt" => floats::display_f64,
+        "<f32 as core::fmt::Debug>::fmt" => floats::debug_f32, "<f64 as core::fmt::Debug>::fmt" => floats::debug_f64,
+        "<f32 as core::fmt::LowerExp>::fmt" => floats::lower_exp_f32, "<f64 as core::fmt::LowerExp>::fmt" => floats::lower_exp_f64,
+        "<f32 as core::fmt::UpperExp>::fmt" => floats::upper_exp_f32, "<f64 as core::fmt::UpperExp>::fmt" => floats::upper_exp_f64,
     }
 }
 

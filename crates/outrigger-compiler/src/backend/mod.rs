@@ -1,6 +1,7 @@
 //! The back ends. Each wraps the variants of the portable module in its own kind of loop, and makes images of them.
 
 pub mod blocks;
+mod cold;
 mod cpu;
 pub mod cuda;
 mod direct;

@@ -252,7 +252,9 @@ impl<'a, 'c> Importer<'a, 'c> {
         {
             copy.add_flag(On::Function, name);
         }
-        if !self.is_whole() && names::is_formatting(name) && self.program.is_precompiled(original) {
+        let is_apart = self.program.is_precompiled(original)
+            || original.has_attribute(On::Function, "noinline");
+        if !self.is_whole() && names::is_formatting(name) && is_apart {
             copy.add_flag(On::Function, "noinline");
         }
         self.keep_unwinding(original, copy);

@@ -164,6 +164,11 @@ pub fn change_signature<'c>(
     if may_unwind(function) {
         let_unwind(new);
     }
+    for flag in ["cold", "noinline"] {
+        if function.has_attribute(On::Function, flag) {
+            new.add_flag(On::Function, flag);
+        }
+    }
     let (before, after) = (function.parameters(), new.parameters());
     for (index, old) in old
         .iter()

@@ -173,7 +173,7 @@ fn is_own_method(symbol: &str, path: &str, start: &str) -> bool {
     path.starts_with(start) && !path.ends_with('}') && is_from(symbol, &["outrigger"])
 }
 
-/// Whether a function of `core`'s turns values into text. Copies of those would only make a kernel larger.
+/// Whether a function of `std`'s or ours turns values into text. Copies of those would only make a kernel larger.
 pub fn is_formatting(symbol: &str) -> bool {
     let path = path(symbol);
     [
@@ -181,10 +181,19 @@ pub fn is_formatting(symbol: &str) -> bool {
         "core::num::flt2dec::",
         "core::num::bignum::",
         "core::unicode::",
+        "alloc::fmt::format",
+        FLOAT_FORMATTING,
     ]
     .iter()
     .any(|part| path.contains(part))
 }
+
+/// Whether a function is part of what stands in for `std`'s formatting of floats.
+pub fn formats_floats(symbol: &str) -> bool {
+    path(symbol).contains(FLOAT_FORMATTING)
+}
+
+const FLOAT_FORMATTING: &str = "outrigger_device::floats::";
 
 /// How a fault leaves its item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

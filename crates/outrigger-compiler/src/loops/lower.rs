@@ -11,7 +11,7 @@ use super::transfers::Keeping;
 use crate::analysis::calls::{has_unbounded_stack, is_address_taken};
 use crate::backend::{self, Code, Portable};
 use crate::extract::Extracted;
-use crate::ir::names::Known;
+use crate::ir::names::{self, Known};
 use crate::options::Options;
 use crate::passes::panics::Messages;
 use crate::passes::pipeline::{Findings, Subject, run_passes, up_to};
@@ -95,6 +95,16 @@ pub fn generate(
         blocks: Vec::new(),
         code: Vec::new(),
     };
+    // Ours is small, and `std`'s is fast. Printing takes longer than either.
+    let formats_floats = || {
+        module
+            .functions()
+            .iter()
+            .any(|one| names::formats_floats(&one.name()))
+    };
+    let could_differ = source.fast_math || source.has_own_math || !source.is_like_host;
+    kernel.prefers_host |=
+        !could_differ && !kernel.prints && found.blocks.is_none() && formats_floats();
     if options.targets.iter().any(|&target| target != Target::Cpu) {
         let remark = |one| Remark::of_refusal("a GPU cannot finish an item that gets here", one);
         trace.remark(|| found.warnings.iter().map(remark));

@@ -21,6 +21,10 @@ pub fn take(module: &Module) -> Result<u64, Error> {
         None => {
             let alone = module.clone();
             super::item(&alone).erase();
+            // It would keep every function that a captured pointer can be.
+            if let Some(callees) = alone.global(names::CALLEES) {
+                callees.erase();
+            }
             super::intrinsics::resolve(&alone);
             alone.run_passes("globaldce", None)?;
             edit::simplify(&alone)?;

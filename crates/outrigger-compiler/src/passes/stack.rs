@@ -2,31 +2,35 @@
 //!
 //! An item notes where its room ends, and one function of each cycle of calls compares that with the stack pointer.
 //! The driver reserves the room, and a margin for the frames that lie between two such checks.
+//!
+//! It does so for each thread that the card can hold, which comes to gigabytes. So where calls through pointers make no
+//! cycle, they become direct calls, and nothing is reserved.
 
 use std::collections::{HashMap, HashSet};
 
 use outrigger_abi::fault::Faults;
 use outrigger_llvm::{Builder, Module, Opcode, Predicate, Type, Value, memory};
 
-use super::panics;
+use super::{dispatch, panics};
 use crate::analysis::calls::{callees, is_address_taken, is_indirect};
 use crate::analysis::flow::postorder;
 use crate::ir::edit::first_step;
 use crate::ir::markers::ThreadLoop;
-use crate::ir::{edit, names};
+use crate::ir::{bind, edit, names};
 
 /// For the heap and the RPC client, which are linked in later.
 const LIBRARY_FRAMES: u64 = 1024;
 
-/// Comes before `unwind`, and gives the margin in bytes.
+/// Comes before `unwind`, and gives the margin in bytes. That is 0 if the driver's compiler can tell the stack's size.
 pub fn guard<'c>(module: &Module<'c>, variants: usize, faults: &mut Faults) -> u64 {
     let variants = (0..variants).filter_map(|index| module.global(&names::variant(index)));
     let graph = Graph::of(module, variants.collect());
-    let margin = graph.margin(module);
     if graph.guarded.is_empty() {
-        return margin;
+        graph.make_direct(module);
+        return 0;
     }
 
+    let margin = graph.margin(module);
     let (types, half) = (module.context(), module.context().integer(32));
     let ask = |builder: &Builder<'c>, name, ty: Type<'c>| {
         let pure = [("memory", memory::NONE), ("willreturn", 0)];
@@ -101,6 +105,24 @@ impl<'c> Graph<'c> {
             roots,
             callees,
             order,
+        }
+    }
+
+    /// Leaves no call through a pointer, and no code in the functions that only have an address.
+    fn make_direct(&self, module: &Module<'c>) {
+        let reached = HashSet::<_>::from_iter(&self.order);
+        let mut idle = module.functions();
+        idle.retain(|one| {
+            !one.is_declaration() && !reached.contains(one) && is_address_taken(*one)
+        });
+        for function in idle {
+            let empty =
+                edit::new_function(module, "outrigger.never_called", function.contents_type());
+            bind::define(empty, |builder| builder.unreachable());
+            function.replace(empty);
+        }
+        if dispatch::make_direct(module) {
+            edit::let_all_unwind(module);
         }
     }
 

@@ -27,9 +27,9 @@ macro_rules! sources {
 
 /// The path under `src` and the text of each of this crate's files.
 pub const SOURCES: &[(&str, &str)] = sources!(
-    "lib.rs" "bytes.rs" "gpu.rs" "heap.rs" "integers.rs" "math.rs" "precise.rs" "rpc.rs" "substitutes.rs"
-    "trigonometry.rs" "x86.rs" "system/mod.rs" "system/calls.rs" "system/environment.rs" "system/files.rs"
-    "system/keys.rs" "system/memory.rs" "system/process.rs"
+    "lib.rs" "bytes.rs" "floats/mod.rs" "floats/digits.rs" "gpu.rs" "heap.rs" "integers.rs" "math.rs"
+    "precise.rs" "rpc.rs" "substitutes.rs" "trigonometry.rs" "x86.rs" "system/mod.rs" "system/calls.rs"
+    "system/environment.rs" "system/files.rs" "system/keys.rs" "system/memory.rs" "system/process.rs"
 );
 
 crate::substitutes! {

@@ -12,8 +12,8 @@ use outrigger_llvm::{Builder, Convention, FastMath, Kind, Machine, Module, On, O
 
 use self::lines::Lines;
 use super::gpu::{self, Gpu, Register};
-use super::{Code, Portable, direct, halves, library, rows};
-use crate::analysis::calls::{first_refusal, globals_in};
+use super::{Code, Portable, cold, direct, halves, library, rows};
+use crate::analysis::calls::{Reach, first_refusal, globals_in};
 use crate::ir::markers::Marker;
 use crate::ir::{edit, names};
 use crate::llvm_faults;
@@ -63,9 +63,19 @@ fn image(portable: &Portable, arch: &str, version: &str, trace: &mut Trace) -> R
 
     tensor_cores::choose_form(&module, arch)?;
     halves::use_instructions(&module);
-    let direct = direct::define(&module, kernel, portable.form, &GPU);
+    let has_one_entry = is_mostly_callees(super::variant(&module, 0));
+    let direct = (!has_one_entry)
+        .then(|| direct::define(&module, kernel, portable.form, &GPU))
+        .flatten();
     let rows = rows::define(&module, kernel, &GPU)?;
-    let symbols = GPU.make_kernels(&module, portable)?;
+    let mut symbols = GPU.make_kernels(&module, portable)?;
+    if has_one_entry {
+        let others = symbols[1..]
+            .iter()
+            .filter_map(|symbol| module.global(symbol));
+        others.for_each(Value::erase);
+        symbols = vec![symbols[0].clone(); symbols.len()];
+    }
     if kernel.blocks_on(Target::Cuda).is_some() {
         // `ptxas` must leave registers for all of a block's threads.
         let most = gpu::most_threads(kernel, Target::Cuda);
@@ -95,7 +105,9 @@ fn image(portable: &Portable, arch: &str, version: &str, trace: &mut Trace) -> R
             .for_each(|function| function.add_attribute(On::Function, flush));
     }
 
+    cold::shrink(&module);
     module.run_passes("default<O3>", Some(&machine))?;
+    cold::keep_loops(&module);
     trace.after(arch, &module)?;
     verify::generated(&module)?;
     let bytes = emit(module, arch, version, portable.workspace)?.into_bytes();
@@ -116,6 +128,14 @@ fn limit_threads(module: &Module, symbol: &str, most: u32) {
         .text_attribute("nvvm.maxntid", &most.to_string());
     let entry = module.global(symbol).expect("it has been defined");
     entry.add_attribute(On::Function, limit);
+}
+
+/// The driver compiles a function anew for each entry that reaches it, which takes seconds for this many instructions. A
+/// later variant would only gain in its own few.
+fn is_mostly_callees(variant: Value) -> bool {
+    const MANY: usize = 5000;
+    let own = variant.instructions().len();
+    Reach::of(variant).instructions().count() - own > MANY.max(4 * own)
 }
 
 /// Gives PTX of a version, with source lines.

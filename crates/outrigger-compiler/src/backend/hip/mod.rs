@@ -12,7 +12,7 @@ use outrigger_abi::manifest::Target;
 use outrigger_llvm::{Builder, Convention, FastMath, Machine, Module, On, Opcode, Value};
 
 use super::gpu::{self, Gpu, Register};
-use super::{Code, Portable, halves, library, rows};
+use super::{Code, Portable, cold, halves, library, rows};
 use crate::analysis::calls::first_refusal;
 use crate::ir::edit;
 use crate::ir::markers::Marker;
@@ -62,7 +62,9 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
         &entries,
         gpu::most_threads(portable.kernel, Target::Hip),
     )?;
+    cold::shrink(&module);
     module.run_passes("default<O3>", Some(&machine))?;
+    cold::keep_loops(&module);
     trace.after("amdgcn", &module)?;
     verify::generated(&module)?;
     super::relocate::by_use(&module, portable.workspace);

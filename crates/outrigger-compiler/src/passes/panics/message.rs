@@ -122,6 +122,7 @@ impl<'m, 'c> Message<'m, 'c> {
     /// Shows the value at an address as a formatter would, going by that function's name.
     fn argument(&mut self, mut address: Value<'c>, formatter: Value<'c>) -> Option<()> {
         let path = names::path(&formatter.name());
+        let path = path.strip_prefix(names::SUBSTITUTE).unwrap_or(&path);
         let (mut ty, format) = path.strip_prefix('<')?.rsplit_once(" as core::fmt::")?;
         let debug = format == "Debug>::fmt";
         self.arguments += 1;

@@ -97,7 +97,7 @@ impl Cuda {
         let module = self
             .context
             .load_module(program::container(image.bytes.clone()))?;
-        if dispatch.kernel.unbounded_stack {
+        if dispatch.kernel.stack_margin != 0 {
             self.prepare_stack(module, dispatch.kernel.stack_margin as usize)?;
         }
         services.connect(&self.context, module, dispatch.kernel)?;

@@ -26,6 +26,10 @@ const STAGES: usize = 3;
 /// rows apart, and two in the right half.
 pub type Own<S> = [[[[S; 2]; 4]; MOST_TILES]; MOST_TILES];
 
+/// Two sums that take one store.
+#[repr(C, align(8))]
+struct Pair<S>([S; 2]);
+
 /// One word of each bank of shared memory.
 #[repr(C, align(128))]
 struct Banks([u32; 32]);
@@ -162,14 +166,15 @@ impl<S: Sum, const WIDTH: usize, const HEIGHT: usize> Sums<'_, S, WIDTH, HEIGHT>
                 }
                 let first = strip.add(lane / 4 * (WIDTH + PADDING) + x * TILE + lane % 4 * 2);
                 unrolled!(i in Self::TILES[0], {
-                    for (pair, side) in (0..8).map(|index| (index / 2, index % 2)) {
+                    for pair in 0..4 {
                         // Registers cannot be indexed.
-                        let mut sum = (*sums)[0][i][pair][side];
+                        let mut two = (*sums)[0][i][pair];
                         unrolled!(j in Self::TILES[1], {
-                            sum = select_unpredictable(j == wanted, (*sums)[j][i][pair][side], sum);
+                            let other = (*sums)[j][i][pair];
+                            two = [0, 1].map(|side| select_unpredictable(j == wanted, other[side], two[side]));
                         });
                         let row = first.add(pair % 2 * 8 * (WIDTH + PADDING));
-                        row.add(i * TILE + pair / 2 * 8 + side).write(sum);
+                        row.add(i * TILE + pair / 2 * 8).cast::<Pair<S>>().write(Pair(two));
                     }
                 });
             });
