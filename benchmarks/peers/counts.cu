@@ -67,7 +67,7 @@ int main(int argc, char **argv) {
     } else if (name == "saxpy") {
         const int n = 1 << 18;
         float *x = upload(n, 1, 0, 1), *y = upload(n, 2, 0, 1);
-        count(n, [&](float *out) { saxpy<<<n / 256, 256>>>(n, x, y, out); });
+        count(n, [&](float *out) { saxpy_wide<<<n / 1024, 256>>>(n, (float4 *)x, (float4 *)y, (float4 *)out); });
     } else if (name == "mandelbrot") {
         const int n = MANDELBROT_SIDE;
         count(n * n, [&](float *out) { mandelbrot<<<grid(n), tile>>>(out); });

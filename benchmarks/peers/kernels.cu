@@ -16,6 +16,14 @@ extern "C" __global__ void saxpy(int n, In x, In y, Out out) {
     if (i < n) out[i] = 2.5f * x[i] + y[i];
 }
 
+// The same with four items for each thread, as Outrigger's kernel has.
+extern "C" __global__ void saxpy_wide(int n, const float4 *__restrict__ x, const float4 *__restrict__ y, float4 *__restrict__ out) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n / 4) return;
+    float4 a = x[i], b = y[i];
+    out[i] = make_float4(2.5f * a.x + b.x, 2.5f * a.y + b.y, 2.5f * a.z + b.z, 2.5f * a.w + b.w);
+}
+
 extern "C" __global__ void mandelbrot(Out out) {
     constexpr int W = MANDELBROT_SIDE;
     int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
