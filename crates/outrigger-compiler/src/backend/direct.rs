@@ -187,10 +187,9 @@ pub fn add_entry<'c>(
         let thread = exact(Opcode::Add, first, read(Register::Thread));
         let lanes = half.constant(if axis == 0 { lanes } else { 1 });
         let thread = builder.binary(Opcode::UDiv, thread, lanes);
-        // Written so that LLVM sees a multiple of the items.
         let items = half.constant(direct.items);
-        let start = builder.binary(Opcode::UDiv, bounds[0], items);
-        indices[axis] = exact(Opcode::Mul, exact(Opcode::Add, start, thread), items);
+        assume_below(builder.binary(Opcode::URem, bounds[0], items), 1);
+        indices[axis] = exact(Opcode::Add, bounds[0], exact(Opcode::Mul, thread, items));
         let is_below = builder.compare(Predicate::Ult, indices[axis], bounds[1]);
         is_inside = builder.binary(Opcode::And, is_inside, is_below);
     }

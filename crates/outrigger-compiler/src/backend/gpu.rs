@@ -149,7 +149,8 @@ impl Gpu {
             let [look, skip] = ["look", "skip"].map(|name| entry.add_block(name));
             let address = builder.cast(Opcode::PtrToInt, record, word);
             let bit = builder.binary(Opcode::And, address, word.constant(QUEUED));
-            builder.branch_if(builder.compare(Predicate::Ne, bit, word.zero()), look, run);
+            let is_queued = builder.compare(Predicate::Ne, bit, word.zero());
+            edit::branch_out(&builder, is_queued, look, run);
             builder.move_to(look);
             jump.erase();
             let before = builder.load(code, builder.offset(record, QUEUE_STEP.wrapping_neg()));
