@@ -65,3 +65,30 @@ impl Drop for Process {
         let _ = self.status();
     }
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_silent_program_is_given_up_and_killed() {
+        let mut command = Command::new("sh");
+        command.args(["-c", "echo $$; exec sleep 1000"]);
+        let mut process = Process::start(&mut command, Duration::from_secs(60)).unwrap();
+        let id = process.line().unwrap().unwrap();
+        process.limit = Duration::from_millis(50);
+        assert!(
+            process
+                .line()
+                .unwrap_err()
+                .to_string()
+                .contains("no answer")
+        );
+        process.limit = Duration::from_secs(60);
+        drop(process);
+        let probe = Command::new("sh")
+            .args(["-c", &format!("kill -0 {id}")])
+            .output();
+        assert!(!probe.unwrap().status.success());
+    }
+}

@@ -171,6 +171,8 @@ export class CodePane {
    * @param {boolean} again Whether to go on to their next run.
    */
   reveal(again) {
+    // A listing that is on its way then opens at the line, and not where the last one stood.
+    if (this.dom.ariaBusy === "true") this.view.top = 0;
     this.#link();
     const rows = this.#linkedRows();
     const starts = rows.filter((line, index) => rows[index - 1] !== line - 1);

@@ -59,14 +59,29 @@ test("a project's loops", async (t) => {
   const [ptx, other] = [devices.first(), devices.nth(1)];
   /** @param {string} text */
   const click = async (text) => {
-    // A pane that is still reading does not scroll to the line.
-    await settled(page);
     await line(source, text).click({ position: { x: 8, y: 8 } });
     await settled(page);
   };
   await built(page);
   await page.getByRole("button", { name: "+ Device" }).click();
   await Promise.all([line(ptx, ".entry").waitFor(), line(other, "mov").waitFor(), line(host, "my_loops").waitFor()]);
+
+  await t.test("a pane that is still reading opens at the line that is clicked meanwhile", async () => {
+    await click("level.mul_add");
+    await linked(ptx, "fma.rn.f32");
+    await ptx.locator(".cm-scroller").evaluate((scroller) => (scroller.scrollTop = scroller.scrollHeight));
+    // The address follows the panes after a short delay.
+    await page.waitForTimeout(600);
+    let release = () => {};
+    const held = new Promise((resolve) => (release = () => resolve(null)));
+    await page.route(/\/listing\?/, (route) => held.then(() => route.continue()));
+    await page.reload();
+    await line(source, "level.sqrt()").click({ position: { x: 8, y: 8 } });
+    release();
+    await linked(ptx, "sqrt.rn.f32");
+    await settled(page);
+    await page.unrouteAll({ behavior: "wait" });
+  });
 
   await t.test("a line links to the code that its calls were inlined into, in every pane", async () => {
     await click("level.sqrt()");
