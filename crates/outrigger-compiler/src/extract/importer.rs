@@ -252,8 +252,9 @@ impl<'a, 'c> Importer<'a, 'c> {
         {
             copy.add_flag(On::Function, name);
         }
+        // A debug build says `noinline` of all its functions, and a panic's arguments can only be read once they are inlined.
         let is_apart = self.program.is_precompiled(original)
-            || original.has_attribute(On::Function, "noinline");
+            || (names::formats_floats(name) && original.has_attribute(On::Function, "noinline"));
         if !self.is_whole() && names::is_formatting(name) && is_apart {
             copy.add_flag(On::Function, "noinline");
         }

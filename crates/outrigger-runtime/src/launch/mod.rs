@@ -248,8 +248,8 @@ unsafe fn on_processor(
         {
             "it may reach a GPU's buffer".into()
         }
-        // SAFETY: the caller vouches for the job. A kernel with obstacles is only made if it can be run again.
         Ok(_) => {
+            // SAFETY: the caller vouches for the job. A kernel with obstacles is only made if it can be run again.
             match unsafe { kernel::run(device, found, launch, closure, Terms::OF_PROCESSOR) } {
                 Ok(()) => return Ok(()),
                 Err(Failure::Final(error)) => return Err(error),
