@@ -28,6 +28,8 @@ use crate::report::{Error, Position};
 pub struct Extracted {
     /// The function around the loop, and a hash of everything else here.
     pub name: String,
+    /// The name of the job's type.
+    pub job: String,
     pub bitcode: Vec<u8>,
     /// The heap and the RPC client for GPUs, if the loop may need them.
     pub library: Option<Vec<u8>>,
@@ -65,6 +67,8 @@ pub fn extract<'c>(
         .and_then(|keyed| keyed.type_parameters().first().copied());
     let job = job.ok_or_else(|| Error::internal("the loop has no debug info"))?;
 
+    let job_name = job.name();
+
     let module = program.context().module("kernel");
     module.copy_target(program.module_of(found.entry));
     let mut importer = Importer::new(program, support, &module, found.fast_math).for_loop();
@@ -93,6 +97,7 @@ pub fn extract<'c>(
     };
     let mut source = Extracted {
         name: String::new(),
+        job: job_name,
         bitcode: module.to_bitcode(),
         library: module
             .functions()

@@ -16,6 +16,8 @@ use crate::report::{Error, Position};
 /// One loop.
 pub struct Entry<'a> {
     pub site: &'a Position,
+    /// The name of its job's type.
+    pub job: &'a str,
     pub is_kept_value: bool,
     pub has_warned: bool,
     pub plan: &'a Plan,
@@ -49,6 +51,7 @@ pub fn link(model: &Module, options: &Options, loops: Vec<Entry>) -> Result<Link
     };
     for Entry {
         site,
+        job,
         is_kept_value,
         has_warned,
         plan,
@@ -56,10 +59,10 @@ pub fn link(model: &Module, options: &Options, loops: Vec<Entry>) -> Result<Link
     } in loops
     {
         let Lowered { key, result } = lowered;
-        match sites.insert(key, site) {
-            // Two crates have instantiated one loop.
-            Some(other) if other == site => continue,
-            Some(other) => {
+        match sites.insert(key, (site, job)) {
+            // Two crates have instantiated one loop. If it is one of ours, each has a site of its own for it.
+            Some((other, its_job)) if other == site || its_job == job => continue,
+            Some((other, _)) => {
                 return Err(Error::internal(format!(
                     "the loops at {other} and {site} have the same key"
                 )));

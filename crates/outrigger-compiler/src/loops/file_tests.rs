@@ -271,6 +271,7 @@ fn generate(
 ) -> Result<Vec<Code>, Stop> {
     let source = Extracted {
         name: "kernel".into(),
+        job: String::new(),
         bitcode: Vec::new(),
         library: None,
         axes,
