@@ -72,8 +72,8 @@ pub struct Loop {
     pub key: u64,
     /// Where it is launched, as `file:line:column`.
     pub site: String,
-    /// Whether it is no loop, but a value that a device keeps.
-    pub is_kept_value: bool,
+    /// Whether it is no loop of the user's, but a value that a device keeps, or the filling of a buffer.
+    pub is_internal: bool,
     /// Whether the build has warned that a GPU may not finish it.
     pub has_warned: bool,
     /// Its kernel, or why it has none.

@@ -148,7 +148,8 @@ fn check_kernels(program: &Path, chips: &[&str]) {
             Ok(images) => images,
             // The case `statics` has one such loop on purpose.
             Err(why) if why.starts_with("it hashes an address") => continue,
-            Err(why) if why.contains("form for other devices") || one.is_kept_value => continue,
+            // A primitive has other forms to take.
+            Err(why) if why.contains("primitive") || one.is_internal => continue,
             Err(why) => panic!("{}: {why}", one.site),
         };
         assert!(images.iter().map(|image| &image.arch).eq(chips));

@@ -18,7 +18,7 @@ pub struct Entry<'a> {
     pub site: &'a Position,
     /// The name of its job's type.
     pub job: &'a str,
-    pub is_kept_value: bool,
+    pub is_internal: bool,
     pub has_warned: bool,
     pub plan: &'a Plan,
     pub lowered: Lowered,
@@ -52,7 +52,7 @@ pub fn link(model: &Module, options: &Options, loops: Vec<Entry>) -> Result<Link
     for Entry {
         site,
         job,
-        is_kept_value,
+        is_internal,
         has_warned,
         plan,
         lowered,
@@ -75,7 +75,7 @@ pub fn link(model: &Module, options: &Options, loops: Vec<Entry>) -> Result<Link
         manifest.loops.push(Loop {
             key,
             site: site.to_string(),
-            is_kept_value,
+            is_internal,
             has_warned,
             plan: kernel.is_err().then(|| plan.clone()),
             kernel,

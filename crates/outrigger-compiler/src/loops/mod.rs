@@ -118,7 +118,7 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
         entries.push(container::Entry {
             site,
             job: &source.job,
-            is_kept_value: source.form == Form::Kept,
+            is_internal: matches!(source.form, Form::Kept | Form::Shortcut),
             has_warned: warning.is_some(),
             plan: &source.layouts.plan,
             lowered,

@@ -295,7 +295,7 @@ mod tests {
         let program = Loop::new(manifest::Loop {
             key: 0,
             site: String::new(),
-            is_kept_value: true,
+            is_internal: true,
             has_warned: false,
             kernel: Err(String::new()),
             plan: Some(plan),

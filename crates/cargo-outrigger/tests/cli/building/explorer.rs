@@ -134,9 +134,17 @@ fn each_image_of_a_workspace_opens_and_links_to_each_inlined_line() {
 fn the_code_of_photo_links_to_its_own_lines() {
     let photo = build_in_workspace(&["-p", "outrigger", "--example", "photo"]).remove(0);
     let explorer = Explorer::open(&photo, &["--sources", workspace().to_str().unwrap()]);
-    for (_, query) in images(&explorer) {
-        assert_mostly_linked(&instructions(&explorer.listing(&query)), "examples/");
-    }
+    let mut all = Vec::from_iter(
+        images(&explorer)
+            .iter()
+            .map(|image| instructions(&explorer.listing(&image.1))),
+    );
+    // The loop that fills a buffer has none of the user's code.
+    let has = |code: &[Instruction], place| code.iter().any(|one| one.comes_from(place));
+    all.retain(|code| has(code, "examples/") || !has(code, "src/buffer.rs"));
+    assert!(all.len() >= 4);
+    all.iter()
+        .for_each(|code| assert_mostly_linked(code, "examples/"));
     for kind in ["ptx", "host-elf"] {
         let listing = succeeds(
             outrigger()
@@ -162,7 +170,7 @@ fn remarks_and_transfers_are_given_as_text() {
     let words = "explore --text --arch sm_90 -- --devices cpu,cuda,opencl --cpu-levels x86-64-v3";
     let text = succeeds(&mut project.tool(words));
     let [first, second, third] = Vec::from_iter(text.split("\n\n"))[..] else {
-        panic!("a kept value is no loop:\n{text}");
+        panic!("a kept value and a fill are no loops:\n{text}");
     };
     assert_says(
         first,

@@ -12,7 +12,7 @@ use crate::explorer::remarks::Fact;
 pub struct Loop {
     pub site: String,
     #[serde(default)]
-    is_kept_value: bool,
+    is_internal: bool,
     pub kernel: Result<Kernel, String>,
 }
 
@@ -61,7 +61,7 @@ pub struct Entry {
     pub title: String,
 }
 
-/// The loops, without the values that devices keep.
+/// The user's loops.
 pub fn read(binary: &Binary) -> Result<Vec<Loop>> {
     #[derive(Deserialize)]
     struct Version {
@@ -87,7 +87,7 @@ pub fn read(binary: &Binary) -> Result<Vec<Loop>> {
                 .loops,
         );
     }
-    loops.retain(|entry| !entry.is_kept_value);
+    loops.retain(|entry| !entry.is_internal);
     Ok(loops)
 }
 
