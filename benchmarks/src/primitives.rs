@@ -2,7 +2,7 @@
 
 use outrigger::{Buffer, Device, Error, Math};
 
-use crate::protocol::{checksum, input, residue, word};
+use crate::protocol::{checksum, input, word};
 
 /// One of them.
 #[derive(Clone, Copy)]
@@ -67,4 +67,10 @@ impl Problem {
         let all = output.chain((!self.floats.is_empty()).then_some(self.sum));
         Ok(checksum("", &Vec::from_iter(all)))
     }
+}
+
+/// What an integer counts as in a checksum, so that its low bits matter as much as its high ones.
+/// `peers/protocol.h` has the same.
+fn residue(word: u32) -> f32 {
+    (word % 65_521) as f32
 }

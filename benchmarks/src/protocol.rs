@@ -19,11 +19,6 @@ fn uniform(index: usize, seed: u32) -> f32 {
     (word(index, seed) >> 8) as f32 / 16_777_216.0
 }
 
-/// What an integer counts as in a checksum, so that its low bits matter as much as its high ones.
-pub fn residue(word: u32) -> f32 {
-    (word % 65_521) as f32
-}
-
 /// Numbers from `low` up to `low + span`. With a power of two for `span`, they have the same bits with or without FMA.
 pub fn input(length: usize, seed: u32, low: f32, span: f32) -> Vec<f32> {
     (0..length)
