@@ -2,8 +2,8 @@
 //! tools that it runs.
 
 mod arguments;
-mod project;
-mod toolchain;
+pub mod project;
+pub mod toolchain;
 mod whole_program;
 mod wrap;
 

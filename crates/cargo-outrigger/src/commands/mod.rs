@@ -4,6 +4,7 @@ mod build;
 mod completions;
 mod devices;
 mod disasm;
+mod doctor;
 mod escape;
 mod exec;
 mod explore;
@@ -28,6 +29,7 @@ enum Command {
     Cargo(build::Cargo),
     Wrap(build::Wrap),
     Devices(devices::Devices),
+    Doctor(doctor::Doctor),
     #[command(name = "exec")]
     Exec(exec::Exec),
     Sim(sim::Sim),
@@ -53,6 +55,7 @@ pub fn run(mut arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
         Command::Cargo(command) => command.run(for_cargo),
         Command::Wrap(command) => command.run(),
         Command::Devices(command) => command.run(),
+        Command::Doctor(command) => command.run(),
         Command::Exec(command) => command.run(),
         Command::Sim(command) => command.run(),
         Command::Inspect(command) => command.run(),

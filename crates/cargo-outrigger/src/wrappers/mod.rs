@@ -150,7 +150,7 @@ fn prepare(settings: &Settings, build: &mut Command) -> anyhow::Result<()> {
 
 impl Toolchain {
     /// The folder of its linkers.
-    fn tools(&self) -> PathBuf {
+    pub fn tools(&self) -> PathBuf {
         self.sysroot
             .join("lib/rustlib")
             .join(&self.host)

@@ -7,6 +7,7 @@ mod conformance;
 mod crates;
 mod device_compilers;
 mod disasm;
+mod doctor;
 mod examples;
 mod exec;
 mod explore;
