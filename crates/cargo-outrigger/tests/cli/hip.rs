@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use outrigger_abi::amd::DEFAULT_CHIPS;
+use outrigger_abi::direct::Direct;
 use outrigger_abi::kernel::Parameter;
 use outrigger_abi::manifest::{Kernel, Manifest, Target};
 use outrigger_bundle::{Binary, Buffer, Search};
@@ -97,18 +98,22 @@ fn judge(bytes: &[u8]) -> Option<(HashMap<String, Metadata>, String)> {
     Some((kernels.collect(), symbols.into()))
 }
 
-/// As `outrigger_abi::kernel` lays them down.
-fn arguments(kernel: &Kernel) -> Vec<(u64, u64)> {
-    let size = |parameter: &Parameter| match parameter {
+/// As `outrigger_abi::kernel` lays them down, and `outrigger_abi::direct` for a further entry.
+fn arguments(kernel: &Kernel, further: Option<&Direct>) -> Vec<(u64, u64)> {
+    let size = |(index, parameter): (usize, &Parameter)| match parameter {
+        _ if further.is_some_and(|entry| entry.narrow.contains(&index)) => 4,
         Parameter::Scalar { size, .. } => u64::from(*size),
         Parameter::Array(_) => 4,
         _ => 8,
     };
+    let bounds = vec![if further.is_some() { 4 } else { 8 }; 2 * kernel.axes];
     let sizes = kernel
         .parameters
         .iter()
+        .enumerate()
         .map(size)
-        .chain(vec![8; 1 + 2 * kernel.axes]);
+        .chain([8])
+        .chain(bounds);
     let place = |end: &mut u64, size| {
         *end = end.next_multiple_of(size) + size;
         Some((*end - size, size))
@@ -158,19 +163,20 @@ fn check_kernels(program: &Path, chips: &[&str]) {
             let Some((kernels, symbols)) = judge(file.read(buffer).unwrap()) else {
                 return;
             };
-            assert_eq!(kernels.len(), kernel.variants.len());
-            for found in image
-                .symbols
+            let rows = image
+                .rows
                 .iter()
-                .flatten()
-                .map(|symbol| &kernels[symbol])
-            {
+                .map(|rows| (&rows.entry.symbol, Some(&rows.entry)));
+            assert_eq!(kernels.len(), kernel.variants.len() + rows.len());
+            let variants = image.symbols.iter().flatten().map(|symbol| (symbol, None));
+            for (symbol, further) in variants.chain(rows) {
+                let found = &kernels[symbol];
                 let lanes = if image.arch.starts_with("gfx9") {
                     "64"
                 } else {
                     "32"
                 };
-                assert_eq!(found.arguments, arguments(kernel), "{}", one.site);
+                assert_eq!(found.arguments, arguments(kernel, further), "{}", one.site);
                 assert_eq!(found.fields[".wavefront_size"], lanes);
                 assert!(
                     kernel.unbounded_stack || found.fields[".uses_dynamic_stack"] == "false",
