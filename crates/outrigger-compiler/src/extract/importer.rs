@@ -253,7 +253,7 @@ impl<'a, 'c> Importer<'a, 'c> {
             copy.add_flag(On::Function, name);
         }
         // A debug build says `noinline` of all its functions, and a panic's arguments can only be read once they are inlined.
-        let is_apart = self.program.is_precompiled(original)
+        let is_apart = (self.program.is_precompiled(original) && !names::gathers_arguments(name))
             || (names::formats_floats(name) && original.has_attribute(On::Function, "noinline"));
         if !self.is_whole() && names::is_formatting(name) && is_apart {
             copy.add_flag(On::Function, "noinline");

@@ -188,6 +188,12 @@ pub fn is_formatting(symbol: &str) -> bool {
     .any(|part| path.contains(part))
 }
 
+/// Whether a function only puts a message's arguments together. A debug build may take it from any other crate.
+pub fn gathers_arguments(symbol: &str) -> bool {
+    let path = path(symbol);
+    path.starts_with("<core::fmt::rt::Argument>::") || path.starts_with("<core::fmt::Arguments>::")
+}
+
 /// Whether a function is part of what stands in for `std`'s formatting of floats.
 pub fn formats_floats(symbol: &str) -> bool {
     path(symbol).contains(FLOAT_FORMATTING)

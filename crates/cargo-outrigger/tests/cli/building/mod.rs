@@ -7,6 +7,7 @@ mod fast_paths;
 mod installed;
 mod llvm;
 mod namesakes;
+mod queued_panics;
 mod refusals;
 mod settings;
 mod strict;
