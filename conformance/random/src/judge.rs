@@ -11,6 +11,8 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use random_generator::{Closure, Program};
 
+/// Names an emulator, if the programs are for another machine.
+const RUNNER: &str = "OUTRIGGER_TEST_RUNNER";
 /// The devices that have the limits of `docs/portable-devices.md`.
 const PORTABLE: [&str; 5] = ["vulkan", "metal", "dx12", "gl", "opencl"];
 
@@ -51,7 +53,9 @@ impl Device {
     pub fn run(&self, program: &Path, patience: Duration) -> anyhow::Result<Transcript> {
         let (mut transcript, mut first) = (Transcript::new(), 0);
         loop {
-            let mut command = Command::new(program);
+            let runner = std::env::var_os(RUNNER);
+            let mut command = Command::new(runner.as_deref().unwrap_or(program.as_ref()));
+            command.args(runner.as_ref().map(|_| program));
             let variables = ["OUTRIGGER_DEVICE", "OUTRIGGER_CPU", "OUTRIGGER_CPU_CODE"];
             command
                 .arg(first.to_string())

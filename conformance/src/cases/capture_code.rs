@@ -139,8 +139,15 @@ fn functions(dev: &Device) -> Outcome {
 /// The program never makes a pointer of a function that it finds at run time.
 fn unseen(dev: &Device) -> Outcome {
     // SAFETY: the C library has that function, with that signature.
-    let magnitude: extern "C" fn(i32) -> i32 =
-        unsafe { std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"abs".as_ptr())) };
+    let magnitude: extern "C" fn(i32) -> i32 = unsafe {
+        std::mem::transmute(cfg_select! {
+            windows => {{
+                use windows_sys::Win32::System::LibraryLoader::{GetProcAddress, LoadLibraryA};
+                GetProcAddress(LoadLibraryA(c"ucrtbase".as_ptr().cast()), c"abs".as_ptr().cast())
+            }}
+            _ => libc::dlsym(libc::RTLD_DEFAULT, c"abs".as_ptr()),
+        })
+    };
     let results = |called| dev.map(0..3, |i| if i == called { magnitude(-4) } else { 0 });
     same("an unused function", &results(black_box(9))?, &[0; 3])?;
     only_on_processor(

@@ -47,10 +47,16 @@ pub fn check(dev: &Device) -> Outcome {
     })?;
 
     if dev.limits().f64 && dev.limits().exact_rounding {
-        // The crate has other bits here without F16C.
-        exact(dev, "doubles", 0x7c00, 0, |i, out| {
+        // The crate has other bits here without the processor's conversions.
+        exact(dev, "doubles", 0x7c00, [0; 8], |i, out| {
             let tie = f16::from_bits(i as u16).to_f64().to_bits() | 1 << 41;
-            *out = f16::from_f64(f64::from_bits(tie | 1 << 30)).to_bits();
+            let near = [tie | 1 << 30, tie + 1, tie - 1, tie].map(f64::from_bits);
+            let mut together = [f16::ZERO; 4];
+            together.convert_from_f64_slice(&near);
+            let mut wide = [0.0; 4];
+            together.convert_to_f64_slice(&mut wide);
+            let all = [near, wide].map(|four| four.map(|one| f16::from_f64(one).to_bits()));
+            out.copy_from_slice(all.as_flattened());
         })?;
     }
     Ok(())

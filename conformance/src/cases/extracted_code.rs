@@ -19,10 +19,18 @@ pub fn check(dev: &Device) -> Outcome {
     ensure(!on_device(), "`on_device` is true in host code")?;
 
     // The host's answer is in `std`'s cache by the time of the launch.
-    let has_avx = is_x86_feature_detected!("avx");
+    let has_it = has_feature();
     same(
         "feature detection",
-        &dev.map(0..3, |_| is_x86_feature_detected!("avx"))?,
-        &[has_avx && is_host; 3],
+        &dev.map(0..3, |_| has_feature())?,
+        &[has_it && is_host; 3],
     )
+}
+
+/// Asks for one that the target's oldest processors lack.
+fn has_feature() -> bool {
+    cfg_select! {
+        target_arch = "x86_64" => is_x86_feature_detected!("avx"),
+        _ => std::arch::is_aarch64_feature_detected!("bf16"),
+    }
 }

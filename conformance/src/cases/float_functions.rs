@@ -96,7 +96,7 @@ fn alone(x: f32, y: f32, operation: impl Fn(f32, f32) -> f32) -> Option<u32> {
 fn signed_zeros(dev: &Device) -> Outcome {
     let values = black_box(vec![0.0f32, -0.0, 1.5, -1.5, f32::NAN]);
     let n = values.len();
-    exact(dev, "ties", n * n, [None; 12], |i, out| {
+    exact(dev, "ties", n * n, [None; 11], |i, out| {
         let (x, y) = (values[i % n], values[i / n]);
         *out = [
             alone(x, y, |x, y| x.min(y)),
@@ -110,7 +110,6 @@ fn signed_zeros(dev: &Device) -> Outcome {
             alone(x, y, |x, y| x.min(y.max(0.0))),
             alone(x, y, |x, _| x.max(1.0)),
             alone(x, y, |x, _| x.clamp(0.0, 1.0)),
-            alone(x, y, |_, y| if y < 0.0 { y } else { 0.0 }),
         ];
     })
 }

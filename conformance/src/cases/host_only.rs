@@ -10,6 +10,26 @@ use crate::support::{Outcome, only_on_processor, same};
 
 thread_local!(static CALLS: Cell<u32> = const { Cell::new(0) });
 
+/// The name of an instruction that no device has.
+#[cfg(target_arch = "x86_64")]
+const CLOCK: &str = "rdtsc";
+#[cfg(target_arch = "aarch64")]
+const CLOCK: &str = "cntvct_el0";
+
+#[cfg(target_arch = "x86_64")]
+fn clock() -> u64 {
+    // SAFETY: it has no effect.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
+#[cfg(target_arch = "aarch64")]
+fn clock() -> u64 {
+    let ticks;
+    // SAFETY: it has no effect.
+    unsafe { std::arch::asm!("mrs {}, cntvct_el0", out(reg) ticks) };
+    ticks
+}
+
 fn host_work(dev: &Device, kind: usize) -> bool {
     match kind {
         // SAFETY: it takes nothing.
@@ -18,14 +38,13 @@ fn host_work(dev: &Device, kind: usize) -> bool {
         3 => dev
             .reduce(0..4, 0, |i| i, |a, b| a + b)
             .is_ok_and(|sum| sum == 6),
-        // SAFETY: it has no effect.
-        4 => (unsafe { std::arch::x86_64::_rdtsc() }) > 0,
+        4 => clock() > 0,
         _ => false,
     }
 }
 
 pub fn check(dev: &Device) -> Outcome {
-    let causes = ["", "`getpid`", "CALLS`", "an item is one thread", "rdtsc"];
+    let causes = ["", "getpid`", "CALLS`", "an item is one thread", CLOCK];
     for (kind, cause) in causes.into_iter().enumerate().map(black_box) {
         let work = |i| i == 2 && host_work(dev, kind);
         let results = dev.map(0..4, work);

@@ -4,9 +4,9 @@
 use std::sync::Barrier;
 use std::thread;
 
-use outrigger::{Device, ErrorKind};
+use outrigger::Device;
 
-use crate::support::{Outcome, ensure, exact, fails_with, same, words};
+use crate::support::{Outcome, exact, fails_with, same, words};
 
 fn work(dev: &Device, shared: &[u32], id: usize) -> Outcome {
     for round in 0..8 {
@@ -41,6 +41,7 @@ fn work(dev: &Device, shared: &[u32], id: usize) -> Outcome {
 }
 
 /// A child can use the host's processor, and is told that any other device is its parent's.
+#[cfg(unix)]
 fn fork(dev: &Device, shared: &[u32]) -> Outcome {
     let owned = (dev.upload(shared)?, dev.keep(shared.to_vec())?);
     // SAFETY: the child leaves by `_exit`, or by the alarm if it hangs.
@@ -55,7 +56,9 @@ fn fork(dev: &Device, shared: &[u32]) -> Outcome {
         };
         let is_right = match dev.map(0..length, |i| shared[i % 400]) {
             Ok(got) => got[length - 1] == shared[(length - 1) % 400],
-            Err(error) => dev.limits().memory.is_some() && error.kind() == ErrorKind::NoDevice,
+            Err(error) => {
+                dev.limits().memory.is_some() && error.kind() == outrigger::ErrorKind::NoDevice
+            }
         };
         drop(owned);
         // SAFETY: as above.
@@ -64,7 +67,7 @@ fn fork(dev: &Device, shared: &[u32]) -> Outcome {
     let mut status = -1;
     // SAFETY: it writes only the status.
     unsafe { libc::waitpid(child, &mut status, 0) };
-    ensure(status == 0, &format!("the child's status is {status}"))?;
+    crate::support::ensure(status == 0, &format!("the child's status is {status}"))?;
     same("after the fork", &owned.0.to_vec()?, shared)
 }
 
@@ -104,5 +107,7 @@ pub fn check(dev: &Device) -> Outcome {
     if dev.limits().memory.is_none() {
         small_stack(dev, &shared)?;
     }
-    fork(dev, &shared)
+    #[cfg(unix)]
+    fork(dev, &shared)?;
+    Ok(())
 }

@@ -9,10 +9,32 @@ use outrigger::Device;
 use crate::support::{Outcome, bytes, same};
 
 pub fn check(dev: &Device) -> Outcome {
+    // On Arm, `host` runs what rustc gets wrong.
+    if dev.limits().exact_rounding && (cfg!(target_arch = "x86_64") || dev.name() != "host") {
+        float_bounds(dev)?;
+    }
     masked_loads(dev)?;
     medians(dev)?;
     shifts(dev)?;
     wrapping_indices(dev)
+}
+
+/// Choices and comparisons that look like a minimum or a maximum, which would treat -0 or a signalling NaN otherwise.
+fn float_bounds(dev: &Device) -> Outcome {
+    let values = black_box([-0.0, -1.5, f32::from_bits(0x7fa0_0000), 3.0].repeat(9));
+    let results = dev.map(0..values.len() - 1, |i| {
+        let (x, next) = (values[i], values[i + 1]);
+        let below = [if x < 0.0 { x } else { 0.0 }, if x < 2.0 { x } else { 2.0 }];
+        (below.map(f32::to_bits), (x >= 1.0) | (next >= 1.0))
+    })?;
+    let wanted = [
+        ([0.0, -0.0], false),
+        ([-1.5, -1.5], false),
+        ([0.0, 2.0], true),
+        ([0.0, 2.0], true),
+    ];
+    let wanted = wanted.map(|(below, either)| (below.map(f32::to_bits), either));
+    same("float bounds", &results, &wanted.repeat(9)[..results.len()])
 }
 
 /// A value that some items read, overwrite and then use.

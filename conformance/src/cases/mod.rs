@@ -46,6 +46,7 @@ mod crate_arrays;
 mod crate_complex_libm;
 mod crate_half;
 mod crate_sha2;
+mod crate_vectors;
 mod device_limits;
 mod dynamic_dispatch;
 mod extracted_code;
@@ -68,6 +69,7 @@ mod lanes_streams;
 mod launch_shapes;
 mod layout_narrow;
 mod layout_records;
+#[cfg(target_arch = "x86_64")]
 mod long_numbers;
 mod long_rows;
 mod loop_forms;
@@ -94,8 +96,8 @@ mod statics;
 mod twenty_million;
 
 macro_rules! cases {
-    ($($name:ident $(($($need:ident),*))?,)*) => {
-        pub const ALL: &[Case] = &[$(Case { name: stringify!($name), needs: &[$($(Need::$need),*)?], check: $name::check }),*];
+    ($($(#[$condition:meta])? $name:ident $(($($need:ident),*))?,)*) => {
+        pub const ALL: &[Case] = &[$($(#[$condition])? Case { name: stringify!($name), needs: &[$($(Need::$need),*)?], check: $name::check }),*];
     };
 }
 
@@ -125,6 +127,7 @@ cases! {
     crate_complex_libm(F64),
     crate_half,
     crate_sha2,
+    crate_vectors,
     device_limits(Large),
     dynamic_dispatch,
     extracted_code,
@@ -147,6 +150,7 @@ cases! {
     launch_shapes,
     layout_narrow,
     layout_records,
+    #[cfg(target_arch = "x86_64")]
     long_numbers,
     long_rows,
     loop_forms,

@@ -1,6 +1,7 @@
 //! Outrigger's command line. Internal: only the commands, their flags and their JSON are public.
 
 mod commands;
+mod system;
 mod wrappers;
 
 use std::process::ExitCode;

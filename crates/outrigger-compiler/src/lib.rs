@@ -12,14 +12,16 @@ mod llvm_faults;
 mod loops;
 mod options;
 mod passes;
+mod platform;
 mod program;
 mod report;
 mod whole;
 
-pub use backend::cpu_levels;
+pub use backend::{can_generate, cpu_levels};
 pub use export::Exported;
 pub use loops::{Output, compile};
 pub use options::Options;
+pub use platform::{Platform, Processor, System};
 pub use program::Replacement;
 pub use report::{Error, Position, Refusal, Step};
 pub use whole::compile as compile_whole;

@@ -4,9 +4,13 @@ use std::path::PathBuf;
 
 use outrigger_abi::manifest::Target;
 
+use crate::platform::Platform;
+
 /// What to build, and where.
 #[derive(Default)]
 pub struct Options {
+    /// What the program runs on.
+    pub platform: Platform,
     /// The kinds of device code.
     pub targets: Vec<Target>,
     /// The processors that [`Target::Hip`] has code for.

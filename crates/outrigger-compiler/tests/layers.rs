@@ -3,6 +3,7 @@
 #[test]
 fn each_module_uses_only_those_before_it() {
     let layers = [
+        "platform",
         "options",
         "report",
         "ir",

@@ -11,7 +11,8 @@ macro_rules! primitives {
             $(#[$doc])*
             pub $safety fn $name($($parameter: $type),*) $(-> $result)?;
         )*}
-        // Some linkers want a definition even of what nothing calls.
+        /// Their symbols. Some linkers want a definition even of what nothing calls.
+        pub const GPU_PRIMITIVES: &[&str] = &[$(concat!("outrigger_gpu_", stringify!($name))),*];
         $(primitives!(@absent $(#[$doc])* $safety $name($($type),*) $($result)?);)*
     };
     (@absent $(#[$doc:meta])* safe $name:ident($($type:ty),*) $($result:ty)?) => {

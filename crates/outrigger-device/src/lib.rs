@@ -19,6 +19,8 @@ mod trigonometry;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+pub use gpu::GPU_PRIMITIVES;
+
 /// One of the functions that stand in for the host's on a device.
 #[repr(C)]
 pub struct Substitute {

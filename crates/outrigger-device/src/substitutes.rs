@@ -28,6 +28,9 @@ crate::substitutes! {
         "hypot" => libm::hypot, "ldexp" => libm::ldexp, "llvm.ldexp.f64.i32" => libm::ldexp, "log10" => libm::log10,
         "log1p" => libm::log1p, "log2" => libm::log2, "pow" => libm::pow, "sin" => trigonometry::sin, "sinh" => libm::sinh,
         "tan" => trigonometry::tan, "tanh" => precise::tanh, "tgamma" => libm::tgamma,
+
+        // Microsoft's names.
+        "_hypotf" => math::hypotf, "_hypot" => libm::hypot,
     }
     {
         "memcmp" => integers::compare_bytes, "bcmp" => integers::compare_bytes,

@@ -2,7 +2,7 @@
 
 #![expect(
     improper_ctypes_definitions,
-    reason = "only the C ABI passes vectors by value, as the intrinsics do"
+    reason = "only System V's ABI passes vectors by value, as the intrinsics do"
 )]
 
 use std::arch::x86_64::__m128i as Vector;
@@ -12,7 +12,7 @@ use std::mem::transmute;
 /// Defines functions on vectors in terms of arrays of lanes.
 macro_rules! lanewise {
     ($($name:ident($($vector:ident: $lanes:ty),* $(; $scalar:ident)?) -> $result:ty = $body:expr;)*) => {$(
-        pub extern "C" fn $name($($vector: Vector,)* $($scalar: u8)?) -> Vector {
+        pub extern "sysv64" fn $name($($vector: Vector,)* $($scalar: u8)?) -> Vector {
             // SAFETY: any 128 bits are an array of numbers.
             $(let $vector = unsafe { transmute::<Vector, $lanes>($vector) };)*
             let result: $result = $body;
@@ -60,11 +60,11 @@ lanewise! {
     psra_d(a: [i32; 4], by: [u64; 2]) -> [i32; 4] = a.map(|x| x.unbounded_shr(count(by)));
 }
 
-pub extern "C" fn cvttss2si(a: Vector) -> i32 {
+pub extern "sysv64" fn cvttss2si(a: Vector) -> i32 {
     first_lane(cvttps2dq(a))
 }
 
-pub extern "C" fn cvtss2si(a: Vector) -> i32 {
+pub extern "sysv64" fn cvtss2si(a: Vector) -> i32 {
     first_lane(cvtps2dq(a))
 }
 

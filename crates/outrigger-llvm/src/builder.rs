@@ -284,6 +284,19 @@ impl<'c> Builder<'c> {
         )))
     }
 
+    /// A `landingpad` that takes any exception.
+    pub fn landing_pad(&self, ty: Type<'c>) -> Value<'c> {
+        let pad = llvm!(LLVMBuildLandingPad(
+            self.raw,
+            ty.raw,
+            std::ptr::null_mut(),
+            0,
+            UNNAMED
+        ));
+        llvm!(LLVMSetCleanup(pad, 1));
+        Value::new(pad)
+    }
+
     /// `resume`.
     pub fn resume(&self, exception: Value<'c>) {
         llvm!(LLVMBuildResume(self.raw, exception.raw));

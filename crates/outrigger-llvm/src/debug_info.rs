@@ -20,6 +20,8 @@ pub(crate) struct Metadatum<'c> {
 const GLOBAL_VARIABLE_EXPRESSION: u32 = 7;
 const COMPOSITE_TYPE: u32 = 13;
 const SUBPROGRAM: u32 = 17;
+/// For MSVC's targets, rustc describes each of its numbers as another name for one of C's.
+const TYPEDEF: u16 = 0x16;
 const SCOPE: usize = 1;
 const NAME: usize = 2;
 
@@ -329,7 +331,7 @@ impl<'c> DebugType<'c> {
             0x13 => Tag::Struct,
             0x15 => Tag::Function,
             0x17 => Tag::Union,
-            0x24 => Tag::Basic,
+            0x24 | TYPEDEF => Tag::Basic,
             0x33 => Tag::Variants,
             _ => Tag::Other,
         }
@@ -382,7 +384,9 @@ impl<'c> DebugType<'c> {
 
     /// Its size in bytes.
     pub fn size(self) -> u64 {
-        llvm!(LLVMDITypeGetSizeInBits(self.0.raw)) / 8
+        let is_typedef = llvm!(LLVMGetDINodeTag(self.0.raw)) == TYPEDEF;
+        let sized = is_typedef.then(|| self.0.child(5)).flatten();
+        llvm!(LLVMDITypeGetSizeInBits(sized.unwrap_or(self.0).raw)) / 8
     }
 
     /// Its alignment in bytes. A basic type, which records none, is aligned to its size.
@@ -434,7 +438,7 @@ impl<'c> DebugType<'c> {
         (self.tag() == Tag::Variants).then(|| self.0.child(10).map(DebugType))?
     }
 
-    /// The discriminant of a variant, or `None` for the one that takes all other values.
+    /// The discriminant of a variant, or `None` for the one that takes all other values. Also a static member's value.
     pub fn discriminant_value(self) -> Option<u128> {
         (self.tag() == Tag::Member).then(|| self.0.operand(6)?.as_wide())?
     }

@@ -35,6 +35,7 @@ numbered! {
         ICmp = 42, FCmp = 43, Phi = 44, Call = 45, Select = 46, VaArg = 49,
         ExtractElement = 50, InsertElement = 51, ShuffleVector = 52, ExtractValue = 53, InsertValue = 54,
         Freeze = 68, Fence = 55, CompareExchange = 56, AtomicUpdate = 57, Resume = 58, LandingPad = 59,
+        CleanupReturn = 61, CatchReturn = 62, CatchPad = 63, CleanupPad = 64, CatchSwitch = 65,
     }
 }
 
@@ -102,7 +103,7 @@ impl FastMath {
 }
 
 impl<'c> Value<'c> {
-    /// The opcode of an instruction or a constant expression. Those of Windows' exceptions give `None`.
+    /// The opcode of an instruction or a constant expression.
     pub fn opcode(self) -> Option<Opcode> {
         match self.kind() {
             Kind::Instruction => dialect::opcode(self.raw),

@@ -15,6 +15,15 @@ pub const KNOWN_VERSIONS: RangeInclusive<u32> = OLDEST..=23;
 const OLDEST: u32 = 22;
 const RUST: &str = env!("CARGO_PKG_RUST_VERSION");
 
+/// Where to get a library, if the toolchain has its LLVM inside rustc.
+const ELSEWHERE: &str = if cfg!(windows) {
+    "install the LLVM that `rustc -vV` names, with `winget install LLVM.LLVM --version VERSION`, or set OUTRIGGER_LLVM to its LLVM-C.dll"
+} else if cfg!(target_os = "macos") {
+    "run `rustup update`, or `brew install llvm` and set OUTRIGGER_LLVM to its libLLVM.dylib"
+} else {
+    "set OUTRIGGER_LLVM to a libLLVM of its version"
+};
+
 static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
 static ON_FATAL_ERROR: OnceLock<fn(&str) -> !> = OnceLock::new();
 
@@ -22,9 +31,7 @@ static ON_FATAL_ERROR: OnceLock<fn(&str) -> !> = OnceLock::new();
 #[derive(Clone, Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum Error {
-    #[error(
-        "the Rust toolchain in {0} has no LLVM library; set OUTRIGGER_LLVM to a libLLVM of its version"
-    )]
+    #[error("the Rust toolchain in {0} has no LLVM library; {ELSEWHERE}")]
     Missing(PathBuf),
     #[error(
         "cannot use {0} as LLVM: {1}; set OUTRIGGER_LLVM to a libLLVM of your toolchain's version"
@@ -41,19 +48,27 @@ pub enum Error {
     Reported(String),
 }
 
-/// The library that `OUTRIGGER_LLVM` names, or else the one in a Rust toolchain.
+/// The library that `OUTRIGGER_LLVM` names, or else the one in a Rust toolchain, or else the one of LLVM's
+/// installer for Windows.
 pub fn toolchain_library(sysroot: &Path) -> Result<PathBuf, Error> {
     if let Some(path) = std::env::var_os("OUTRIGGER_LLVM") {
         return Ok(path.into());
     }
     // `libLLVM-22-*.so` beside it is a linker script.
-    let is_library = |name: &str| name.starts_with("libLLVM.so.") || name == "libLLVM.dylib";
+    let is_library = |name: &str| {
+        name.starts_with("libLLVM.so.") || (name.starts_with("libLLVM") && name.ends_with(".dylib"))
+    };
+    let installed = || {
+        let programs = PathBuf::from(std::env::var_os("ProgramFiles").filter(|_| cfg!(windows))?);
+        Some(programs.join(r"LLVM\bin\LLVM-C.dll")).filter(|path| path.is_file())
+    };
     std::fs::read_dir(sysroot.join("lib"))
         .into_iter()
         .flatten()
         .flatten()
         .find(|entry| entry.file_name().to_str().is_some_and(is_library))
         .map(|entry| entry.path())
+        .or_else(installed)
         .ok_or_else(|| Error::Missing(sysroot.into()))
 }
 

@@ -428,6 +428,8 @@ functions! {
     LLVMBuildCall2(Ref, Ref, Ref, *const Ref, c_uint, Text) -> Ref;
     LLVMBuildInvoke2(Ref, Ref, Ref, *const Ref, c_uint, Ref, Ref, Text) -> Ref;
     LLVMBuildResume(Ref, Ref) -> Ref;
+    LLVMBuildLandingPad(Ref, Ref, Ref, u32, Text) -> Ref;
+    LLVMSetCleanup(Ref, i32);
     LLVMBuildAlloca(Ref, Ref, Text) -> Ref;
     LLVMBuildLoad2(Ref, Ref, Ref, Text) -> Ref;
     LLVMBuildStore(Ref, Ref, Ref) -> Ref;

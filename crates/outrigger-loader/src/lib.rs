@@ -3,6 +3,8 @@
 //! One thread serves the program and another waits for its kernels. The caller waits for whichever ends first, since
 //! the other may never do so: warps go on spinning after an `exit`, and a server may be reading when a kernel faults.
 
+#![cfg(target_os = "linux")]
+
 mod image;
 mod program;
 mod protocol;

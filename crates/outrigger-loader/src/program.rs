@@ -251,10 +251,15 @@ impl Program {
 
     fn prepare_rust(&mut self, version: u64, options: &Options) -> Result<Client, Error> {
         let (context, module) = (self.context, self.module);
-        if u32::from_le_bytes(self.read(version)?) != system::VERSION {
-            return Err(refuse(
-                "the image comes from another release of Outrigger; build it again".into(),
-            ));
+        let version = u32::from_le_bytes(self.read(version)?);
+        if version != system::VERSION {
+            let why = match version {
+                system::X86_64_VERSION | system::AARCH64_VERSION => {
+                    "the image was built for another kind of processor than this machine's; build it again here"
+                }
+                _ => "the image comes from another release of Outrigger; build it again",
+            };
+            return Err(refuse(why.into()));
         }
         if self.threads() != 1 {
             return Err(refuse(

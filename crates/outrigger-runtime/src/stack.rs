@@ -50,7 +50,32 @@ fn bounds() -> Option<std::ops::Range<usize>> {
     (status == 0).then(|| start.addr()..start.addr() + size)
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(target_os = "macos")]
+fn bounds() -> Option<std::ops::Range<usize>> {
+    // SAFETY: this thread is alive.
+    let (end, size) = unsafe {
+        let thread = libc::pthread_self();
+        (
+            libc::pthread_get_stackaddr_np(thread).addr(),
+            libc::pthread_get_stacksize_np(thread),
+        )
+    };
+    Some(end.checked_sub(size)?..end)
+}
+
+#[cfg(windows)]
+fn bounds() -> Option<std::ops::Range<usize>> {
+    /// Windows keeps the last pages for the report of an overflow, and `std` asks it for 20 KiB more.
+    const RESERVED: usize = 48 << 10;
+    let (mut start, mut end) = (0, 0);
+    // SAFETY: the call only writes those two.
+    unsafe {
+        windows_sys::Win32::System::Threading::GetCurrentThreadStackLimits(&mut start, &mut end)
+    };
+    Some(start + RESERVED..end)
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos", windows)))]
 fn bounds() -> Option<std::ops::Range<usize>> {
     None
 }

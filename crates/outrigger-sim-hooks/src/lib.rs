@@ -4,6 +4,8 @@
 //! by a full path or an `RPATH`. And NVIDIA's compilers at run time are asked for line information, without which a
 //! cubin holds no PTX to run.
 
+#![cfg(target_os = "linux")]
+
 use std::ffi::{CStr, CString, c_char, c_int, c_long};
 use std::os::unix::ffi::OsStringExt;
 use std::sync::atomic::AtomicUsize;

@@ -13,6 +13,7 @@ outrigger_device::substitutes! {
     {
         "std::io::stdio::_print" => print, "std::io::stdio::_eprint" => eprint,
         "std::sys::random::linux::hashmap_random_keys" => hash_keys,
+        "std::sys::random::hashmap_random_keys" => hash_keys,
         "std::panicking::catch_unwind::cleanup" => caught_payload,
     }
     {

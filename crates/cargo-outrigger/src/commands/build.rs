@@ -4,6 +4,7 @@
 mod arguments;
 pub mod project;
 pub mod toolchain;
+#[cfg(target_os = "linux")]
 mod whole_program;
 mod wrap;
 
@@ -15,6 +16,7 @@ use std::time::SystemTime;
 use clap::Subcommand;
 use clap::builder::PossibleValuesParser;
 use outrigger_abi::amd;
+use outrigger_compiler::{Processor, cpu_levels};
 
 use self::arguments::CargoArguments;
 use self::project::Project;
@@ -54,7 +56,7 @@ pub struct Flags {
     amd_chips: Vec<String>,
     /// The instruction sets that `cpu` gets code for [default: all]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    #[arg(value_parser = PossibleValuesParser::new(outrigger_compiler::cpu_levels()))]
+    #[arg(value_parser = PossibleValuesParser::new([Processor::X86_64, Processor::Aarch64].into_iter().flat_map(cpu_levels)))]
     cpu_levels: Option<Vec<String>>,
     /// Writes each loop's IR after each pass into this folder
     #[arg(long, value_name = "DIR")]
@@ -71,8 +73,19 @@ impl Flags {
     fn settings(self, verb: &str, arguments: &mut CargoArguments) -> anyhow::Result<Settings> {
         let project = Project::find(verb, arguments)?;
         let stamp = |folder| std::path::absolute(folder).map(|folder| (folder, SystemTime::now()));
+        if let Some(wanted) = &self.cpu_levels {
+            for triple in &project.triples {
+                let levels = Vec::from_iter(cpu_levels(wrappers::platform(triple)?.processor));
+                anyhow::ensure!(
+                    wanted.iter().any(|level| levels.contains(&level.as_str())),
+                    "`--cpu-levels` names no instruction set of `{triple}`; choose among {}",
+                    levels.join(", ")
+                );
+            }
+        }
         Ok(Settings {
             targets: project.targets(self.devices)?,
+            triples: project.triples,
             amd_chips: self.amd_chips,
             cpu_levels: self.cpu_levels,
             is_strict: project.is_strict,
@@ -114,30 +127,30 @@ pub fn take_cargo_arguments(arguments: &mut Vec<OsString>) -> CargoArguments {
 
 impl Cargo {
     pub fn run(self, mut arguments: CargoArguments) -> anyhow::Result<ExitCode> {
-        let (verb, mut flags) = match self {
+        let (verb, flags) = match self {
             Cargo::Build(flags) => ("build", flags),
             Cargo::Run(flags) => ("run", flags),
             Cargo::Test(flags) => ("test", flags),
             Cargo::Bench(flags) => ("bench", flags),
             Cargo::Install(flags) => ("install", flags),
         };
-        let is_whole = flags.whole_program;
-        if is_whole && verb == "run" && flags.devices.is_none() {
-            flags.devices = Some(vec![whole_program::device_family()?]);
+        if flags.whole_program {
+            return cfg_select! {
+                target_os = "linux" => whole_program::run(verb, flags, arguments),
+                _ => Err(anyhow::anyhow!(super::linux_only::WHOLE_PROGRAMS)),
+            };
         }
         let settings = flags.settings(verb, &mut arguments)?;
-        if is_whole {
-            return whole_program::run(verb, settings, arguments);
-        }
         hand_over(&settings, wrapped_cargo(verb, &settings)?.args(arguments.0))
     }
 }
 
 fn wrapped_cargo(verb: &str, settings: &Settings) -> anyhow::Result<Command> {
     let mut cargo = project::cargo();
-    cargo
-        .args([verb, "--target", &settings.toolchain.host, "--target-dir"])
-        .arg(&settings.folder);
+    cargo.args([verb, "--target-dir"]).arg(&settings.folder);
+    for triple in &settings.triples {
+        cargo.args(["--target", triple]);
+    }
     wrappers::install(settings, &mut cargo)?;
     Ok(cargo)
 }
@@ -147,5 +160,5 @@ fn hand_over(settings: &Settings, build: &mut Command) -> anyhow::Result<ExitCod
     if settings.export.is_some() {
         return wrappers::export::run(settings, build);
     }
-    wrappers::replace_process(build)
+    crate::system::replace_process(build)
 }

@@ -130,8 +130,8 @@ impl Exec {
                 FAILURE
             }
         };
-        // SAFETY: it has no preconditions. Unlike `exit`, it does not have the driver wait for a kernel that still runs.
-        unsafe { libc::_exit(status) }
+        // `exit` would have the driver wait for a kernel that still runs.
+        crate::system::end_at_once(status)
     }
 
     fn execute(self) -> anyhow::Result<Ending> {

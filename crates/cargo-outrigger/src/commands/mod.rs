@@ -6,17 +6,24 @@ mod devices;
 mod disasm;
 mod doctor;
 mod escape;
+#[cfg(target_os = "linux")]
 mod exec;
 mod explore;
 mod extract;
 mod inspect;
+#[cfg(not(target_os = "linux"))]
+mod linux_only;
 mod selection;
+#[cfg(target_os = "linux")]
 mod sim;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+
+#[cfg(not(target_os = "linux"))]
+use self::{linux_only as exec, linux_only as sim};
 
 /// Runs ordinary Rust closures on GPUs and SIMD CPUs.
 #[derive(Parser)]
@@ -49,6 +56,7 @@ pub fn run(mut arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     if arguments.get(1).is_some_and(|first| first == "outrigger") {
         arguments.remove(1);
     }
+    #[cfg(target_os = "linux")]
     exec::run_if_asked(&arguments);
     let for_cargo = build::take_cargo_arguments(&mut arguments);
     match Command::parse_from(arguments) {

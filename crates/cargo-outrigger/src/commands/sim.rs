@@ -13,7 +13,7 @@ use anyhow::{Context, anyhow, ensure};
 use outrigger_sim::driver;
 use outrigger_sim::profile::Profile;
 
-use crate::wrappers::exit_code;
+use crate::system::exit_code;
 
 macro_rules! libraries {
     ($($name:literal),*) => { [$(($name, include_bytes!(concat!(env!("OUT_DIR"), "/", $name)))),*] };

@@ -2,20 +2,18 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
 use std::{fs, io};
 
 use tempfile::NamedTempFile;
 
-/// The bytes of arguments that Linux takes at the least.
-const ROOM: usize = 128 << 10;
+use crate::system::{self, ARGUMENT_BYTES};
 
 /// A file that cannot be read is left for rustc to report.
 pub fn expand(words: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
     let read = |word: &OsStr| {
-        let path = OsStr::from_bytes(word.as_bytes().strip_prefix(b"@")?);
+        let path = system::after(word, "@")?;
         let text = fs::read_to_string(path).ok()?;
         Some(Vec::from_iter(text.lines().map(OsString::from)))
     };
@@ -31,15 +29,15 @@ pub fn pass(
     words: &[OsString],
     folder: &Path,
 ) -> io::Result<Option<NamedTempFile>> {
-    if words.iter().map(|word| word.len() + 1).sum::<usize>() < ROOM {
+    if words.iter().map(|word| word.len() + 1).sum::<usize>() < ARGUMENT_BYTES {
         command.args(words);
         return Ok(None);
     }
     // Before the first flag there may be the programs that a wrapper is to run.
-    let is_flag = |word: &OsString| word.as_bytes().starts_with(b"-");
+    let is_flag = |word: &OsString| word.as_encoded_bytes().starts_with(b"-");
     let (programs, rest) = words.split_at(words.iter().position(is_flag).unwrap_or(0));
     let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(rest.join("\n".as_ref()).as_bytes())?;
+    file.write_all(rest.join("\n".as_ref()).as_encoded_bytes())?;
     command
         .args(programs)
         .arg(OsString::from_iter(["@".as_ref(), file.path().as_os_str()]));

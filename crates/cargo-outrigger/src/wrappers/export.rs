@@ -33,7 +33,7 @@ pub fn run(settings: &Settings, build: &mut Command) -> anyhow::Result<ExitCode>
         has_exported || !status.success(),
         "nothing was exported; use `outrigger::export!` in an executable, or in a library with `crate-type = [\"cdylib\"]`"
     );
-    Ok(super::exit_code(status))
+    Ok(crate::system::exit_code(status))
 }
 
 /// Gives the exports that were refused.

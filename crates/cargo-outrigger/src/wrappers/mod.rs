@@ -12,30 +12,35 @@ mod linker;
 mod optimiser;
 mod release;
 mod rustc;
-mod thinlto;
 mod whole_program;
 
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::{Command, ExitCode};
 use std::time::SystemTime;
 use std::{env, fs, io};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use outrigger_abi::manifest::Target;
+use outrigger_compiler::Platform;
 use serde::{Deserialize, Serialize};
+
+use crate::system;
 
 const RUSTC: &str = "outrigger-rustc";
 const RUSTDOC: &str = "outrigger-rustdoc";
-/// rustc takes a linker of this name for a C compiler.
+/// This name tells rustc nothing, so it speaks as to the target's usual linker.
 const LINKER: &str = "outrigger-cc";
+/// What gcc runs to link.
+const COLLECTOR: &str = "collect2";
 const SETTINGS: &str = "OUTRIGGER_INTERNAL_SETTINGS";
 
 /// All that a build's device code depends on besides the program. Cargo links again when any of it changes.
 #[derive(Serialize, Deserialize)]
 pub struct Settings {
+    /// The targets of rustc's that the program is built for.
+    pub triples: Vec<String>,
     pub targets: Vec<Target>,
     pub amd_chips: Vec<String>,
     pub cpu_levels: Option<Vec<String>>,
@@ -72,10 +77,11 @@ pub struct Toolchain {
 /// Plays the role that the process's name gives, if it gives one.
 pub fn run(arguments: &[OsString]) -> Option<anyhow::Result<ExitCode>> {
     let (name, arguments) = arguments.split_first()?;
-    let role = match Path::new(name).file_name()?.to_str()? {
+    let role = match Path::new(name).file_stem()?.to_str()? {
         RUSTC => rustc::wrap_rustc,
         RUSTDOC => rustc::wrap_rustdoc,
         LINKER => linker::link,
+        COLLECTOR => linker::collect,
         _ => return None,
     };
     let text = env::var(SETTINGS).context("only `cargo outrigger` can run this");
@@ -92,7 +98,9 @@ pub fn identity() -> anyhow::Result<String> {
 
 /// Whether a program is one of the wrappers, as in a build that another one has started.
 pub fn is_wrapper(program: &Path) -> bool {
-    program.ends_with(RUSTC) || program.ends_with(RUSTDOC)
+    program
+        .file_stem()
+        .is_some_and(|name| name == RUSTC || name == RUSTDOC)
 }
 
 /// Has a cargo command use the wrappers. They go into its configuration, which the programs that it runs do not
@@ -117,11 +125,14 @@ pub fn install(settings: &Settings, cargo: &mut Command) -> anyhow::Result<()> {
 
 /// Has each cargo that a command runs use the wrappers.
 pub fn install_in_environment(settings: &Settings, command: &mut Command) -> anyhow::Result<()> {
+    let [triple] = &settings.triples[..] else {
+        anyhow::bail!("`wrap` builds for one target at a time; choose one with `--target`");
+    };
     prepare(settings, command)?;
     command
         .env("RUSTC_WRAPPER", settings.wrapper(RUSTC))
         .env("RUSTDOC", settings.wrapper(RUSTDOC))
-        .env("CARGO_BUILD_TARGET", &settings.toolchain.host)
+        .env("CARGO_BUILD_TARGET", triple)
         .env("CARGO_TARGET_DIR", &settings.folder)
         // Cargo would take a plain build's crates for ours if the command chose a target folder that holds some.
         .env("CARGO_BUILD_BUILD_DIR", &settings.intermediates);
@@ -130,10 +141,10 @@ pub fn install_in_environment(settings: &Settings, command: &mut Command) -> any
 
 /// Creates the wrappers, and tells them what they need to know.
 fn prepare(settings: &Settings, build: &mut Command) -> anyhow::Result<()> {
-    for role in [RUSTC, RUSTDOC, LINKER] {
+    for role in [RUSTC, RUSTDOC, LINKER, COLLECTOR] {
         let link = settings.wrapper(role);
         let made = fs::create_dir_all(link.parent().expect("it lies in a folder"))
-            .and_then(|()| std::os::unix::fs::symlink(env::current_exe()?, &link));
+            .and_then(|()| system::alias(&link));
         made.or_else(|error| {
             if error.kind() == io::ErrorKind::AlreadyExists {
                 Ok(())
@@ -157,15 +168,21 @@ impl Toolchain {
             .join("bin")
     }
 
-    /// Fails unless device code can be built for a target of rustc's.
-    pub fn check_target(&self, target: &str) -> anyhow::Result<()> {
-        let host = &self.host;
-        ensure!(
-            target == host || target == "host-tuple",
-            "cannot build device code for `{target}` on `{host}`; build on that machine, or with plain cargo for the `host` device alone"
-        );
-        Ok(())
+    pub fn lld(&self) -> PathBuf {
+        self.tools()
+            .join("rust-lld")
+            .with_extension(env::consts::EXE_EXTENSION)
     }
+}
+
+/// Fails unless device code can be built for a target of rustc's.
+pub fn platform(triple: &str) -> anyhow::Result<Platform> {
+    Platform::of(triple).with_context(|| {
+        format!(
+            "cannot build device code for `{triple}`, but only for Linux, Windows and macOS on x86-64 and aarch64; \
+             build with plain cargo for the `host` device alone"
+        )
+    })
 }
 
 impl Settings {
@@ -176,20 +193,16 @@ impl Settings {
         } else {
             "wrappers"
         };
-        self.folder.join(family).join(&self.tool).join(role)
+        let mut hasher = DefaultHasher::new();
+        (&self.tool, &self.triples).hash(&mut hasher);
+        let folder = self
+            .folder
+            .join(family)
+            .join(format!("{:016x}", hasher.finish()));
+        folder.join(role).with_extension(env::consts::EXE_EXTENSION)
     }
 
     fn needs_wgpu(&self) -> bool {
         self.targets.contains(&Target::Wgpu)
     }
-}
-
-pub fn replace_process(command: &mut Command) -> anyhow::Result<ExitCode> {
-    Err(command.exec()).with_context(|| format!("cannot run `{}`", command.get_program().display()))
-}
-
-/// What a shell would report.
-pub fn exit_code(status: ExitStatus) -> ExitCode {
-    let code = status.code().or(status.signal().map(|signal| 128 + signal));
-    code.map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8))
 }

@@ -8,13 +8,13 @@ use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs, io};
 
 use anyhow::Context;
+use outrigger_compiler::{Platform, System};
 use tempfile::NamedTempFile;
 
 use super::crates::{self, Role};
 use super::diagnostic::{self, Diagnostic};
-use super::{
-    LINKER, SETTINGS, Settings, argument_files, linker, optimiser, release, replace_process,
-};
+use super::{LINKER, SETTINGS, Settings, argument_files, linker, optimiser, release};
+use crate::system::{exit_code, replace_process};
 
 /// The first argument is rustc, or a workspace wrapper followed by rustc.
 pub fn wrap_rustc(settings: &Settings, arguments: &[OsString]) -> anyhow::Result<ExitCode> {
@@ -56,9 +56,7 @@ pub fn wrap_rustdoc(settings: &Settings, arguments: &[OsString]) -> anyhow::Resu
         return replace_process(command.args(arguments));
     }
     let _file = call.adapt(settings, &mut command)?;
-    Ok(super::exit_code(
-        command.status().context("cannot run rustdoc")?,
-    ))
+    Ok(exit_code(command.status().context("cannot run rustdoc")?))
 }
 
 /// The arguments of one run of rustc.
@@ -66,7 +64,8 @@ struct Call(Vec<OsString>);
 
 impl Call {
     fn is_for_program(&self, settings: &Settings) -> bool {
-        self.value("--target") == Some(&settings.toolchain.host)
+        self.value("--target")
+            .is_some_and(|target| settings.triples.iter().any(|one| one == target))
     }
 
     /// Whether it is cargo's question about the target, which has no source file.
@@ -93,16 +92,24 @@ impl Call {
     /// Why the build must stop at this crate.
     fn objection(&self, settings: &Settings) -> Option<Diagnostic> {
         if self.role() == Some(Role::Contract) {
-            let foreign = settings.toolchain.check_target(self.value("--target")?);
-            let foreign = foreign
-                .err()
-                .map(|error| Diagnostic::plain(error.to_string()));
-            return foreign.or_else(release::mismatch);
+            return self.foreign_target(settings).or_else(release::mismatch);
         }
         // Cargo makes every kind that a dependency lists, also those that nothing uses.
         let is_usable = self.makes(&["lib", "rlib", "bin", "cdylib"]).is_some();
         self.unusable_output(Diagnostic::plain)
             .filter(|_| !is_usable && self.is_for_program(settings))
+    }
+
+    fn foreign_target(&self, settings: &Settings) -> Option<Diagnostic> {
+        let target = self
+            .value("--target")
+            .filter(|_| !self.is_for_program(settings))?;
+        Some(Diagnostic::plain(match super::platform(target) {
+            Err(error) => error.to_string(),
+            Ok(_) => format!(
+                "this build makes no device code for `{target}`; give `--target {target}` to `cargo outrigger` itself"
+            ),
+        }))
     }
 
     fn unusable_output(&self, level: fn(String) -> Diagnostic) -> Option<Diagnostic> {
@@ -149,6 +156,8 @@ impl Call {
         }
         let file = argument_files::pass(command, &kept, &settings.folder)?;
         command.arg(format!("-Cllvm-args={}", optimiser::ALWAYS));
+        command.env(linker::TARGET, self.value("--target").unwrap_or_default());
+        command.args(self.flag_for_system());
         if !unwinds {
             command.arg(format!("-Cllvm-args={}", optimiser::WITHOUT_UNWINDING));
         }
@@ -180,6 +189,27 @@ impl Call {
             .args(["-Csymbol-mangling-version=v0", "--cfg=outrigger_offload"])
             .arg(linker);
         Ok(file)
+    }
+
+    /// What linking bitcode takes besides, where rustc does not see to it.
+    fn flag_for_system(&self) -> Option<String> {
+        let option = |name: &str| {
+            self.values("-C")
+                .filter_map(|one| one.strip_prefix(name))
+                .last()
+        };
+        match Platform::of(self.value("--target")?)?.system {
+            // Cargo chooses only in a profile with debug info, and rustc would otherwise pack ours with `dsymutil`.
+            System::MacOs if option("split-debuginfo=").is_none() => {
+                Some("-Csplit-debuginfo=off".into())
+            }
+            // rustc tells the other linkers how far to optimise.
+            System::Msvc => {
+                let level = option("opt-level=").unwrap_or("0").replace(['s', 'z'], "2");
+                Some(format!("-Clink-arg=/opt:lldlto={level}"))
+            }
+            _ => None,
+        }
     }
 
     /// Runs rustc, and shows the linker wrapper's diagnostics in place of rustc's report of a failed link.
@@ -214,7 +244,7 @@ impl Call {
             let is_wanted = env::var_os("CARGO_PRIMARY_PACKAGE").is_some();
             self.report(warning.filter(|_| is_wanted).as_slice(), settings);
         }
-        Ok(super::exit_code(status))
+        Ok(exit_code(status))
     }
 
     /// Adds our variables to rustc's list of what the crate depends on, as `env!` would.

@@ -26,8 +26,7 @@ fn write_image(
     libraries: &[PathBuf],
     arguments: &[OsString],
 ) -> anyhow::Result<Option<Diagnostic>> {
-    let output = arguments.iter().skip_while(|word| *word != "-o").nth(1);
-    let output = output.context("rustc has named no file to link to")?;
+    let output = linker::output(arguments)?;
     let inputs = [&linker::inputs(arguments), libraries].concat();
     match linker::compile(settings, &inputs, outrigger_compiler::compile_whole)? {
         Ok(image) => std::fs::write(output, image)

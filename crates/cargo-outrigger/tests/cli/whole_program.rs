@@ -10,38 +10,48 @@ use std::sync::LazyLock;
 
 use outrigger_testkit::tool;
 
+use crate::machines::ARM;
 use crate::support::{
     Ending, Run, build_plainly, closed_pipe, finish, finish_with, outrigger, succeeds, workspace,
 };
 
 const TEXT: &str = "The cat saw the dog.\r\nDer Fuß, der FUSS und 12 Äpfel\nthe end 2024-05-17";
 
-static NATIVE: LazyLock<Vec<PathBuf>> =
-    LazyLock::new(|| build_plainly(&["calculate", "mirror", "pick", "probe", "search", "words"]));
+/// With `OUTRIGGER_TEST_ARM`, the programs and the loader are for that machine.
+static LOADER_FOR_ARM: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+    std::env::var_os("OUTRIGGER_TEST_ARM")?;
+    ARM.build_plainly("-p=cargo-outrigger --bin=outrigger")
+        .pop()
+});
+
+static NATIVE: LazyLock<Vec<PathBuf>> = LazyLock::new(|| match *LOADER_FOR_ARM {
+    Some(_) => ARM.build_plainly("-p=programs"),
+    None => build_plainly(&["calculate", "mirror", "pick", "probe", "search", "words"]),
+});
 
 static IMAGES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     let mut build = outrigger();
-    build.args([
-        "build",
-        "--whole-program",
-        "--devices",
-        "sim",
-        "--locked",
-        "-p",
-        "programs",
-    ]);
+    build.args("build --whole-program --devices sim --locked -p programs".split(' '));
+    build.args(LOADER_FOR_ARM.iter().flat_map(|_| ["--target", ARM.triple]));
     succeeds(build.current_dir(workspace()))
         .lines()
         .map(PathBuf::from)
         .collect()
 });
 
+fn start(program: &Path) -> Command {
+    match *LOADER_FOR_ARM {
+        Some(_) => ARM.run(program),
+        None => Command::new(program),
+    }
+}
+
 fn find<'a>(files: &'a [PathBuf], name: &str) -> &'a Path {
     files.iter().find(|file| file.ends_with(name)).unwrap()
 }
 
 fn on_sim(flags: &[&str], name: &str) -> Command {
-    let mut command = outrigger();
+    let mut command = LOADER_FOR_ARM.as_deref().map_or_else(outrigger, start);
     command
         .args(["exec", "--device", "sim"])
         .args(flags)
@@ -71,39 +81,38 @@ fn files(folder: &Path) -> BTreeMap<PathBuf, String> {
 /// Has `run` start a program on both sides, each in a folder of the same files. The two must do the same, and end so.
 #[track_caller]
 fn compare(name: &str, ending: Ending, run: impl Fn(&mut Command) -> Run) {
-    let [native, simulated] =
-        [Command::new(find(&NATIVE, name)), on_sim(&[], name)].map(|mut command| {
-            let folder = tempfile::tempdir().unwrap();
-            let path = |name: &[u8]| folder.path().join(OsStr::from_bytes(name));
-            for name in ["tree/inner", "old/stale"] {
-                fs::create_dir_all(path(name.as_bytes())).unwrap();
-            }
-            for name in [
-                &b"text"[..],
-                b"tree/a b",
-                b"tree/inner/\xff",
-                b"old/stale/file",
-            ] {
-                fs::write(path(name), TEXT).unwrap();
-            }
-            fs::write(path(b"binary"), b"the\n\xfe\n").unwrap();
-            std::os::unix::fs::symlink("a b", path(b"tree/link")).unwrap();
-            let run = run(command.current_dir(&folder).env_clear());
-            // A panic's message has the number of the thread.
-            let err = run.err().into_owned();
-            let mut parts = err.split("thread 'main' (");
-            let err: Vec<_> = parts
-                .next()
-                .into_iter()
-                .chain(parts.map(|part| part.trim_start_matches(char::is_numeric)))
-                .collect();
-            (
-                run.ending,
-                run.stdout.escape_ascii().to_string(),
-                err.concat(),
-                files(folder.path()),
-            )
-        });
+    let [native, simulated] = [start(find(&NATIVE, name)), on_sim(&[], name)].map(|mut command| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &[u8]| folder.path().join(OsStr::from_bytes(name));
+        for name in ["tree/inner", "old/stale"] {
+            fs::create_dir_all(path(name.as_bytes())).unwrap();
+        }
+        for name in [
+            &b"text"[..],
+            b"tree/a b",
+            b"tree/inner/\xff",
+            b"old/stale/file",
+        ] {
+            fs::write(path(name), TEXT).unwrap();
+        }
+        fs::write(path(b"binary"), b"the\n\xfe\n").unwrap();
+        std::os::unix::fs::symlink("a b", path(b"tree/link")).unwrap();
+        let run = run(command.current_dir(&folder).env_clear());
+        // A panic's message has the number of the thread.
+        let err = run.err().into_owned();
+        let mut parts = err.split("thread 'main' (");
+        let err: Vec<_> = parts
+            .next()
+            .into_iter()
+            .chain(parts.map(|part| part.trim_start_matches(char::is_numeric)))
+            .collect();
+        (
+            run.ending,
+            run.stdout.escape_ascii().to_string(),
+            err.concat(),
+            files(folder.path()),
+        )
+    });
     assert_eq!(native, simulated);
     assert_eq!(native.0, ending, "{}", native.2);
 }

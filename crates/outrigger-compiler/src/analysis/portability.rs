@@ -195,7 +195,7 @@ pub fn of_instruction(instruction: Value, has_cpu_flags: bool) -> Option<Refusal
             "`-C target-cpu` or `-C target-feature` may have removed the crate's portable path: build without them"
         }
         false => {
-            "test for the feature with `is_x86_feature_detected!`, which says no on a device, and have a portable path"
+            "test for the feature with `is_x86_feature_detected!` or its like, which says no on a device, and have a portable path"
         }
     };
     let cause = format!("uses the host's instruction `llvm.{intrinsic}`");

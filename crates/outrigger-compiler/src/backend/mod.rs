@@ -21,7 +21,7 @@ use std::path::Path;
 use outrigger_abi::Form;
 use outrigger_abi::direct::{Direct, Rows};
 use outrigger_abi::manifest::{Gang, Kernel, Target};
-use outrigger_llvm::{Builder, Module, Value};
+use outrigger_llvm::{Builder, Machine, Module, Value};
 use serde::{Deserialize, Serialize};
 
 pub use self::cpu::levels as cpu_levels;
@@ -32,12 +32,14 @@ use crate::report::{Stop, Trace};
 
 /// What the passes leave.
 ///
-/// The module has the host's triple and data layout. It defines each [variant](names::variant) as
+/// The module has the triple and the data layout of Linux on the host's processor. It defines each [variant](names::variant) as
 /// `i1 (parameters.., ptr record, i64 x, i64 y, i64 z)`, which runs one item and says whether it faulted. All its
 /// variables are constant, and it calls nothing but itself, portable LLVM intrinsics, the heap and `write`. A loop
 /// over [`blocks`] has been fitted to the target, and also calls the markers that are described there.
 pub struct Portable<'a, 'c> {
     pub module: &'a Module<'c>,
+    /// The program's own.
+    pub triple: &'a str,
     pub kernel: &'a Kernel,
     pub fast_math: bool,
     pub form: Form,
@@ -59,6 +61,15 @@ pub struct Code {
     pub gangs: Vec<Gang>,
     pub direct: Option<Direct>,
     pub rows: Option<Rows>,
+}
+
+/// Whether the loaded LLVM has what a target needs. LLVM's own installer for Windows leaves AMD's GPUs out.
+pub fn can_generate(target: Target) -> bool {
+    match target {
+        Target::Cuda => Machine::new(cuda::TRIPLE, "", "").is_ok(),
+        Target::Hip => Machine::new(hip::TRIPLE, "", "").is_ok(),
+        Target::Cpu | Target::Wgpu | Target::OpenCl => true,
+    }
 }
 
 pub fn generate(target: Target, portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {

@@ -69,8 +69,7 @@ fn lower<'c>(
     let mut types = Catalogue::new(program)?;
     types.add(found.arguments)?;
     let parameters = parameters(found, types.get(found.arguments))?;
-    let module = program.context().module("kernel");
-    module.copy_target(program.module_of(found.entry));
+    let module = program.new_module("kernel")?;
     let mut importer = Importer::new(program, support, &module, false);
     let item = importer.import(found.entry)?;
     item.set_name(names::ITEM);

@@ -12,7 +12,7 @@ use super::{Catalogue, Importer, Layouts};
 use crate::analysis::calls::{is_indirect, vtable_slot};
 use crate::analysis::flow::postorder;
 use crate::ir::names;
-use crate::program::{Program, Vtable};
+use crate::program::{Program, Vtable, spelling};
 use crate::report::Error;
 
 /// One function of the host's.
@@ -242,7 +242,7 @@ fn may_be<'c>(
     };
     let types = function.debug_signature().into_iter().flatten();
     let types = types.filter(|ty| ty.size() != 0 && ty.tag() != outrigger_llvm::Tag::Basic);
-    let names = Vec::from_iter(types.map(|ty| ty.name()));
+    let names = Vec::from_iter(types.map(spelling::name));
     let fits = |pointer: &String| names.iter().all(|name| pointer.contains(name));
     Ok(pointers.iter().any(fits))
 }

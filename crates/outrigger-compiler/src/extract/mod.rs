@@ -31,6 +31,8 @@ pub struct Extracted {
     /// The name of the job's type.
     pub job: String,
     pub bitcode: Vec<u8>,
+    /// The program's. The bitcode has a [portable](Program::new_module) one.
+    pub triple: String,
     /// The heap and the RPC client for GPUs, if the loop may need them.
     pub library: Option<Vec<u8>>,
     pub axes: usize,
@@ -69,8 +71,7 @@ pub fn extract<'c>(
 
     let job_name = job.name();
 
-    let module = program.context().module("kernel");
-    module.copy_target(program.module_of(found.entry));
+    let module = program.new_module("kernel")?;
     let mut importer = Importer::new(program, support, &module, found.fast_math).for_loop();
     for (function, name) in [(found.entry, names::ITEM), (found.key, names::KEY)] {
         let copy = importer.import(function)?;
@@ -99,6 +100,7 @@ pub fn extract<'c>(
         name: String::new(),
         job: job_name,
         bitcode: module.to_bitcode(),
+        triple: program.module_of(found.entry).triple(),
         library: module
             .functions()
             .into_iter()

@@ -53,8 +53,7 @@ impl<'c> Support<'c> {
         if let Some(bitcode) = self.library.get() {
             return Ok(bitcode.clone());
         }
-        let module = program.context().module("library");
-        module.copy_target(program.example_module()?);
+        let module = program.new_module("library")?;
         let mut importer = Importer::new(program, self, &module, false);
         for name in names::LIBRARY {
             let copy = importer.import(self.get(name).ok_or(Error::Version)?.1)?;

@@ -51,6 +51,14 @@ pub const SUPPORT_TABLE: &str = "outrigger_device::substitutes::OUTRIGGER_SUPPOR
 pub const SYSTEM_TABLE: &str = "outrigger_device::system::OUTRIGGER_SYSTEM";
 pub const STD_TABLE: &str = "outrigger::substitutes::OUTRIGGER_STD";
 
+/// A function of the toolchain's, which shows what processor that was compiled for.
+pub const BASELINE: &str = "core::panicking::panic_fmt";
+/// `void ()`: stands for `core`'s function of that name where rustc leaves its job to Windows.
+pub const PANIC_IN_CLEANUP: &str = "outrigger.panic_in_cleanup";
+
+/// `i64 ()`: the bits by which Linux tells of the processor's features, until `features`.
+pub const FEATURES: &str = "outrigger.features";
+
 /// What interprets a function's landing pads, until they are lowered.
 pub const PERSONALITY: &str = "rust_eh_personality";
 
@@ -77,9 +85,14 @@ pub fn is_feature_cache(variable: Value) -> bool {
     path(&variable.name()) == "std_detect::detect::cache::CACHE"
 }
 
-/// Whether a function of the crate `half` chooses its way to convert. All that it does with x86's features is portable.
-pub fn asks_for_f16c(symbol: &str) -> bool {
+/// Whether a function of the crate `half` chooses its way to convert. All that it does with a processor's features is portable.
+pub fn asks_for_halves(symbol: &str) -> bool {
     is_from(symbol, &["half"]) && path(symbol).starts_with("half::binary16::arch::")
+}
+
+/// Whether a function is one of `Arc`'s or of its `Weak`'s.
+pub fn is_of_arc(symbol: &str) -> bool {
+    is_from(symbol, &["alloc"]) && path(symbol).starts_with("<alloc::sync::")
 }
 
 /// Whether a function is one that only that library can define.
@@ -298,11 +311,13 @@ impl Known {
             "std::process::abort" | "abort" | "llvm.trap" => {
                 Known::Panic(Wording::Fixed("aborted"), Exit::AtOnce)
             }
-            "core::panicking::panic_in_cleanup" | "core::panicking::panic_cannot_unwind" => {
-                Known::Terminate
-            }
-            "std_detect::detect::cache::detect_and_initialize" => Known::DetectFeatures,
-            "__rustc::__rust_no_alloc_shim_is_unstable_v2" | "llvm.prefetch.p0" => Known::Nothing,
+            "core::panicking::panic_in_cleanup"
+            | "core::panicking::panic_cannot_unwind"
+            | PANIC_IN_CLEANUP => Known::Terminate,
+            "std_detect::detect::cache::detect_and_initialize" | FEATURES => Known::DetectFeatures,
+            "__rustc::__rust_no_alloc_shim_is_unstable_v2"
+            | "llvm.prefetch.p0"
+            | "llvm.aarch64.isb" => Known::Nothing,
             "once_cell::imp::initialize_or_wait" | "once_cell::imp::initialize_inner" => {
                 Known::FirstUse
             }

@@ -5,6 +5,7 @@
 //!
 //! **Invariant:** all device code is made by [`emit`], and no optimiser runs after its guards.
 
+mod aarch64;
 mod amdgpu;
 mod constants;
 mod hide;
@@ -57,6 +58,7 @@ pub fn emit(module: Module, processor: &str, features: &str) -> Result<Vec<u8>, 
         Target::Nvptx => nvptx::guard(&module),
         Target::Amdgpu => amdgpu::guard(&module),
         Target::X86 => x86::guard(&module),
+        Target::Aarch64 => aarch64::guard(&module),
         Target::Other => {}
     }
     // The others must see the conditions as they were.
@@ -91,6 +93,7 @@ enum Target {
     Nvptx,
     Amdgpu,
     X86,
+    Aarch64,
     Other,
 }
 
@@ -100,6 +103,7 @@ impl Target {
             Some("nvptx64") => Target::Nvptx,
             Some("amdgcn") => Target::Amdgpu,
             Some("x86_64") => Target::X86,
+            Some("aarch64" | "arm64") => Target::Aarch64,
             _ => Target::Other,
         }
     }

@@ -6,11 +6,12 @@ use outrigger_abi::captures::Plan;
 use outrigger_abi::manifest::{Image, Loop, Manifest, Target};
 use outrigger_abi::{PROGRAM_SYMBOL, VERSION};
 use outrigger_bundle::offload::{self, ImageKind, Producer};
-use outrigger_llvm::{Linkage, Machine, Module, Output, Value};
+use outrigger_llvm::{Builder, Linkage, Machine, Module, Output, Value};
 
 use super::lower::{Compiled, Lowered};
 use crate::backend::{Code, fat_binary};
 use crate::options::Options;
+use crate::program::Program;
 use crate::report::{Error, Position};
 
 /// One loop.
@@ -40,7 +41,7 @@ struct Writer {
 }
 
 /// `model` is a module of the program.
-pub fn link(model: &Module, options: &Options, loops: Vec<Entry>) -> Result<Linked, Error> {
+pub fn link(program: &Program, options: &Options, loops: Vec<Entry>) -> Result<Linked, Error> {
     let (mut writer, mut sites) = (Writer::default(), HashMap::new());
     let mut manifest = Manifest {
         version: VERSION,
@@ -103,9 +104,8 @@ pub fn link(model: &Module, options: &Options, loops: Vec<Entry>) -> Result<Link
             image: &json,
         },
     );
-    linked
-        .objects
-        .push(program_object(model, &container, &manifest)?);
+    let object = program_object(program, &container, &manifest)?;
+    linked.objects.push(object);
     Ok(linked)
 }
 
@@ -165,9 +165,13 @@ impl Writer {
 }
 
 /// Defines the [`Program`](outrigger_abi::Program). Its section is loaded with the rest, so `strip` keeps it.
-fn program_object(model: &Module, container: &[u8], manifest: &Manifest) -> Result<Vec<u8>, Error> {
-    let (context, module) = (model.context(), model.context().module("program"));
-    module.copy_target(model);
+fn program_object(
+    program: &Program,
+    container: &[u8],
+    manifest: &Manifest,
+) -> Result<Vec<u8>, Error> {
+    let (context, module) = (program.context(), program.context().module("program"));
+    module.copy_target(program.example_module()?);
     let constant = |name: &str, contents, linkage| {
         let variable = module
             .add_variable(name, Value::ty(contents), 0)
@@ -182,7 +186,7 @@ fn program_object(model: &Module, container: &[u8], manifest: &Manifest) -> Resu
         context.bytes(container),
         Linkage::Internal,
     );
-    fat_binary.set_section(offload::SECTION);
+    fat_binary.set_section(&program.platform().system.offload_section());
     let addresses: Vec<_> = manifest
         .symbols
         .iter()
@@ -209,5 +213,27 @@ fn program_object(model: &Module, container: &[u8], manifest: &Manifest) -> Resu
         Linkage::External,
     )
     .hide();
+    if program.platform().system.is_windows() {
+        complete_for_windows(program, &module);
+    }
     Ok(Machine::new(&module.triple(), "", "")?.emit(module, Output::Object)?)
+}
+
+/// Defines what lld would miss there.
+fn complete_for_windows<'c>(program: &Program<'c>, module: &Module<'c>) {
+    let context = module.context();
+    for (pointer, target) in program.missing_imports() {
+        let declare = || module.add_variable(target, context.integer(8), 0);
+        let target = module.global(target).unwrap_or_else(declare);
+        let pointer = module.add_variable(pointer, context.pointer(), 0);
+        pointer.set_initialiser(Some(target));
+        pointer.set_read_only();
+    }
+    // Nothing on the host calls these, but it asks for them before it drops dead code.
+    for name in outrigger_device::GPU_PRIMITIVES {
+        let function = module.add_function(name, context.void().function(&[]));
+        let builder = Builder::at_end(function.add_block(""));
+        builder.call(module.intrinsic("llvm.trap", &[]), &[]);
+        builder.unreachable();
+    }
 }

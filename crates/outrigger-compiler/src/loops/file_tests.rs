@@ -270,6 +270,7 @@ fn generate(
     trace: &mut Trace,
 ) -> Result<Vec<Code>, Stop> {
     let source = Extracted {
+        triple: subject.module.triple(),
         name: "kernel".into(),
         job: String::new(),
         bitcode: Vec::new(),

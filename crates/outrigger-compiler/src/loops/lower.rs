@@ -187,6 +187,7 @@ pub fn generate(
                 target,
                 &Portable {
                     module,
+                    triple: &source.triple,
                     kernel: &kernel,
                     fast_math: source.fast_math,
                     form: source.form,

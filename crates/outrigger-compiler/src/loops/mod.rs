@@ -48,7 +48,7 @@ pub struct Output {
 pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
     llvm_faults::switch_off();
     let context = Context::new();
-    let program = Program::open(&context, inputs)?;
+    let program = Program::open(&context, inputs, options.platform)?;
     let mut found = guarded("the program".into(), || {
         program.find_loops(&options.workspace)
     })?;
@@ -125,7 +125,7 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Output, Error> {
         });
     }
     let loops = entries.len();
-    let linked = container::link(program.example_module()?, options, entries)?;
+    let linked = container::link(&program, options, entries)?;
     let replacements = program.expose(&linked.exposed, options)?;
     Ok(Output {
         objects: linked.objects,

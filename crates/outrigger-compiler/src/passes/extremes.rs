@@ -1,12 +1,13 @@
 //! Gives `min` and `max` of floats the host's choice between 0 and -0.
 //!
 //! Rust leaves that open, and each target has its own. x86-64's instructions give their second operand in a tie, so the
-//! host's choice follows from the order in which LLVM hands the operands to them.
+//! host's choice follows from the order in which LLVM hands the operands to them. Arm's put -0 below 0.
 
 use outrigger_llvm::{Builder, FastMath, Kind, Module, Opcode, Predicate, Value};
 
 use crate::analysis::constant::float_constant;
 use crate::ir::names;
+use crate::platform::Processor;
 
 /// A call of one of the intrinsics that prefer a number to a NaN.
 struct Extreme<'c> {
@@ -19,6 +20,9 @@ struct Extreme<'c> {
 
 /// Must come before any optimisation, which would swap operands and find constants that the host's code has not.
 pub fn settle_ties(module: &Module) {
+    if Processor::of(&module.triple()) == Some(Processor::Aarch64) {
+        return order_zeros(module);
+    }
     // All is decided first, since one call may be another's operand.
     let decide = |call| {
         let Extreme {
@@ -53,6 +57,23 @@ pub fn settle_ties(module: &Module) {
             );
         }
         call.replace(builder.select(builder.compare(beats, other, kept), other, kept));
+    }
+}
+
+fn order_zeros(module: &Module) {
+    for call in module.instructions() {
+        if let Some(Extreme {
+            beats, operands, ..
+        }) = extreme(call).filter(|one| may_tie(module, one.operands))
+        {
+            let name = match beats {
+                Predicate::Olt => "llvm.minimumnum",
+                _ => "llvm.maximumnum",
+            };
+            call.replace(
+                Builder::before(call).call(module.intrinsic(name, &[call.ty()]), &operands),
+            );
+        }
     }
 }
 

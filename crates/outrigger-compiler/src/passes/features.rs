@@ -36,12 +36,8 @@ fn grant_conversions(module: &Module) {
     let is_asked_by_half = |load: &Value| {
         let frames = load.location().map(|location| location.frames());
         let mut frames = frames.iter().flatten();
-        frames.any(|frame| names::asks_for_f16c(&frame.symbol))
+        frames.any(|frame| names::asks_for_halves(&frame.symbol))
     };
-    // Its paths for other processors are assembly.
-    if !module.triple().starts_with("x86_64") {
-        return;
-    }
     let caches = writable_statics(module).filter(|&global| names::is_feature_cache(global));
     for load in caches.flat_map(derived::from).flat_map(Value::users) {
         if load.is(Opcode::Load) && is_asked_by_half(&load) {

@@ -1,4 +1,4 @@
-; The conversions of x86's F16C, for targets that have no such instruction. They round to the nearest even value, and
+; The conversions of x86's F16C and of Arm, for targets that have no such instruction. They round to the nearest even value, and
 ; keep a NaN's sign and as much of its payload as fits. Nothing here depends on how a device rounds or flushes.
 
 define float @outrigger.half.widen(i16 %half) #0 {

@@ -37,7 +37,11 @@ pub fn replace_conversions(module: &Module) -> Result<(), Error> {
                 let float = builder.call(widen, &[value]);
                 builder.cast(Opcode::FpExt, float, conversion.ty().item())
             }
-            false => builder.call(narrow, &[value]),
+            false => builder.cast(
+                Opcode::BitCast,
+                builder.call(narrow, &[value]),
+                conversion.ty().item(),
+            ),
         };
         conversion.replace(match source.ty().kind() {
             TypeKind::Vector(lanes) => (0..lanes).fold(conversion.ty().zero(), |all, lane| {
@@ -74,8 +78,12 @@ fn widens(instruction: Value) -> bool {
         && instruction.operand(0).ty().item().kind() == TypeKind::Float(16)
 }
 
-/// Whether it is a `vcvtps2ph` that rounds to the nearest, by its own mode or by that of the processor.
+/// Whether it rounds an `f32` to the nearest. A `vcvtps2ph` may do so by its own mode or by that of the processor.
 fn narrows(instruction: Value) -> bool {
+    if instruction.is(Opcode::FpTrunc) {
+        let widths = [instruction.operand(0), instruction].map(|one| one.ty().item().kind());
+        return widths == [TypeKind::Float(32), TypeKind::Float(16)];
+    }
     let is_it = |name: String| ["x86.vcvtps2ph.128", "x86.vcvtps2ph.256"].contains(&name.as_str());
     let is_nearest = |mode: u64| mode & 3 == 0 || mode & 4 != 0;
     names::intrinsic(instruction).is_some_and(is_it)

@@ -2,6 +2,7 @@
 
 use outrigger_llvm::{Builder, Module, On, Opcode, Predicate, Update, Value, memory};
 
+use super::{arm_assembly, neon};
 use crate::ir::edit;
 use crate::ir::markers::Marker;
 use crate::ir::names::{self, Known};
@@ -53,11 +54,33 @@ pub fn resolve(module: &Module) {
             .for_each(|name| function.add_flag(On::Function, name));
     }
 
+    mark_feature_questions(module);
     for call in module.instructions() {
         if let Some((text, _)) = call.callee().and_then(Value::assembly) {
             replace_assembly(module, call, &text);
         } else if let Some(name) = names::intrinsic(call) {
-            replace_carry(module, call, &name);
+            match name.split('.').next() {
+                Some("x86") => replace_carry(module, call, &name),
+                Some("aarch64") => neon::replace(module, call, &name),
+                _ if name.starts_with("experimental.memset.pattern.") => replace_fill(module, call),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// An Arm processor does not tell a program its features, so crates ask Linux.
+fn mark_feature_questions(module: &Module) {
+    const AT_HWCAP: u64 = 16;
+    const AT_HWCAP2: u64 = 26;
+    let function = module
+        .global("getauxval")
+        .filter(|one| one.is_declaration());
+    for call in function.into_iter().flat_map(Value::calls) {
+        let key = call.arguments().first().and_then(|key| key.as_unsigned());
+        if matches!(key, Some(AT_HWCAP | AT_HWCAP2)) && call.is(Opcode::Call) {
+            let marker = edit::declare(module, names::FEATURES, call.ty().function(&[]), &[]);
+            call.replace(Builder::before(call).call(marker, &[]));
         }
     }
 }
@@ -94,6 +117,7 @@ fn replace_assembly<'c>(module: &Module<'c>, call: Value<'c>, text: &str) {
             );
         }
         (["div"], _) if !text.contains(';') => replace_division(module, call),
+        ([_, ..], _) => arm_assembly::replace(module, call, &lines),
         _ => {}
     }
 }
@@ -168,4 +192,28 @@ fn replace_carry<'c>(module: &Module<'c>, call: Value<'c>, name: &str) {
     );
     let result = builder.with_field(call.ty().zero(), 0, builder.resize(carries, carry.ty()));
     call.replace(builder.with_field(result, 1, builder.field(second, 0)));
+}
+
+/// `void (ptr to, value, count, i1)`, which LLVM makes of a loop where the C library has `memset_pattern16`.
+fn replace_fill<'c>(module: &Module<'c>, call: Value<'c>) {
+    let ([to, value, count], rest) = ([0, 1, 2].map(|index| call.operand(index)), call.block());
+    let jump = rest.split_before(call).terminator();
+    let builder = Builder::at_end(jump.block());
+    builder.set_location(call.location());
+    jump.erase();
+    let align = call
+        .attribute_number(On::Parameter(0), "align")
+        .unwrap_or(1);
+    let align = align.min(1 << module.size_of(value.ty()).trailing_zeros());
+    let steps = edit::Steps {
+        start: count.ty().zero(),
+        end: count,
+        step: count.ty().constant(1),
+    };
+    edit::nest(&builder, &[steps], &mut |indices| {
+        let place = builder.index(value.ty(), to, indices[0]);
+        builder.store(value, place).with_alignment(align as u32);
+    });
+    builder.branch(rest);
+    call.erase();
 }

@@ -1,6 +1,7 @@
 //! The passes, one file each. `pipeline.rs` gives their order.
 
 pub mod addresses;
+mod arm_assembly;
 pub mod bfloats;
 pub mod blocks;
 pub mod confine;
@@ -15,6 +16,7 @@ pub mod key;
 pub mod landing_pads;
 pub mod left_out;
 pub mod literals;
+mod neon;
 pub mod obstacles;
 pub mod overwrites;
 pub mod panics;

@@ -20,8 +20,7 @@ pub fn messages<'c>(program: &Program<'c>, support: &Support<'c>) -> Result<Mess
     let fields = Constant::at(program.module_of(specimen), specimen).ok_or(Error::Version)?;
     let (function, line) = (fields.address(0).zip(fields.number(8, 4))).ok_or(Error::Version)?;
 
-    let module = program.context().module("specimen");
-    module.copy_target(program.module_of(specimen));
+    let module = program.new_module("specimen")?;
     let mut importer = Importer::new(program, support, &module, false).for_loop();
     let item = importer.import(function)?;
     item.set_name(names::ITEM);

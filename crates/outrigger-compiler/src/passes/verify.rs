@@ -192,7 +192,7 @@ fn portable(module: &Module) -> Result<(), String> {
     for function in used_declarations(module) {
         let name = function.name();
         let is_allowed = match name.strip_prefix("llvm.") {
-            Some(intrinsic) => !intrinsic.starts_with("x86."),
+            Some(intrinsic) => !intrinsic.starts_with("x86.") && !intrinsic.starts_with("aarch64."),
             None if [names::STACK_POINTER, names::STACK_ROOM, names::TOO_DEEP]
                 .contains(&&*name) =>
             {

@@ -2,7 +2,7 @@
 
 use outrigger_llvm::{DebugType, Kind, Linkage, Module, Value};
 
-use super::Program;
+use super::{Program, spelling};
 use crate::ir::names;
 use crate::report::Error;
 
@@ -59,7 +59,7 @@ impl<'c> Vtable<'c> {
         let is_constant = global.is_read_only() && !global.name().is_empty();
         let contents = global.initialiser().filter(|_| is_constant)?;
         let described = global.debug_type();
-        let name = described.map(DebugType::name);
+        let name = described.map(spelling::name);
         let name = name.map(|name| Some(name.strip_suffix(">::{vtable_type}")?.to_owned()));
         if contents.kind() != Kind::Aggregate && name.is_none() || name == Some(None) {
             return None;

@@ -3,7 +3,10 @@
 mod code;
 mod exports;
 mod extents;
+mod funclets;
+mod imports;
 mod loops;
+pub mod spelling;
 mod unit;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -18,6 +21,7 @@ pub use self::loops::Found;
 use self::unit::Unit;
 use crate::ir::names::{self, Origin};
 use crate::options::Options;
+use crate::platform::{Platform, System};
 use crate::report::Error;
 
 /// The toolchain's crates that have functions which the compiler knows by name.
@@ -35,6 +39,7 @@ pub struct Replacement {
 
 pub struct Program<'c> {
     context: &'c Context,
+    platform: Platform,
     units: Vec<Unit<'c>>,
     /// The unit of each symbol that an archive defines.
     archived: HashMap<&'c [u8], usize>,
@@ -45,6 +50,9 @@ pub struct Program<'c> {
     searches: Cell<usize>,
     /// What [`lookup`](Self::lookup) has found, since each loop asks again.
     found: RefCell<HashMap<String, Option<Value<'c>>>>,
+    /// What the archives' machine code takes [from DLLs](imports).
+    imports: Vec<&'c str>,
+    has_cpu_flags: OnceCell<bool>,
     vtables: OnceCell<Vec<Vtable<'c>>>,
     functions_taken: OnceCell<Vec<Value<'c>>>,
     /// The unit and the own name of each global that has been given [another symbol](Self::symbol_of).
@@ -52,15 +60,22 @@ pub struct Program<'c> {
 }
 
 impl<'c> Program<'c> {
-    pub fn open(context: &'c Context, inputs: &[&'c [u8]]) -> Result<Self, Error> {
+    pub fn open(
+        context: &'c Context,
+        inputs: &[&'c [u8]],
+        platform: Platform,
+    ) -> Result<Self, Error> {
         let mut program = Program {
             context,
+            platform,
             units: Vec::new(),
             archived: HashMap::new(),
             toolchain: HashMap::new(),
             loose: OnceCell::new(),
             searches: Cell::new(0),
             found: RefCell::default(),
+            imports: Vec::new(),
+            has_cpu_flags: OnceCell::new(),
             vtables: OnceCell::new(),
             functions_taken: OnceCell::new(),
             renamed: RefCell::default(),
@@ -71,7 +86,9 @@ impl<'c> Program<'c> {
                     .add_archive(input, bytes)
                     .map_err(|error| Error::Input(input, error.to_string()))?;
             } else {
-                program.units.extend(Unit::new(input, false, bytes));
+                program
+                    .units
+                    .extend(Unit::new(input, false, bytes, platform.system));
             }
         }
         Ok(program)
@@ -79,23 +96,19 @@ impl<'c> Program<'c> {
 
     fn add_archive(&mut self, input: usize, bytes: &'c [u8]) -> object::Result<()> {
         let archive = ArchiveFile::parse(bytes)?;
-        let mut members = HashMap::new();
+        let (mut members, system) = (HashMap::new(), self.platform.system);
         for symbol in archive.symbols()?.into_iter().flatten() {
             let symbol = symbol?;
             let unit = match members.get(&symbol.offset().0) {
                 Some(&known) => known,
-                None => Unit::new(input, true, archive.member(symbol.offset())?.data(bytes)?).map(
-                    |unit| {
-                        self.units.push(unit);
-                        self.units.len() - 1
-                    },
-                ),
+                None => self.add_member(input, archive.member(symbol.offset())?.data(bytes)?),
             };
             members.insert(symbol.offset().0, unit);
-            if let Some(unit) = unit {
-                self.archived.entry(symbol.name()).or_insert(unit);
+            if let Some((unit, name)) = unit.zip(symbol.name().strip_prefix(system.symbol_prefix()))
+            {
+                self.archived.entry(name).or_insert(unit);
                 if self.units[unit].precompiled
-                    && let Some(origin) = str::from_utf8(symbol.name()).ok().and_then(Origin::of)
+                    && let Some(origin) = str::from_utf8(name).ok().and_then(Origin::of)
                     && TOOLCHAIN.contains(&origin.name)
                 {
                     self.toolchain.insert(origin.name, origin.id);
@@ -105,8 +118,32 @@ impl<'c> Program<'c> {
         Ok(())
     }
 
+    /// Gives its unit, if it has bitcode.
+    fn add_member(&mut self, input: usize, file: &'c [u8]) -> Option<usize> {
+        let system = self.platform.system;
+        if system.is_windows() {
+            self.imports.extend(imports::used_by(file));
+        }
+        self.units.push(Unit::new(input, true, file, system)?);
+        Some(self.units.len() - 1)
+    }
+
     pub fn context(&self) -> &'c Context {
         self.context
+    }
+
+    pub fn platform(&self) -> Platform {
+        self.platform
+    }
+
+    /// An empty module for code that is copied out of the program.
+    pub fn new_module(&self, name: &str) -> Result<Module<'c>, Error> {
+        let module = self.context.module(name);
+        match self.platform.portable_triple() {
+            Some(triple) => Machine::new(triple, "", "")?.adopt(&module),
+            None => module.copy_target(self.example_module()?),
+        }
+        Ok(module)
     }
 
     /// A module of the program's own, for its triple and data layout.
@@ -120,21 +157,25 @@ impl<'c> Program<'c> {
             .module(self.context)
     }
 
-    /// Whether the crate that is being linked was compiled for more than the baseline processor.
+    /// Whether the crate that is being linked was compiled for another processor than `std` was.
     pub fn has_cpu_flags(&self) -> Result<bool, Error> {
-        let Some(unit) = self.units.iter().find(|unit| !unit.archived) else {
+        if let Some(&known) = self.has_cpu_flags.get() {
+            return Ok(known);
+        }
+        let unit = self.units.iter().find(|unit| !unit.archived);
+        let Some((unit, baseline)) = unit.zip(self.search(names::BASELINE)?) else {
             return Ok(false);
         };
-        let baseline = self.context.text_attribute("target-cpu", "x86-64");
+        let processor = |function: Value<'c>| {
+            let mut attributes = function.attributes(On::Function);
+            attributes.retain(|one| one.is("target-features") || one.is("target-cpu"));
+            attributes
+        };
         let mut functions = unit.module(self.context)?.functions();
         functions.retain(|function| !function.is_declaration());
-        Ok(!functions.is_empty()
-            && functions.iter().all(|function| {
-                let mut attributes = function.attributes(On::Function).into_iter();
-                attributes.any(|one| {
-                    one.is("target-features") || (one.is("target-cpu") && one != baseline)
-                })
-            }))
+        let differs = |&function: &Value<'c>| processor(function) != processor(baseline);
+        let has_flags = !functions.is_empty() && functions.iter().all(differs);
+        Ok(*self.has_cpu_flags.get_or_init(|| has_flags))
     }
 
     /// All its modules.
@@ -158,7 +199,11 @@ impl<'c> Program<'c> {
             return self.lookup(&global.name());
         }
         if global.kind() == Kind::Function {
-            self.module_of(global).materialise(global);
+            let module = self.module_of(global);
+            module.materialise(global);
+            if self.platform.system == System::Msvc {
+                funclets::to_landing_pads(module, global);
+            }
         }
         Ok(Some(global))
     }

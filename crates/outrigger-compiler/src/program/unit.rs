@@ -5,9 +5,12 @@ use std::cell::OnceCell;
 use object::{Object, ObjectSection};
 use outrigger_llvm::{Context, Module};
 
+use crate::platform::System;
 use crate::report::Error;
 
 const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
+/// Apple's targets put a header before bitcode, with its offset and its size in the third and fourth words.
+const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
 
 pub struct Unit<'c> {
     pub input: usize,
@@ -24,23 +27,23 @@ pub struct Unit<'c> {
 
 impl<'c> Unit<'c> {
     /// The unit in an object file, which is bitcode or, as in the standard library, carries it in a section.
-    pub fn new(input: usize, archived: bool, file: &'c [u8]) -> Option<Self> {
+    pub fn new(input: usize, archived: bool, file: &'c [u8], system: System) -> Option<Self> {
         let embedded = || {
-            object::File::parse(file)
-                .ok()?
-                .section_by_name(".llvmbc")?
-                .data()
-                .ok()
+            let object = object::File::parse(file).ok()?;
+            bitcode_in(
+                object
+                    .section_by_name(system.bitcode_section())?
+                    .data()
+                    .ok()?,
+            )
         };
-        let bitcode = Some(file)
-            .filter(|file| file.starts_with(BITCODE_MAGIC))
-            .or_else(embedded)?;
-        bitcode.starts_with(BITCODE_MAGIC).then(|| Unit {
+        let own = bitcode_in(file);
+        own.or_else(embedded).map(|bitcode| Unit {
             input,
             archived,
-            precompiled: !file.starts_with(BITCODE_MAGIC),
+            precompiled: own.is_none(),
             bitcode,
-            has_types: file.starts_with(BITCODE_MAGIC),
+            has_types: own.is_some(),
             module: OnceCell::new(),
             hash: OnceCell::new(),
         })
@@ -86,4 +89,13 @@ impl<'c> Unit<'c> {
             rest = after;
         }
     }
+}
+
+fn bitcode_in(mut bytes: &[u8]) -> Option<&[u8]> {
+    if bytes.starts_with(WRAPPER_MAGIC) {
+        let word =
+            |index: usize| Some(u32::from_le_bytes(*bytes.as_chunks().0.get(index)?) as usize);
+        bytes = bytes.get(word(2)?..)?.get(..word(3)?)?;
+    }
+    bytes.starts_with(BITCODE_MAGIC).then_some(bytes)
 }

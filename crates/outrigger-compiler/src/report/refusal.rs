@@ -45,7 +45,8 @@ impl Position {
 
     /// Whether it is the user's own code, and not a dependency's.
     pub fn is_own(&self) -> bool {
-        self.file.is_relative()
+        // On Windows, `std`'s paths have a root but are not absolute.
+        !self.file.has_root()
     }
 }
 

@@ -7,8 +7,26 @@ use crate::analysis::portability;
 use crate::ir::{bind, edit, names};
 use crate::passes::features;
 
-/// Where Linux takes a system call's number and arguments. The result comes back in the first.
-const SYSTEM_CALL_REGISTERS: [&str; 7] = ["{ax}", "{di}", "{si}", "{dx}", "{r10}", "{r8}", "{r9}"];
+/// How Linux takes a system call.
+struct Convention {
+    instructions: &'static [&'static str],
+    /// For its number, and then for its arguments.
+    registers: [&'static str; 7],
+    result: &'static str,
+}
+
+const CONVENTIONS: [Convention; 2] = [
+    Convention {
+        instructions: &["syscall"],
+        registers: ["{ax}", "{di}", "{si}", "{dx}", "{r10}", "{r8}", "{r9}"],
+        result: "{ax}",
+    },
+    Convention {
+        instructions: &["svc 0", "svc #0"],
+        registers: ["{x8}", "{x0}", "{x1}", "{x2}", "{x3}", "{x4}", "{x5}"],
+        result: "{x0}",
+    },
+];
 
 pub fn replace(module: &Module, has_cpu_flags: bool) {
     features::fold_detection(module);
@@ -16,9 +34,14 @@ pub fn replace(module: &Module, has_cpu_flags: bool) {
     for call in module.instructions() {
         let assembly = call.callee().and_then(Value::assembly);
         let is_foreign = assembly.is_some()
-            || names::intrinsic(call).is_some_and(|name| name.starts_with("x86."));
-        if let Some((_, constraints)) = assembly.filter(|(text, _)| text.trim() == "syscall") {
-            system_call(module, call, &constraints);
+            || names::intrinsic(call)
+                .is_some_and(|name| name.starts_with("x86.") || name.starts_with("aarch64."));
+        if let Some((text, constraints)) = assembly
+            && let Some(convention) = CONVENTIONS
+                .iter()
+                .find(|one| one.instructions.contains(&text.trim()))
+        {
+            system_call(module, call, convention, &constraints);
             continue;
         }
         if let Some(refusal) =
@@ -46,7 +69,12 @@ pub fn replace(module: &Module, has_cpu_flags: bool) {
 }
 
 /// Crates such as `rustix` go round the C library.
-fn system_call<'c>(module: &Module<'c>, call: Value<'c>, constraints: &str) {
+fn system_call<'c>(
+    module: &Module<'c>,
+    call: Value<'c>,
+    convention: &Convention,
+    constraints: &str,
+) {
     let constraints = constraints.split(',').filter(|one| !one.starts_with('~'));
     let (outputs, inputs): (Vec<_>, Vec<_>) = constraints.partition(|one| one.starts_with('='));
     let outputs: Vec<_> = outputs
@@ -61,13 +89,15 @@ fn system_call<'c>(module: &Module<'c>, call: Value<'c>, constraints: &str) {
     let value_in = |register: &str| given.iter().find(|one| one.0 == register).map(|one| one.1);
 
     let (builder, word) = (Builder::before(call), module.context().integer(64));
-    let arguments = SYSTEM_CALL_REGISTERS.map(|register| value_in(register).unwrap_or(word.zero()));
+    let arguments = convention
+        .registers
+        .map(|register| value_in(register).unwrap_or(word.zero()));
     let result = builder.call(
         named(module, SYSTEM_CALL),
         &arguments.map(|value| bind::convert(&builder, value, word)),
     );
     let output = |register: &str, ty| {
-        let value = if register == SYSTEM_CALL_REGISTERS[0] {
+        let value = if register == convention.result {
             Some(result)
         } else {
             value_in(register)

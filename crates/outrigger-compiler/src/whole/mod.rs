@@ -35,7 +35,10 @@ pub fn compile(inputs: &[&[u8]], options: &Options) -> Result<Result<Vec<u8>, Re
     crate::llvm_faults::switch_off();
     let lowered = guarded("the program".into(), || {
         let context = Context::new();
-        Stop::sort(lower(&Program::open(&context, inputs)?, options))
+        Stop::sort(lower(
+            &Program::open(&context, inputs, options.platform)?,
+            options,
+        ))
     })?;
     match lowered {
         Ok(bitcode) => targets::generate(&bitcode, options).map(Ok),

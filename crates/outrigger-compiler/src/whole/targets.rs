@@ -1,7 +1,7 @@
 //! Makes the lowered program a kernel for each GPU, and puts them in one fat binary.
 
 use outrigger_abi::manifest::Target;
-use outrigger_device::system::{VERSION, VERSION_SYMBOL};
+use outrigger_device::system::{AARCH64_VERSION, VERSION_SYMBOL, X86_64_VERSION};
 use outrigger_llvm::{Builder, Context, Convention, Machine, Module};
 use rayon::prelude::*;
 
@@ -10,6 +10,7 @@ use crate::backend::{cuda, fat_binary, hip, library};
 use crate::ir::{edit, names};
 use crate::llvm_faults;
 use crate::options::Options;
+use crate::platform::Processor;
 use crate::report::{Error, guarded};
 
 const START: &str = "_start";
@@ -76,10 +77,14 @@ fn add_start(module: &Module, convention: Convention) {
     builder.call(run, &start.parameters()[..3]);
     builder.ret(None);
     edit::mark_inline(run);
+    let version = match Processor::of(&module.triple()) {
+        Some(Processor::Aarch64) => AARCH64_VERSION,
+        _ => X86_64_VERSION,
+    };
     library::loader_variable(
         module,
         VERSION_SYMBOL,
-        types.integer(32).constant(VERSION.into()),
+        types.integer(32).constant(version.into()),
     );
 }
 

@@ -14,7 +14,7 @@ pub const STAGING: &str = "__outrigger_staging";
 /// The longest path, with its NUL.
 pub const PATH_MAX: usize = 4096;
 
-/// The calls of x86-64 Linux that have a name here, and the loader's own.
+/// The calls that have a name here, and the loader's own. They travel by the numbers of x86-64 Linux.
 #[allow(missing_docs)]
 pub mod number {
     pub const READ: usize = 0;
@@ -88,7 +88,7 @@ pub struct Signature {
 pub fn signature(number: usize, second: usize) -> Option<Signature> {
     use Argument::*;
     use number::*;
-    const STAT: Argument = Out(144);
+    const STAT: Argument = Out(if super::IS_AARCH64 { 128 } else { 144 });
     let arguments: &[Argument] = match (number, second as u32) {
         (READ | GETDENTS, _) => &[File, Sink, Value],
         (WRITE, _) => &[File, Source, Value],

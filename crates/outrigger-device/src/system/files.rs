@@ -17,7 +17,11 @@ pub struct Folder {
 }
 
 pub unsafe fn opendir(path: usize) -> *mut Folder {
-    const DIRECTORY_CLOEXEC: usize = 0o200_000 | 0o2_000_000;
+    const DIRECTORY_CLOEXEC: usize = if super::IS_AARCH64 {
+        0o40_000
+    } else {
+        0o200_000
+    } | 0o2_000_000;
     // SAFETY: C's contract.
     match unsafe { call::<{ number::OPEN }>(path, DIRECTORY_CLOEXEC, 0, 0, 0) } {
         -1 => null_mut(),

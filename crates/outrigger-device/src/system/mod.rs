@@ -3,6 +3,7 @@
 //! The compiler binds each C function that the program declares to the entry of that name. It drops or adds arguments
 //! and converts their sizes, so that an entry needs only the parameters that it uses.
 
+pub mod aarch64;
 pub mod calls;
 mod environment;
 mod files;
@@ -16,8 +17,18 @@ use std::sync::atomic::Ordering::Relaxed;
 use self::calls::{errno, number};
 use crate::bytes;
 
-/// The version of all that a whole program's image and the loader agree on.
-pub const VERSION: u32 = 1;
+/// The version of all that a whole program's image and the loader agree on. That includes Linux's flags and structures,
+/// which differ between processors.
+pub const VERSION: u32 = if IS_AARCH64 {
+    AARCH64_VERSION
+} else {
+    X86_64_VERSION
+};
+/// That of an image for x86-64.
+pub const X86_64_VERSION: u32 = 1;
+/// That of one for aarch64, which has ELF's number for that processor in its upper half.
+pub const AARCH64_VERSION: u32 = 183 << 16 | X86_64_VERSION;
+const IS_AARCH64: bool = cfg!(target_arch = "aarch64");
 /// The variable that marks an image as a whole Rust program, and holds its [`VERSION`].
 pub const VERSION_SYMBOL: &str = "__outrigger_version";
 
@@ -28,7 +39,7 @@ macro_rules! sources {
 /// The path under `src` and the text of each of this crate's files.
 pub const SOURCES: &[(&str, &str)] = sources!(
     "lib.rs" "bytes.rs" "floats/mod.rs" "floats/digits.rs" "gpu.rs" "heap.rs" "integers.rs" "math.rs"
-    "precise.rs" "rpc.rs" "substitutes.rs" "trigonometry.rs" "x86.rs" "system/mod.rs" "system/calls.rs"
+    "precise.rs" "rpc.rs" "substitutes.rs" "trigonometry.rs" "x86.rs" "system/mod.rs" "system/aarch64.rs" "system/calls.rs"
     "system/environment.rs" "system/files.rs" "system/keys.rs" "system/memory.rs" "system/process.rs"
 );
 
@@ -121,6 +132,13 @@ unsafe fn system_call(
     e: usize,
     f: usize,
 ) -> isize {
+    let Some(number) = (if IS_AARCH64 {
+        aarch64::sent(number)
+    } else {
+        Some(number)
+    }) else {
+        return -errno::ENOSYS;
+    };
     // SAFETY: the program vouches for its arguments, as it does to Linux.
     unsafe {
         match number {

@@ -187,7 +187,49 @@ pad:
   ret void
 "#;
 
+/// Microsoft's exceptions. Each instruction is followed by its opcode and its operands.
+const FUNCLETS: [(&str, Opcode, &str); 5] = [
+    (
+        "first: %cleanup = cleanuppad within none []",
+        Opcode::CleanupPad,
+        "",
+    ),
+    (
+        "cleanupret from %cleanup unwind label %second",
+        Opcode::CleanupReturn,
+        "cleanup second",
+    ),
+    (
+        "second: %switch = catchswitch within %cleanup [label %third] unwind to caller",
+        Opcode::CatchSwitch,
+        "cleanup third",
+    ),
+    (
+        "third: %catch = catchpad within %switch [ptr %p]",
+        Opcode::CatchPad,
+        "p switch",
+    ),
+    (
+        "catchret from %catch to label %first",
+        Opcode::CatchReturn,
+        "catch first",
+    ),
+];
+
+fn funclets(context: &Context, findings: &mut Findings) -> Result<(), Error> {
+    let body = FUNCLETS.map(|sample| sample.0).join("\n");
+    let module = context.read_text(&format!("define void @funclets(ptr %p) {{\n{body}\n}}"))?;
+    let instructions = global(&module, "funclets").instructions();
+    for (instruction, (text, opcode, operands)) in instructions.into_iter().zip(FUNCLETS) {
+        let names = Vec::from_iter(instruction.operands().into_iter().map(Value::name));
+        let found = (instruction.opcode(), names.join(" "));
+        findings.same(&format!("`{text}`"), found, (Some(opcode), operands.into()));
+    }
+    Ok(())
+}
+
 pub fn instructions(context: &Context, findings: &mut Findings) -> Result<(), Error> {
+    funclets(context, findings)?;
     let samples = samples();
     let lines = String::from_iter(samples.iter().map(|sample| format!("{}\n", sample.text)));
     let module = context.read_text(&format!(

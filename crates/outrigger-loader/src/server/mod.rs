@@ -1,5 +1,7 @@
 //! Serves a whole program: LLVM's C library, the system calls of Rust's `std`, and LLVM's first protocol.
 
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
 mod arena;
 mod original;
 mod printf;

@@ -11,6 +11,9 @@ use outrigger_device::system::calls::{self, Argument, PATH_MAX, number};
 
 use outrigger_runtime::rpc::Halt;
 
+#[cfg(target_arch = "aarch64")]
+use super::aarch64::call;
+
 pub struct System {
     staging: *mut u8,
     /// The descriptors that the program may use. The process has others, such as the driver's.
@@ -103,11 +106,7 @@ impl System {
                     let image = self.image.as_os_str().as_bytes();
                     fill(words[1], words[2], &image[..image.len().min(words[2])])
                 }
-                _ => {
-                    let [a, b, c, d, e, f] = words;
-                    usize::try_from(libc::syscall(number as _, a, b, c, d, e, f))
-                        .map_err(|_| io::Error::last_os_error())
-                }
+                _ => usize::try_from(call(number, words)).map_err(|_| io::Error::last_os_error()),
             }
         };
         // Linux closes a descriptor even if the call fails.
@@ -149,6 +148,13 @@ impl System {
     }
 }
 
+/// Here the numbers that travel are Linux's own. The arguments must be what the call needs.
+#[cfg(not(target_arch = "aarch64"))]
+unsafe fn call(number: usize, [a, b, c, d, e, f]: [usize; 6]) -> std::ffi::c_long {
+    // SAFETY: the caller vouches for them.
+    unsafe { libc::syscall(number as _, a, b, c, d, e, f) }
+}
+
 /// Answers with bytes, and gives their number. `address` must be 0 or have that much room.
 unsafe fn fill(address: usize, room: usize, bytes: &[u8]) -> io::Result<usize> {
     if address == 0 || bytes.len() > room {
@@ -180,10 +186,8 @@ mod tests {
         let foreign = writer.as_raw_fd() as usize;
         assert_eq!(call([number::WRITE, foreign, 16, 1]), Some(-libc::EBADF));
         assert_eq!(call([number::CLOSE, foreign, 0, 0]), Some(-libc::EBADF));
-        assert_eq!(
-            call([libc::SYS_fork as usize, 0, 0, 0]),
-            Some(-libc::ENOSYS)
-        );
+        const FORK: usize = 57;
+        assert_eq!(call([FORK, 0, 0, 0]), Some(-libc::ENOSYS));
         assert_eq!(
             call([number::DESCRIBE_ERROR, 2, 0, 99]),
             Some(-libc::ERANGE)

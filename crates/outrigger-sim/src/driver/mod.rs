@@ -92,18 +92,17 @@ pub const REPORTS_VARIABLE: &str = "OUTRIGGER_SIM_REPORTS";
 pub const EXECUTABLE_VARIABLE: &str = "OUTRIGGER_SIM_EXECUTABLE";
 
 /// Names the file or the pipe that is this process's standard error.
-#[cfg(unix)]
 pub fn error_stream() -> String {
-    use std::os::fd::AsFd;
-    use std::os::unix::fs::MetadataExt;
-    let file = std::io::stderr()
-        .as_fd()
-        .try_clone_to_owned()
-        .map(std::fs::File::from);
-    file.and_then(|file| file.metadata())
-        .map_or(String::new(), |about| {
-            format!("{}:{}", about.dev(), about.ino())
-        })
+    cfg_select! {
+        unix => {
+            use std::os::fd::AsFd;
+            use std::os::unix::fs::MetadataExt;
+            let stream = std::io::stderr().as_fd().try_clone_to_owned();
+            let about = stream.and_then(|stream| std::fs::File::from(stream).metadata());
+            about.map_or(String::new(), |about| format!("{}:{}", about.dev(), about.ino()))
+        }
+        _ => { String::new() }
+    }
 }
 
 /// The `extern "C"` entry point that NVIDIA's library exports as `name`, such as `cuMemAlloc_v2`.

@@ -1,7 +1,7 @@
 //! The simulator as `libcuda.so.1`, in a program that `outrigger sim` started.
 
 use std::cell::Cell;
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int};
 use std::io::Write;
 use std::process::{Command, Stdio};
 use std::ptr::NonNull;
@@ -24,19 +24,12 @@ pub use super::missing::symbol as missing;
 /// How long an exiting program's kernels may go on. They may be waiting for it, so there has to be a limit.
 const GRACE: Duration = Duration::from_secs(10);
 
-/// A template's name may run to pages.
-const LONGEST_NAME: usize = 200;
-
 /// The process that started the simulator. A fork of it has none of its threads.
 static PROCESS: AtomicU32 = AtomicU32::new(0);
 
 unsafe extern "C" {
     safe fn atexit(callback: extern "C" fn()) -> c_int;
-    fn dlsym(library: usize, name: *const c_char) -> Option<Demangler>;
-    fn free(text: *mut c_char);
 }
-
-type Demangler = unsafe extern "C" fn(*const c_char, usize, usize, *mut c_int) -> *mut c_char;
 
 pub fn initialise() {
     extern "C" fn finish() {
@@ -84,8 +77,18 @@ extern "C" fn outrigger_sim_refuse(text: Text) {
 }
 
 /// A C++ name as its source has it, if the program has C++'s library to ask.
+#[cfg(unix)]
 fn demangle(name: &str) -> Option<String> {
-    let name = CString::new(name).ok().filter(|_| name.starts_with("_Z"))?;
+    /// A template's name may run to pages.
+    const LONGEST_NAME: usize = 200;
+    type Demangler = unsafe extern "C" fn(*const c_char, usize, usize, *mut c_int) -> *mut c_char;
+    unsafe extern "C" {
+        fn dlsym(library: usize, name: *const c_char) -> Option<Demangler>;
+        fn free(text: *mut c_char);
+    }
+    let name = std::ffi::CString::new(name)
+        .ok()
+        .filter(|_| name.starts_with("_Z"))?;
     // SAFETY: the function has that signature, and gives null or a C string from `malloc`.
     unsafe {
         let text = NonNull::new(dlsym(0, c"__cxa_demangle".as_ptr())?(
@@ -102,6 +105,11 @@ fn demangle(name: &str) -> Option<String> {
             None => plain,
         })
     }
+}
+
+#[cfg(not(unix))]
+fn demangle(_name: &str) -> Option<String> {
+    None
 }
 
 fn readable(text: &str) -> String {

@@ -5,7 +5,10 @@
 
 mod allocation;
 mod bytes;
-#[cfg_attr(not(all(libcuda, target_arch = "x86_64")), path = "no_mirror.rs")]
+#[cfg_attr(
+    not(all(libcuda, target_arch = "x86_64", target_os = "linux")),
+    path = "no_mirror.rs"
+)]
 mod mirror;
 
 use std::collections::{BTreeMap, VecDeque};

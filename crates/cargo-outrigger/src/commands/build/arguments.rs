@@ -1,7 +1,8 @@
 //! Cargo's arguments, of which we need to know only a few.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+
+use crate::system::after;
 
 /// What follows cargo's subcommand. Nothing after `--` is looked at.
 pub struct CargoArguments(pub Vec<OsString>);
@@ -44,6 +45,16 @@ impl CargoArguments {
         Some(value)
     }
 
+    /// Removes each use of a flag, and gives their values.
+    pub fn take_values(&mut self, flag: &str) -> Vec<OsString> {
+        let words = self
+            .take(flag, true)
+            .into_iter()
+            .filter(|word| word != flag);
+        Vec::from_iter(words.map(|word| attached(&word, flag).unwrap_or(&word).into()))
+    }
+
+    #[cfg(target_os = "linux")]
     pub fn has(&self, flag: &str) -> bool {
         self.find(flag).is_some()
     }
@@ -57,10 +68,7 @@ impl CargoArguments {
 }
 
 fn attached<'a>(word: &'a OsStr, flag: &str) -> Option<&'a OsStr> {
-    word.as_bytes()
-        .strip_prefix(flag.as_bytes())?
-        .strip_prefix(b"=")
-        .map(OsStr::from_bytes)
+    after(after(word, flag)?, "=")
 }
 
 #[cfg(test)]

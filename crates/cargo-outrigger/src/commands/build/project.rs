@@ -5,13 +5,17 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, bail, ensure};
 use outrigger_abi::manifest::Target;
+use outrigger_compiler::can_generate;
 use outrigger_runtime::registry::FAMILIES;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{CargoArguments, toolchain};
-use crate::wrappers::Toolchain;
+use crate::wrappers::{self, Toolchain};
+
+/// Cargo's name for the target that it runs on.
+const HOST: &str = "host-tuple";
 
 pub struct Project {
     pub workspace: PathBuf,
@@ -20,6 +24,8 @@ pub struct Project {
     /// The same, inside cargo's folder for intermediate files.
     pub intermediates: PathBuf,
     pub toolchain: Toolchain,
+    /// The targets that cargo would build for.
+    pub triples: Vec<String>,
     /// What the manifests' `metadata.outrigger.devices` ask for.
     devices: Option<Vec<String>>,
     /// Whether any has `metadata.outrigger.strict = true`.
@@ -50,11 +56,15 @@ impl Project {
     pub fn find(verb: &str, arguments: &mut CargoArguments) -> anyhow::Result<Self> {
         let config = cargo_config2::Config::load().context("cannot read cargo's configuration")?;
         let toolchain = toolchain::find(&config)?;
-        let wanted = arguments
-            .take_value("--target")
-            .map(|target| target.to_string_lossy().into_owned());
-        for target in config.build_target_for_cli(wanted)? {
-            toolchain.check_target(&target)?;
+        let wanted = arguments.take_values("--target");
+        let mut triples =
+            config.build_target_for_cli(wanted.iter().map(|one| one.to_string_lossy()))?;
+        triples.extend(triples.is_empty().then(|| HOST.into()));
+        for triple in &mut triples {
+            if triple == HOST {
+                triple.clone_from(&toolchain.host);
+            }
+            wrappers::platform(triple)?;
         }
         ensure!(
             !arguments.mention("build.rustc-wrapper"),
@@ -92,6 +102,7 @@ impl Project {
             folder: target.join("outrigger"),
             workspace: metadata.workspace_root,
             toolchain,
+            triples,
         })
     }
 
@@ -103,7 +114,12 @@ impl Project {
             .filter(|list| !list.is_empty());
         let default = default.map(|list| list.split(',').map(String::from).collect());
         let Some(names) = flag.or(self.devices.clone()).or(default) else {
-            return Ok(Target::ALL.into());
+            let (able, lacking): (Vec<Target>, _) =
+                Target::ALL.iter().partition(|&&one| can_generate(one));
+            for target in lacking {
+                eprintln!("note: {}, so the program gets none", self.lacks(target));
+            }
+            return Ok(able);
         };
         let mut targets = Vec::new();
         for name in names {
@@ -121,7 +137,20 @@ impl Project {
         }
         targets.sort();
         targets.dedup();
+        if let Some(&target) = targets.iter().find(|&&one| !can_generate(one)) {
+            bail!(
+                "{}; leave that device out, or set OUTRIGGER_LLVM to a library that has all of LLVM's targets",
+                self.lacks(target)
+            );
+        }
         Ok(targets)
+    }
+
+    fn lacks(&self, target: Target) -> String {
+        format!(
+            "{} cannot make `{target}` code",
+            self.toolchain.llvm.display()
+        )
     }
 }
 

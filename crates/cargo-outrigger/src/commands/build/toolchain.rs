@@ -27,10 +27,6 @@ pub fn find(config: &cargo_config2::Config) -> anyhow::Result<Toolchain> {
         })
     };
     let (host, release, llvm_version) = (fact("host")?, fact("release")?, fact("LLVM version")?);
-    ensure!(
-        host.starts_with("x86_64-") && host.contains("-linux-"),
-        "Outrigger builds device code on x86-64 Linux only, and this is `{host}`; plain cargo builds for the `host` device"
-    );
     let major = llvm_version
         .split('.')
         .next()

@@ -6,11 +6,13 @@ use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, bail, ensure};
+use outrigger_compiler::System;
 use outrigger_device::system::SOURCES;
 use outrigger_loader as loader;
 use serde::Deserialize;
 
-use super::CargoArguments;
+use super::{CargoArguments, Flags};
+use crate::system;
 use crate::wrappers::{self, Settings};
 
 /// The program need not depend on Outrigger, and only its own compiler makes bitcode that fits its `std`.
@@ -41,16 +43,26 @@ struct Message {
 }
 
 /// The driver that `run` will use. Code for the others would only be waited for.
-pub fn device_family() -> anyhow::Result<String> {
+fn device_family() -> anyhow::Result<String> {
     let name = loader::devices(None)?[0].name();
     Ok(name.split(':').next().unwrap_or(name).into())
 }
 
 pub fn run(
     verb: &str,
-    mut settings: Settings,
-    arguments: CargoArguments,
+    mut flags: Flags,
+    mut arguments: CargoArguments,
 ) -> anyhow::Result<ExitCode> {
+    if verb == "run" && flags.devices.is_none() {
+        flags.devices = Some(vec![device_family()?]);
+    }
+    let mut settings = flags.settings(verb, &mut arguments)?;
+    let triple = match &settings.triples[..] {
+        [only] if wrappers::platform(only)?.system == System::Linux => only.clone(),
+        _ => bail!(
+            "a whole program makes Linux's calls; build it for one target, whose system is Linux"
+        ),
+    };
     ensure!(
         ["build", "run"].contains(&verb),
         "`--whole-program` goes with `build` or `run`, and not with `{verb}`"
@@ -69,11 +81,10 @@ pub fn run(
     if verb == "run" {
         // A JSON array of strings is TOML too.
         let runner = serde_json::to_string(&(env::current_exe()?, "exec"))?;
-        cargo.arg("--config").arg(format!(
-            "target.{}.runner={runner}",
-            settings.toolchain.host
-        ));
-        return wrappers::replace_process(cargo.args(arguments.0));
+        cargo
+            .arg("--config")
+            .arg(format!("target.{triple}.runner={runner}"));
+        return system::replace_process(cargo.args(arguments.0));
     }
     let messages = match build(cargo, &arguments.0)? {
         Ok(messages) => messages,
@@ -146,7 +157,7 @@ fn build(
         .output()
         .context("cannot run cargo")?;
     if !output.status.success() {
-        return Ok(Err(wrappers::exit_code(output.status)));
+        return Ok(Err(system::exit_code(output.status)));
     }
     // Macros and verbose build scripts may print there too.
     let lines = output.stdout.split(|&byte| byte == b'\n');

@@ -17,6 +17,9 @@ pub struct Wrap {
     /// The project's Cargo.toml [default: the nearest one]
     #[arg(long, value_name = "PATH")]
     manifest_path: Option<OsString>,
+    /// The target to build for, as cargo names it [default: as for cargo]
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<OsString>,
     /// The tool and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -28,12 +31,16 @@ impl Wrap {
             !self.flags.whole_program,
             "`--whole-program` goes with `build` or `run`, and not with `wrap`"
         );
-        let manifest = self
-            .manifest_path
-            .map(|path| vec!["--manifest-path".into(), path]);
+        let flags = [
+            ("--manifest-path", self.manifest_path),
+            ("--target", self.target),
+        ];
+        let words = flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.into(), value?]));
         let settings = self
             .flags
-            .settings("build", &mut CargoArguments(manifest.unwrap_or_default()))?;
+            .settings("build", &mut CargoArguments(words.flatten().collect()))?;
         let mut command = Command::new(&self.command[0]);
         wrappers::install_in_environment(&settings, &mut command)?;
         super::hand_over(&settings, command.args(&self.command[1..]))

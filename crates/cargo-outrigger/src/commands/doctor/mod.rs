@@ -29,6 +29,9 @@ pub struct Doctor {
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_values = names())]
     #[arg(value_parser = PossibleValuesParser::new(names()), ignore_case = true, hide_possible_values = true)]
     devices: Vec<String>,
+    /// The target to build for, which cargo must be able to run [default: as for cargo]
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
     /// Where to build [default: `outrigger/doctor` in cargo's home]
     #[arg(long, value_name = "DIR")]
     target_dir: Option<PathBuf>,
@@ -86,6 +89,7 @@ impl Doctor {
             .arg(project.join("Cargo.toml"));
         tool.arg("--target-dir").arg(folder);
         tool.args(["--devices", &self.devices.join(",")]);
+        tool.args(self.target.iter().flat_map(|one| ["--target", one]));
         tool.args(arguments)
             .stderr(io::stdout())
             .status()
@@ -122,7 +126,7 @@ fn describe_toolchain(config: &cargo_config2::Config) -> anyhow::Result<()> {
             toolchain.llvm.display()
         ),
     )?;
-    let path = toolchain.tools().join("rust-lld");
+    let path = toolchain.lld();
     let mut lld = Command::new(&path);
     lld.args(["-flavor", "gnu"]);
     let linker = match path.is_file() {

@@ -33,7 +33,6 @@ impl Signals {
         // SAFETY: both calls are safe between a fork and an exec.
         unsafe {
             command.pre_exec(move || {
-                #[cfg(target_os = "linux")]
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
                 libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
                 Ok(())
@@ -55,7 +54,6 @@ impl Signals {
     }
 
     /// Waits for a signal, and gives it if it must be passed on. One from the terminal has reached the child already.
-    #[cfg(target_os = "linux")]
     fn next(&self) -> Option<i32> {
         // SAFETY: zeros are a valid `siginfo_t`, and both pointers are valid.
         let (signal, cause) = unsafe {
@@ -65,14 +63,6 @@ impl Signals {
         Some(signal).filter(|signal| {
             ENDINGS.contains(signal) && (cause != libc::SI_KERNEL || *signal == libc::SIGHUP)
         })
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn next(&self) -> Option<i32> {
-        let mut signal = 0;
-        // SAFETY: both pointers are valid.
-        unsafe { libc::sigwait(&self.held, &mut signal) };
-        Some(signal).filter(|signal| ENDINGS.contains(signal))
     }
 }
 
@@ -95,11 +85,8 @@ fn end_orphans(signal: i32) {
 }
 
 fn adopt_orphans() {
-    #[cfg(target_os = "linux")]
     // SAFETY: it takes only numbers.
-    unsafe {
-        libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1)
-    };
+    unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
 }
 
 /// Lets go of those that have ended, which would otherwise stay as zombies.

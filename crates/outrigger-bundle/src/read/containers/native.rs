@@ -55,7 +55,8 @@ pub(super) fn device_section(name: &[u8]) -> Option<Label> {
         "__CLANG_",
     ];
     let is_named = |known: &&str| name == known.as_bytes() || name == &known.as_bytes()[..8];
-    (names.iter().any(is_named) || name.ends_with(b",.llvm.offloading"))
+    // lld also cuts it at its second dot.
+    (names.iter().any(is_named) || name == b".llvm" || name.ends_with(b",.llvm.offloading"))
         .then(|| Label::of(Role::Device))
 }
 

@@ -1,5 +1,7 @@
 //! The instruction sets that kernels are compiled for, and what the vectoriser needs to know of each.
 
+use crate::platform::Processor;
+
 /// One instruction set.
 pub struct Isa {
     /// Its name in the manifest.
@@ -92,12 +94,11 @@ const NEON: Isa = Isa {
     ..SSE2
 };
 
-/// The instruction sets of a target, from the one that all its processors have to the newest.
-pub fn of_triple(triple: &str) -> &'static [Isa] {
-    match triple.split('-').next() {
-        Some("x86_64") => &[SSE2, AVX2, AVX512, AVX512_POPCNT],
-        Some("aarch64" | "arm64") => &[NEON],
-        _ => &[],
+/// The instruction sets of a kind of processor, from the one that all have to the newest.
+pub fn of(processor: Processor) -> &'static [Isa] {
+    match processor {
+        Processor::X86_64 => &[SSE2, AVX2, AVX512, AVX512_POPCNT],
+        Processor::Aarch64 => &[NEON],
     }
 }
 

@@ -31,11 +31,12 @@ use crate::analysis::places::Places;
 use crate::ir::edit;
 use crate::llvm_faults;
 use crate::passes::verify;
+use crate::platform::{Processor, System};
 use crate::report::{Error, Remark, Stop, Topic, Trace};
 
-/// The names of the instruction sets that this machine's kind of processor can get code for.
-pub fn levels() -> impl Iterator<Item = &'static str> {
-    let sets = isa::of_triple(std::env::consts::ARCH);
+/// The names of the instruction sets that a kind of processor can get code for.
+pub fn levels(processor: Processor) -> impl Iterator<Item = &'static str> {
+    let sets = isa::of(processor);
     sets.iter()
         .filter(|isa| isa.only_for.is_none())
         .map(|isa| isa.arch)
@@ -44,7 +45,7 @@ pub fn levels() -> impl Iterator<Item = &'static str> {
 pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Stop> {
     let (kernel, triple, mut images) = (portable.kernel, portable.module.triple(), Vec::new());
     let variants = kernel.variants.len();
-    let mut sets = Vec::from_iter(isa::of_triple(&triple));
+    let mut sets = Vec::from_iter(Processor::of(&triple).map_or(&[][..], isa::of));
     if let Some(levels) = &portable.options.cpu_levels {
         sets.retain(|isa| {
             levels
@@ -123,7 +124,7 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
             symbols.push(Some(symbol));
             gangs.push(sweeps.gang);
         }
-        describe_functions(&module);
+        describe_functions(&module, portable.options.platform.system);
         trace.after(&format!("gangs-{}", isa.arch), &module)?;
 
         let machine = Machine::new(&triple, isa.processor, isa.features)?;
@@ -140,8 +141,11 @@ pub fn generate(portable: &Portable, trace: &mut Trace) -> Result<Vec<Code>, Sto
             gang.stack = entry.map_or(0, |entry| stack::needed(&module, entry));
         }
         super::relocate::by_use(&module, portable.workspace);
+        if portable.triple != triple {
+            Machine::new(portable.triple, isa.processor, isa.features)?.adopt(&module);
+        }
         images.push(Code {
-            triple: triple.clone(),
+            triple: portable.triple.into(),
             arch: isa.arch.into(),
             bytes: llvm_faults::emit(module, isa.processor, isa.features)?,
             symbols,
@@ -237,7 +241,7 @@ fn add_entry<'c>(
     builder.ret(None);
 }
 
-fn describe_functions(module: &Module) {
+fn describe_functions(module: &Module, system: System) {
     let context = module.context();
     for function in module
         .functions()
@@ -249,8 +253,14 @@ fn describe_functions(module: &Module) {
             On::Function,
             context.attribute("uwtable", unwind_table::ASYNCHRONOUS),
         );
+        // Windows has its own probe, and LLVM would take this for another's name.
+        if !system.is_windows() {
+            function.add_attribute(
+                On::Function,
+                context.text_attribute("probe-stack", "inline-asm"),
+            );
+        }
         for (name, value) in [
-            ("probe-stack", "inline-asm"),
             ("prefer-vector-width", "512"),
             // Without one, LLVM cannot align the stack, and spilled vectors may lie across cache lines.
             ("frame-pointer", "all"),

@@ -6,8 +6,9 @@ use outrigger_llvm::{self as llvm, DebugType};
 
 use super::layout::NicheRule;
 use super::name::Name;
-use super::{Description, Evidence, Habits, Id, Member, Tag, Type};
-use crate::program::Program;
+use super::{Description, Evidence, Habits, Id, Member, Tag, Type, msvc};
+use crate::platform::{Processor, System};
+use crate::program::{Program, spelling};
 use crate::report::Error;
 
 /// How many types may be rebuilt for one root. Some generics have instances without end.
@@ -123,7 +124,7 @@ impl<'a, 'c> Catalogue<'a, 'c> {
         if let Some(identifier) = self.stubs.get(&id).cloned() {
             self.search(&identifier, |this| this.nodes[id].tag != Tag::Unknown)?;
         } else {
-            let short = self.nodes[id].name.clone();
+            let short = self.as_written(&self.nodes[id].name);
             self.search(&short, |this| this.spelled.contains_key(&spelling))?;
             if let Some(found) = self.spelled.get(&spelling).cloned() {
                 found.iter().try_for_each(|&other| self.complete(other))?;
@@ -137,11 +138,21 @@ impl<'a, 'c> Catalogue<'a, 'c> {
         }
         if self.nodes[id].tag == Tag::Unknown && !name.arguments.is_empty() {
             let generic = format!("{}<", name.head.rsplit("::").next().unwrap_or_default());
-            self.search(&generic, |this| this.instances.contains_key(&name.head))?;
+            self.search(&self.as_written(&generic), |this| {
+                this.instances.contains_key(&name.head)
+            })?;
             let siblings = self.instances.get(&name.head).cloned().unwrap_or_default();
             self.rebuild(id, &name, &siblings)?;
         }
         Ok(())
+    }
+
+    /// What debug info has where it has a name that starts so.
+    fn as_written(&self, start: &str) -> String {
+        match self.program.platform().system {
+            System::Msvc => spelling::part_in_msvc(start).into(),
+            _ => start.into(),
+        }
     }
 
     fn learn_habits(&mut self, specimens: Id) {
@@ -159,13 +170,17 @@ impl<'a, 'c> Catalogue<'a, 'c> {
             let mut enums = fields.filter(|field| field.ty.tag() == Tag::Enum);
             enums.all(|field| field.ty.layout().is_some())
         };
-        // An iterator over a table has a bit for each byte of one probe.
+        // An iterator over a table has a bit for each of the 16 bytes of one probe, or a byte for each of 8.
+        let mask_size = match self.program.platform().processor {
+            Processor::X86_64 => 2,
+            Processor::Aarch64 => 8,
+        };
         let mask = self.at(specimens).find(&|ty| ty.name() == "BitMask");
         self.habits = Habits {
             niches: [NicheRule::Side, NicheRule::Magnitude]
                 .into_iter()
                 .find(fits),
-            has_known_tables: mask.is_some_and(|mask| mask.size() == 2),
+            has_known_tables: mask.is_some_and(|mask| mask.size() == mask_size),
         };
     }
 
@@ -227,8 +242,8 @@ impl<'a, 'c> Catalogue<'a, 'c> {
         let known = identifier.as_ref().and_then(|key| self.identified.get(key));
         let id = known.copied().unwrap_or_else(|| {
             let id = self.push(Description {
-                namespaces: ty.namespaces(),
-                name: ty.name(),
+                namespaces: spelling::namespaces(ty),
+                name: spelling::name(ty),
                 size: ty.size(),
                 align: ty.align(),
                 source: Evidence::Described,
@@ -249,7 +264,7 @@ impl<'a, 'c> Catalogue<'a, 'c> {
 
     fn read(&mut self, id: Id, ty: DebugType<'c>, pending: &mut Vec<(Id, DebugType<'c>)>) {
         let (mut node, mut members) = (self.nodes[id].clone(), ty.members());
-        let parameters = ty.type_parameters();
+        let (parameters, mut variants) = (ty.type_parameters(), Vec::new());
         let is_stub = members.is_empty()
             && !ty.is_variant()
             && (node.size != 0 || (parameters.is_empty() && node.name.ends_with('>')));
@@ -268,6 +283,12 @@ impl<'a, 'c> Catalogue<'a, 'c> {
                 }
                 _ => Tag::Struct,
             },
+            llvm::Tag::Union if spelling::is_enum_as_union(ty) => {
+                let Some(read) = msvc::read(ty) else { return };
+                (node.discriminant, variants) = (read.discriminant, read.variants);
+                members.clear();
+                Tag::Enum
+            }
             llvm::Tag::Union => Tag::Union,
             llvm::Tag::Array => Tag::Array,
             llvm::Tag::Enumeration => Tag::Enumeration,
@@ -280,12 +301,24 @@ impl<'a, 'c> Catalogue<'a, 'c> {
             .discriminant
             .as_ref()
             .map_or(16, |at| at.end - at.start);
+        let mut fields = Vec::from_iter(
+            variants
+                .into_iter()
+                .map(|(ty, value)| (ty.name(), 0, ty, value)),
+        );
         for member in members {
             let Some(ty) = member.base() else { return };
-            let value = member.discriminant_value();
+            fields.push((
+                member.name(),
+                member.offset(),
+                ty,
+                member.discriminant_value(),
+            ));
+        }
+        for (name, offset, ty, value) in fields {
             node.members.push(Member {
-                name: member.name(),
-                offset: member.offset(),
+                name,
+                offset,
                 ty: self.entry(ty, pending),
                 value: value.map(|value| value & u128::MAX >> (128 - 8 * width)),
             });
@@ -335,7 +368,7 @@ mod tests {
             !7 = !DIBasicType(name: "u8", size: 8, encoding: DW_ATE_unsigned)"#;
         let module = context.read_text(text).unwrap();
         let ty = module.global("value").unwrap().debug_type().unwrap();
-        let program = Program::open(&context, &[]).unwrap();
+        let program = Program::open(&context, &[], Default::default()).unwrap();
         let mut types = Catalogue::empty(&program);
         types.add(ty).unwrap();
         assert_eq!(types.get(ty).fields()[0].ty.spelling(), "[u8; 3]");

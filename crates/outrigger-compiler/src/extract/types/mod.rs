@@ -5,6 +5,7 @@
 
 mod catalogue;
 mod layout;
+mod msvc;
 mod name;
 mod rebuild;
 
@@ -31,7 +32,7 @@ pub struct Type<'t> {
 struct Habits {
     /// `None` if neither rule gives what rustc has made of them.
     niches: Option<NicheRule>,
-    /// Whether one probe of a hash table reads 16 control bytes.
+    /// Whether one probe of a hash table reads as many control bytes as the runtime takes it to on this processor.
     has_known_tables: bool,
 }
 

@@ -1,31 +1,34 @@
 //! Compiles the loops in a link's inputs, adds the results to it, and runs the real linker.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+mod flavours;
+mod response_files;
+mod thinlto;
+
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use anyhow::Context;
 use memmap2::Mmap;
-use outrigger_compiler::{Error, Options, Output};
+use outrigger_compiler::{Error, Options, Output, Platform};
 
+pub use self::flavours::{collect, output};
 use super::diagnostic::{self, Diagnostic};
-use super::{Settings, crash, optimiser, thinlto};
+use super::{Settings, crash};
+use crate::system::{self, after};
 
 /// The variable that holds the user's own `-C linker`.
 pub const DRIVER: &str = "OUTRIGGER_INTERNAL_LINKER";
+/// The variable that holds rustc's `--target`.
+pub const TARGET: &str = "OUTRIGGER_INTERNAL_TARGET";
 /// LLVM recurses over long chains of instructions.
 const STACK_BYTES: usize = 256 << 20;
 
 pub fn link(settings: &Settings, given: &[OsString]) -> anyhow::Result<ExitCode> {
     let scratch = tempfile::tempdir_in(&settings.folder)?;
-    let response_file = match given {
-        [only] => only.as_bytes().strip_prefix(b"@").map(OsStr::from_bytes),
-        _ => None,
-    };
-    let mut arguments = response_file.map_or(Ok(given.into()), read_response_file)?;
+    let mut arguments = response_files::expand(given)?;
 
     if let Some(libraries) = &settings.whole_program
         && !arguments.contains(&"-shared".into())
@@ -35,7 +38,7 @@ pub fn link(settings: &Settings, given: &[OsString]) -> anyhow::Result<ExitCode>
     let is_runtime = |word: &OsString| {
         Path::new(word)
             .file_name()
-            .is_some_and(|name| name.as_bytes().starts_with(b"liboutrigger_runtime-"))
+            .is_some_and(|name| after(name, "liboutrigger_runtime-").is_some())
     };
     if arguments.iter().any(is_runtime) {
         let problems = add_device_code(settings, &mut arguments, scratch.path())
@@ -45,20 +48,17 @@ pub fn link(settings: &Settings, given: &[OsString]) -> anyhow::Result<ExitCode>
             return Ok(ExitCode::FAILURE);
         }
     }
-    if settings.dump.is_some() {
-        // Whoever reads a dump wants the host's source lines too, which a release profile would strip.
-        arguments.retain(|word| word != "-Wl,--strip-debug" && word != "-Wl,--strip-all");
-    }
-    use_bundled_lld(settings, &mut arguments);
-    if response_file.is_some() {
-        arguments = vec![write_response_file(&arguments, scratch.path())?];
-    }
-    let driver = env::var_os(DRIVER).unwrap_or("cc".into());
-    let status = Command::new(&driver)
-        .args(arguments)
+    let mut linker = flavours::command(settings, arguments, scratch.path())?;
+    let status = linker
         .status()
-        .with_context(|| format!("cannot run the linker `{}`", driver.display()))?;
-    Ok(super::exit_code(status))
+        .with_context(|| format!("cannot run the linker `{}`", linker.get_program().display()))?;
+    Ok(system::exit_code(status))
+}
+
+/// What this link is for.
+fn target() -> anyhow::Result<(String, Platform)> {
+    let triple = env::var(TARGET).context("only `cargo outrigger` can run this")?;
+    super::platform(&triple).map(|platform| (triple, platform))
 }
 
 /// Gives what the user must be told.
@@ -104,7 +104,7 @@ fn add_device_code(
 /// The objects and libraries of a link.
 pub fn inputs(arguments: &[OsString]) -> Vec<PathBuf> {
     let is_input = |word: &OsString| {
-        !word.as_bytes().starts_with(b"-")
+        after(word, "-").or(after(word, "/WHOLEARCHIVE:")).is_none()
             && Path::new(word)
                 .extension()
                 .is_some_and(|kind| kind == "o" || kind == "rlib")
@@ -129,11 +129,12 @@ pub fn compile<T: Send>(
     };
     let maps = inputs.iter().map(map).collect::<anyhow::Result<Vec<_>>>()?;
     let options = Options {
+        platform: target()?.1,
         targets: settings.targets.clone(),
         amd_chips: settings.amd_chips.clone(),
         cpu_levels: settings.cpu_levels.clone(),
         is_strict: settings.is_strict,
-        lld: settings.toolchain.tools().join("rust-lld"),
+        lld: settings.toolchain.lld(),
         lld_is_older: settings.toolchain.llvm_is_newer,
         cache: settings.folder.join("kernels"),
         compiler_identity: format!("{} {}", settings.tool, settings.toolchain.llvm.display()),
@@ -166,88 +167,11 @@ fn write_report(settings: &Settings, output: &Output, time: Duration) -> anyhow:
     let folder = settings.folder.join("reports");
     let name = env::var("CARGO_CRATE_NAME").unwrap_or("program".into());
     let (loops, compiled, seconds) = (output.loops, output.compiled, time.as_secs_f64());
-    let mut busy = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: the call only writes `busy`.
-    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut busy) };
-    let busy = busy.tv_sec as f64 + busy.tv_nsec as f64 / 1e9;
+    let busy = system::processor_time().as_secs_f64();
     let line = format!(
         "{loops} loops, {compiled} compiled, {seconds:.2} s, {busy:.2} s of processor time\n"
     );
     fs::create_dir_all(&folder)
         .and_then(|()| fs::write(folder.join(name + ".txt"), line))
         .with_context(|| format!("cannot write to {}", folder.display()))
-}
-
-/// Only the toolchain's own lld is sure to read its bitcode. Its cache keeps the machine code of unchanged modules.
-fn use_bundled_lld(settings: &Settings, arguments: &mut Vec<OsString>) {
-    let flag = |start: &str, path: PathBuf| OsString::from_iter([start.as_ref(), path.as_os_str()]);
-    arguments.retain(|word| {
-        !word.as_bytes().starts_with(b"-fuse-ld=") && !word.as_bytes().starts_with(b"--ld-path=")
-    });
-    let tools = settings.toolchain.tools().join("gcc-ld");
-    arguments.splice(..0, [flag("-B", tools), "-fuse-ld=lld".into()]);
-    let cache = settings.folder.join("thinlto");
-    thinlto::drop_damaged_entries(&cache);
-    arguments.extend([
-        "-Xlinker".into(),
-        flag("--thinlto-cache-dir=", cache),
-        format!("-Wl,-mllvm,{}", optimiser::ALWAYS).into(),
-    ]);
-}
-
-/// rustc writes one argument on each line, with a backslash before each space and backslash.
-fn read_response_file(path: &OsStr) -> std::io::Result<Vec<OsString>> {
-    let unescape = |line: &[u8]| {
-        let mut bytes = line.iter().copied();
-        OsString::from_vec(
-            std::iter::from_fn(|| {
-                bytes.next().and_then(|byte| {
-                    if byte == b'\\' {
-                        bytes.next()
-                    } else {
-                        Some(byte)
-                    }
-                })
-            })
-            .collect(),
-        )
-    };
-    Ok(fs::read(path)?
-        .split(|&byte| byte == b'\n')
-        .filter(|line| !line.is_empty())
-        .map(unescape)
-        .collect())
-}
-
-fn write_response_file(arguments: &[OsString], scratch: &Path) -> std::io::Result<OsString> {
-    let escaped = arguments.iter().flat_map(|word| {
-        word.as_bytes()
-            .iter()
-            .flat_map(|&byte| [b'\\', byte])
-            .chain([b'\n'])
-    });
-    let path = scratch.join("arguments");
-    fs::write(&path, escaped.collect::<Vec<_>>())?;
-    Ok(OsString::from_iter(["@".as_ref(), path.as_os_str()]))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_response_file_keeps_spaces_quotes_and_backslashes() {
-        let (folder, words) = (
-            tempfile::tempdir().unwrap(),
-            ["a b.o", "it's\\\"here\""].map(OsString::from),
-        );
-        let argument = write_response_file(&words, folder.path()).unwrap();
-        assert_eq!(
-            read_response_file(OsStr::from_bytes(&argument.as_bytes()[1..])).unwrap(),
-            words
-        );
-    }
 }
