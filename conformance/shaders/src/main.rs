@@ -55,6 +55,7 @@ fn write(kernel: &Kernel, stem: &Path) -> Result<()> {
         kernel,
         Dialect {
             has_u64: true,
+            marks_coherence: false,
             is_metal: false,
         },
     )?;
@@ -75,6 +76,7 @@ fn write(kernel: &Kernel, stem: &Path) -> Result<()> {
         kernel,
         Dialect {
             has_u64: false,
+            marks_coherence: true,
             is_metal: false,
         },
     )?;
@@ -96,6 +98,7 @@ fn write(kernel: &Kernel, stem: &Path) -> Result<()> {
         kernel,
         Dialect {
             has_u64: true,
+            marks_coherence: false,
             is_metal: true,
         },
     )?;

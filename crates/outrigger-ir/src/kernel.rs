@@ -64,6 +64,8 @@ named! {
     Ability {
         F64 = "f64",
         Atomics64 = "atomics64",
+        /// Without it a [fence](Statement::Fence) does nothing, which only some kernels can tell.
+        Fences = "fences",
     }
 }
 

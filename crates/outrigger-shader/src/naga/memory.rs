@@ -74,6 +74,11 @@ impl Writer {
                 Some(binding),
                 ty,
             );
+            if self.dialect.marks_coherence && (usage.atomics_32 || usage.atomics_64) {
+                let newest = self.module.global_variables.iter_mut().next_back();
+                newest.expect("it was just added").1.memory_decorations =
+                    naga::MemoryDecorations::COHERENT;
+            }
             self.arrays
                 .insert((Memory::Buffer(buffer), stride), pointer);
         }

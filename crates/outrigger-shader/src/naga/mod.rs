@@ -25,6 +25,8 @@ pub const ENTRY: &str = "run";
 pub struct Dialect {
     /// Whether it has 64-bit integers, which make a wide product one instruction.
     pub has_u64: bool,
+    /// Whether a buffer with atomics must be declared coherent.
+    pub marks_coherence: bool,
     /// Metal's compare-exchange may fail spuriously, and its only fence is a barrier.
     pub is_metal: bool,
 }

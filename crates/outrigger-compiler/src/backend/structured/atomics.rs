@@ -5,6 +5,7 @@ use outrigger_llvm::{self as llvm, Opcode, Ordering};
 
 use super::memory::{Pointer, Spot};
 use super::number::Number;
+use crate::ir::names;
 
 /// What an atomic instruction does.
 pub enum Action {
@@ -34,6 +35,29 @@ pub fn only_counts(instruction: llvm::Value) -> bool {
             Some(llvm::Update::Add | llvm::Update::Sub)
         )
         && instruction.users().is_empty()
+}
+
+/// Whether an instruction releases what its item has done to other items.
+pub fn publishes(instruction: llvm::Value) -> bool {
+    instruction.ordering().is_some_and(Ordering::releases)
+        && !instruction.is(Opcode::Load)
+        && !counts_owners(instruction)
+}
+
+/// Whether an instruction acquires that, and its item can tell.
+pub fn observes(instruction: llvm::Value) -> bool {
+    instruction.ordering().is_some_and(Ordering::acquires)
+        && (instruction.is(Opcode::Fence) || !instruction.users().is_empty())
+        && !counts_owners(instruction)
+}
+
+/// An `Arc` needs an order only to free its value, which these devices never do.
+fn counts_owners(instruction: llvm::Value) -> bool {
+    let frames = instruction.location().map(|location| location.frames());
+    let mut frames = frames.iter().flatten();
+    // The innermost are `core`'s atomics.
+    let caller = frames.find(|frame| !names::is_from(&frame.symbol, &["core"]));
+    caller.is_some_and(|frame| names::is_of_arc(&frame.symbol))
 }
 
 /// Does an action, and gives the old contents.

@@ -31,7 +31,7 @@ use outrigger_llvm::{TypeKind, Value};
 
 use self::constants::Constants;
 use super::{Code, Portable};
-use crate::analysis::calls::first_refusal;
+use crate::analysis::calls::{Reach, first_refusal};
 use crate::passes::confine::ELSEWHERE;
 use crate::report::{Error, Refusal, Stop, Trace};
 
@@ -114,6 +114,19 @@ fn needs(kernel: &ir::Kernel, variant: Value, portable: &Portable) -> Vec<(Abili
         needs.push((
             Ability::Atomics64,
             blame(variant, portable, refusal, is_culprit).to_string(),
+        ));
+    }
+    let code = Vec::from_iter(Reach::of(variant).instructions());
+    if code.iter().any(|&one| atomics::publishes(one))
+        && code.iter().any(|&one| atomics::observes(one))
+    {
+        let refusal = Refusal::new(
+            "orders its items by atomics that release and acquire, for which the device has no fence",
+            format!("use `Ordering::Relaxed`, or {ELSEWHERE}"),
+        );
+        needs.push((
+            Ability::Fences,
+            blame(variant, portable, refusal, atomics::observes).to_string(),
         ));
     }
     needs

@@ -114,6 +114,8 @@ struct Capacity {
     threads: u32,
     /// Whether 64-bit atomics take a second binding.
     binds_twice: bool,
+    /// Whether it can order atomics between groups. OpenCL's compiler says so itself.
+    has_fences: bool,
     /// Whether it runs a group as a loop on one processor.
     is_processor: bool,
     /// Whether its kernels need [`outrigger_ir::llvmpipe::protect`].

@@ -9,7 +9,7 @@ use outrigger_ir::{Ability, Argument, Kernel, address};
 use super::groups::{self, Grid};
 use super::pipelines::Compiled;
 use super::reach::Reach;
-use super::{Api, State};
+use super::{Api, Capacity, State};
 use crate::driver::{Dispatch, Status};
 use crate::{Error, ErrorKind, Limits};
 
@@ -93,7 +93,7 @@ impl<A: Api> State<A> {
                 _ => loaded.gated(variant, dispatch),
             };
             let kernel = &loaded.variants[variant].kernel;
-            check_abilities(kernel, &self.limits)?;
+            check_abilities(kernel, &self.limits, &self.capacity)?;
             let grids = groups::cover(kernel, dispatch, tile, &self.capacity, &self.limits);
             for grid in grids.map_err(|why| refuse(&why))? {
                 // SAFETY: the caller vouches for the arguments.
@@ -200,10 +200,11 @@ pub fn diagnose(status: &Status) -> Result<(), Error> {
     Ok(())
 }
 
-fn check_abilities(kernel: &Kernel, limits: &Limits) -> Result<(), Error> {
+fn check_abilities(kernel: &Kernel, limits: &Limits, capacity: &Capacity) -> Result<(), Error> {
     let lacks = |ability| match ability {
         Ability::F64 => !limits.f64,
         Ability::Atomics64 => !limits.atomics_64,
+        Ability::Fences => !capacity.has_fences,
     };
     kernel
         .needs

@@ -126,6 +126,7 @@ fn describe(functions: &'static Functions, platform: Handle, device: Handle) -> 
             .min(number(Property::ItemSizes))
             .clamp(1, 1 << 16) as u32,
         binds_twice: false,
+        has_fences: true,
         is_processor: number(Property::Type) & GPU == 0,
         is_llvmpipe: false,
     };

@@ -2,11 +2,12 @@
 
 mod queue;
 mod transfer;
+mod witness;
 
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
-use ::wgpu::{self as wgpu, Backends, DeviceType, Features};
+use ::wgpu::{self as wgpu, Backend, Backends, DeviceType, Features};
 use outrigger_abi::manifest::Target;
 
 use self::queue::Queue;
@@ -85,6 +86,7 @@ fn describe(found: wgpu::Adapter) -> Adapter {
             .min(most.max_compute_workgroup_size_x)
             .max(1),
         binds_twice: true,
+        has_fences: info.backend != Backend::Metal,
         is_processor: is_llvmpipe || info.device_type == DeviceType::Cpu,
         is_llvmpipe,
     };
@@ -102,6 +104,11 @@ fn describe(found: wgpu::Adapter) -> Adapter {
         DeviceType::DiscreteGpu => Rank::DiscreteGpu,
         _ => Rank::IntegratedGpu,
     };
+    // SPIR-V and Metal have atomic loads. The others have ordinary ones, which may come from a core's own cache.
+    let coherence = match info.backend {
+        Backend::Dx12 | Backend::Gl => Features::MEMORY_DECORATION_COHERENT,
+        _ => Features::empty(),
+    };
     let description = format!(
         "{} ({})",
         info.name,
@@ -113,7 +120,7 @@ fn describe(found: wgpu::Adapter) -> Adapter {
         rank,
         limits,
         capacity,
-        move || Queue::open(&found, features & (F64 | ATOMICS_64)),
+        move || Queue::open(&found, features & (F64 | ATOMICS_64 | coherence)),
     )
 }
 

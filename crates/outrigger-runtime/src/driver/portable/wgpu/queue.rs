@@ -12,6 +12,7 @@ use outrigger_shader::Group;
 use outrigger_shader::naga::{self as shader, Dialect};
 
 use super::now;
+use super::witness::Witness;
 use crate::driver::portable::Api;
 use crate::driver::portable::run::refuse;
 use crate::{Error, ErrorKind, lock};
@@ -24,6 +25,7 @@ pub struct Queue {
     pub(super) queue: wgpu::Queue,
     /// What reads go through. It grows as needed.
     pub(super) readback: Option<wgpu::Buffer>,
+    pub(super) witness: Option<Witness>,
     arguments: wgpu::Buffer,
     dialect: Dialect,
     trouble: Arc<Mutex<Trouble>>,
@@ -72,23 +74,30 @@ impl Queue {
         device.set_device_lost_callback(move |_, why| {
             lock(&on_loss).lost = Some(Error::new(ErrorKind::Driver, format!("the device was lost ({why}); if a loop ran for seconds, split it, and start the program again")));
         });
+        let backend = adapter.get_info().backend;
         let dialect = Dialect {
             has_u64: required_features.contains(Features::SHADER_INT64),
-            is_metal: adapter.get_info().backend == wgpu::Backend::Metal,
+            marks_coherence: required_features.contains(Features::MEMORY_DECORATION_COHERENT),
+            is_metal: backend == wgpu::Backend::Metal,
         };
         let arguments = buffer(
             &device,
             ARGUMENT_BYTES,
             BufferUsages::UNIFORM | BufferUsages::COPY_DST,
         );
-        Ok(Queue {
+        let mut queue = Queue {
             device,
             queue,
             readback: None,
+            witness: None,
             arguments,
             dialect,
             trouble,
-        })
+        };
+        if matches!(backend, wgpu::Backend::Metal | wgpu::Backend::Gl) {
+            queue.witness = Some(queue.attempt(Witness::new)?);
+        }
+        Ok(queue)
     }
 
     /// Turns all of wgpu's ways to fail into a result: its handlers, and the panics of what it holds to be fatal.
@@ -116,6 +125,45 @@ impl Queue {
         self.queue.submit([encoder.finish()]);
     }
 
+    pub(super) fn bind(
+        &self,
+        pipeline: &Pipeline,
+        views: &[(&wgpu::Buffer, Range<u64>)],
+    ) -> wgpu::BindGroup {
+        let view = |&number: &u32| {
+            let (buffer, range) = &views[number as usize];
+            wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                buffer,
+                offset: range.start,
+                size: NonZeroU64::new(range.end - range.start),
+            })
+        };
+        let resources = pipeline
+            .buffers
+            .iter()
+            .map(view)
+            .chain([self.arguments.as_entire_binding()]);
+        let entries: Vec<_> = (0..)
+            .zip(resources)
+            .map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource })
+            .collect();
+        self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &pipeline.layout,
+            entries: &entries,
+        })
+    }
+
+    /// Waits for the dispatches that the witness has yet to vouch for, and says whether there were any.
+    pub(super) fn hear_witness(&mut self) -> Result<bool, Error> {
+        let Some(mut witness) = self.witness.take_if(|witness| witness.pending != 0) else {
+            return Ok(false);
+        };
+        let verdict = self.attempt(|this| witness.check(this));
+        self.witness = Some(witness);
+        verdict.map(|()| true)
+    }
+
     pub(super) fn wait(&self) -> Result<(), Error> {
         self.device
             .poll(wgpu::PollType::wait_indefinitely())
@@ -126,6 +174,19 @@ impl Queue {
                     format!("waiting for the device failed: {error}"),
                 )
             })
+    }
+}
+
+impl Pipeline {
+    pub fn record(
+        &self,
+        pass: &mut wgpu::ComputePass,
+        bindings: &wgpu::BindGroup,
+        [x, y, z]: [u32; 3],
+    ) {
+        pass.set_pipeline(&self.pipeline);
+        pass.set_bind_group(0, bindings, &[]);
+        pass.dispatch_workgroups(x, y, z);
     }
 }
 
@@ -170,6 +231,7 @@ impl Api for Queue {
         to: *mut u8,
         bytes: usize,
     ) -> Result<(), Error> {
+        self.hear_witness()?;
         // SAFETY: the caller vouches for the target.
         self.attempt(|this| unsafe { this.download(from, offset, to, bytes) })
     }
@@ -254,43 +316,26 @@ impl Api for Queue {
         pipeline: &Pipeline,
         views: &[(&wgpu::Buffer, Range<u64>)],
         arguments: &[u8],
-        [x, y, z]: [u32; 3],
+        groups: [u32; 3],
     ) -> Result<(), Error> {
         self.attempt(|this| {
-            let view = |&number: &u32| {
-                let (buffer, range) = &views[number as usize];
-                wgpu::BindingResource::Buffer(wgpu::BufferBinding {
-                    buffer,
-                    offset: range.start,
-                    size: NonZeroU64::new(range.end - range.start),
-                })
-            };
-            let resources = pipeline
-                .buffers
-                .iter()
-                .map(view)
-                .chain([this.arguments.as_entire_binding()]);
-            let entries: Vec<_> = (0..)
-                .zip(resources)
-                .map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource })
-                .collect();
-            let bindings = this.device.create_bind_group(&wgpu::BindGroupDescriptor {
-                label: None,
-                layout: &pipeline.layout,
-                entries: &entries,
-            });
+            let bindings = this.bind(pipeline, views);
             this.queue.write_buffer(&this.arguments, 0, arguments);
             this.submit(|encoder| {
                 let mut pass = encoder.begin_compute_pass(&Default::default());
-                pass.set_pipeline(&pipeline.pipeline);
-                pass.set_bind_group(0, &bindings, &[]);
-                pass.dispatch_workgroups(x, y, z);
+                pipeline.record(&mut pass, &bindings, groups);
+                this.witness.iter().for_each(|one| one.follow(&mut pass));
             });
             Ok(())
-        })
+        })?;
+        self.witness.iter_mut().for_each(|one| one.pending += 1);
+        Ok(())
     }
 
     fn finish(&mut self) -> Result<(), Error> {
-        self.attempt(|this| this.wait())
+        match self.hear_witness()? {
+            true => Ok(()),
+            false => self.attempt(|this| this.wait()),
+        }
     }
 }

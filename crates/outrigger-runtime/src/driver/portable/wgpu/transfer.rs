@@ -84,28 +84,39 @@ impl Queue {
                     BufferUsages::MAP_READ | BufferUsages::COPY_DST,
                 )
             });
-            self.submit(|encoder| {
-                encoder.copy_buffer_to_buffer(from, words.start, &readback, 0, size)
-            });
-            let (sender, mapped) = mpsc::channel();
-            readback.map_async(wgpu::MapMode::Read, ..size, move |result| {
-                _ = sender.send(result)
-            });
-            self.wait()?;
-            mapped.try_recv().map_err(failed)?.map_err(failed)?;
-            let contents = readback.get_mapped_range(..size).map_err(failed)?;
-            let source =
-                &contents[(own.start - words.start) as usize..(own.end - words.start) as usize];
-            // SAFETY: the caller vouches for the target.
-            unsafe {
-                to.add((own.start - offset) as usize)
-                    .copy_from_nonoverlapping(source.as_ptr(), source.len())
-            };
-            drop(contents);
-            readback.unmap();
+            let inside = (own.start - words.start) as usize..(own.end - words.start) as usize;
+            self.read_through(&readback, from, words, |contents| {
+                let source = &contents[inside];
+                // SAFETY: the caller vouches for the target.
+                unsafe {
+                    to.add((own.start - offset) as usize)
+                        .copy_from_nonoverlapping(source.as_ptr(), source.len())
+                }
+            })?;
             self.readback = Some(readback);
         }
         Ok(())
+    }
+
+    /// Waits for the device, and shows whole words of a buffer by way of one that the host can map.
+    pub(super) fn read_through<T>(
+        &self,
+        readback: &wgpu::Buffer,
+        from: &wgpu::Buffer,
+        words: Range<u64>,
+        look: impl FnOnce(&[u8]) -> T,
+    ) -> Result<T, Error> {
+        let size = words.end - words.start;
+        self.submit(|encoder| encoder.copy_buffer_to_buffer(from, words.start, readback, 0, size));
+        let (sender, mapped) = mpsc::channel();
+        readback.map_async(wgpu::MapMode::Read, ..size, move |result| {
+            _ = sender.send(result)
+        });
+        self.wait()?;
+        mapped.try_recv().map_err(failed)?.map_err(failed)?;
+        let result = look(&readback.get_mapped_range(..size).map_err(failed)?);
+        readback.unmap();
+        Ok(result)
     }
 }
 
