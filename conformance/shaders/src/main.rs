@@ -104,6 +104,7 @@ fn write(kernel: &Kernel, stem: &Path) -> Result<()> {
     )?;
     let options = msl::Options {
         lang_version: (2, 4),
+        zero_initialize_workgroup_memory: false,
         force_loop_bounding: false,
         ..msl::Options::default()
     };

@@ -1,7 +1,7 @@
 //! Checks an atomic histogram, signed extremes, a compare-and-exchange loop and tickets that are handed out once each.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 
 use outrigger::Device;
 
@@ -72,6 +72,10 @@ pub fn check(dev: &Device) -> Outcome {
     tickets.sort_unstable();
     tickets.push(next.into_inner());
     same("tickets", &tickets, &(5..=782).collect::<Vec<_>>())?;
+
+    let wide = [7, u64::MAX - 9, 1 << 32].map(AtomicU64::new);
+    let loaded = dev.map(0..3, |i| wide[i].load(Acquire))?;
+    same("loads", &loaded, &wide.map(AtomicU64::into_inner))?;
 
     // A GPU updates the whole word around a byte, while other items read the rest of it.
     #[repr(C, align(4))]

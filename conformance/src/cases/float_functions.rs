@@ -77,6 +77,7 @@ pub fn check(dev: &Device) -> Outcome {
         want.as_flattened(),
         2e-3,
     )?;
+    infinities(dev)?;
     if dev.limits().exact_rounding {
         signed_zeros(dev)?;
         if dev.limits().f64 {
@@ -84,6 +85,24 @@ pub fn check(dev: &Device) -> Outcome {
         }
     }
     Ok(())
+}
+
+/// A compiler that takes all floats for finite would fold each of these.
+fn infinities(dev: &Device) -> Outcome {
+    let values = black_box(vec![1.5, f32::INFINITY, f32::NEG_INFINITY, f32::NAN]);
+    exact(dev, "infinities", 16, [false; 5], |i, out| {
+        let (x, y) = (values[i % 4], values[i / 4]);
+        let nearest = if x > 0.0 { x } else { f32::INFINITY };
+        #[expect(clippy::eq_op, reason = "it is a NaN for an infinity")]
+        let nothing = x - x;
+        *out = [
+            x.is_finite(),
+            x == f32::INFINITY,
+            y < nearest,
+            x + f32::INFINITY > y,
+            nothing < y,
+        ];
+    })
 }
 
 /// Keeps the host's vectoriser from putting several operations into one instruction, which changes their ties.

@@ -17,6 +17,8 @@ pub enum Need {
     Heap,
     Printing,
     DeepRecursion,
+    /// Atomics that order one item after another.
+    Fences,
     /// Time for tens of millions of items.
     Large,
 }
@@ -103,8 +105,8 @@ macro_rules! cases {
 
 cases! {
     atomic_locals,
-    atomic_orderings,
-    atomics,
+    atomic_orderings(Fences),
+    atomics(Fences),
     batches,
     block_effects,
     block_products,

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use outrigger_testkit::tool;
 use rayon::prelude::*;
 
-use crate::support::{build_in_workspace, outrigger, succeeds};
+use crate::support::{build_in_workspace, outrigger, succeeds, workspace};
 
 /// One build for all, since another choice of packages would compile wgpu again.
 static PROGRAMS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
@@ -47,7 +47,9 @@ fn opencl_passes() {
 #[test]
 #[ignore = "compiles wgpu"]
 fn validators_accept_every_kernel() {
-    let (Some(spirv_val), Some(glslang)) = (tool("spirv-val"), tool("glslangValidator")) else {
+    let [Some(spirv_val), Some(glslang), Some(clang)] =
+        ["spirv-val", "glslangValidator", "clang++"].map(tool)
+    else {
         return;
     };
     let folder = tempfile::tempdir().unwrap();
@@ -86,4 +88,44 @@ fn validators_accept_every_kernel() {
                 .arg(file),
         );
     });
+    let with_floats = files("metal")
+        .into_par_iter()
+        .filter(|file| survives_fast_math(&clang, file));
+    assert!(with_floats.count() > 50);
+}
+
+/// Has clang read Metal's source as C++, with and without the fast math that wgpu leaves on. Both must give the same
+/// operations on floats. Says whether there were any.
+fn survives_fast_math(clang: &Path, file: &Path) -> bool {
+    /// Longer ones only format text, and take minutes.
+    const LONGEST: usize = 300_000;
+    const OPERATIONS: [&str; 5] = ["fadd", "fsub", "fmul", "fdiv", "fcmp"];
+    let compile = |flags: &str| {
+        let mut clang = Command::new(clang);
+        let as_metal =
+            "-x c++ -nostdinc -Wno-unknown-attributes -cl-single-precision-constant -o -";
+        clang.args(as_metal.split(' ').chain(flags.split(' ')));
+        let library = workspace().join("conformance/shaders/metal");
+        succeeds(clang.arg("-I").arg(library).arg(file))
+    };
+    let source = std::fs::read_to_string(file).unwrap();
+    if source.len() > LONGEST || !source.contains("float") {
+        compile("-fsyntax-only");
+        return false;
+    }
+    let [exact, fast] = ["-ffp-contract=off", "-ffast-math"].map(|math| {
+        let code = compile(&format!("-O1 -S -emit-llvm {math}"));
+        let operations = code.lines().filter_map(|line| {
+            let words = line.split_once(" = ")?.1.split(' ');
+            // A comparison keeps its predicate, and each its constants.
+            let words =
+                Vec::from_iter(words.filter(|word| !word.starts_with('%') && *word != "fast"));
+            OPERATIONS.contains(&words[0]).then(|| words.join(" "))
+        });
+        let mut operations = Vec::from_iter(operations);
+        operations.sort();
+        operations
+    });
+    assert_eq!(exact, fast, "{}", file.display());
+    !exact.is_empty()
 }

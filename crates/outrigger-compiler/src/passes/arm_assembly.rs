@@ -94,6 +94,12 @@ fn translate<'c>(
         _ => (0..)
             .zip(call.ty().fields())
             .try_fold(call.ty().poison(), |all, (index, ty)| {
+                // A scratch register is an output too, of whatever type.
+                let is_other =
+                    |user: &Value| user.is(Opcode::ExtractValue) && user.indices() != [index];
+                if call.users().iter().all(is_other) {
+                    return Some(all);
+                }
                 let field = machine.join(index as usize, ty)?;
                 Some(machine.builder.with_field(all, index, field))
             }),

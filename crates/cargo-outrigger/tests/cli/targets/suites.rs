@@ -1,6 +1,6 @@
 //! The whole conformance suite for each target.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -76,31 +76,35 @@ fn it_is_built_for_a_mac_with_the_plans_of_linux() {
         return;
     }
     let program = MAC.build("-p=conformance --devices=cpu,metal");
-    let (listing, loops) = (listing(&program), loops(&program));
+    let (listing, loops) = (listing(&program), plans(&program));
     assert_eq!(listing["host"]["kind"], "macho");
     assert!(images(&listing, "aarch64") > 300 && images(&listing, "wgpu") > 300);
 
-    let on_linux = self::loops(&FOR_ARM);
-    let differing = loops
-        .iter()
-        .filter(|(site, own)| on_linux.get(*site) != Some(own));
-    assert_eq!(Vec::from_iter(differing.map(|one| one.0)), [""; 0]);
+    // Locks and `Once` have other layouts there, and so has `SmallVec` with the features that wgpu gives it.
+    let has_own_layout = |plan: &str| {
+        ["LeftOut", "Once", "Spill"]
+            .iter()
+            .any(|one| plan.contains(one))
+    };
+    let on_linux = HashSet::<_>::from_iter(plans(&FOR_ARM));
+    let differing = Vec::from_iter(loops.iter().filter(|plan| !on_linux.contains(*plan)));
+    assert!(differing.len() < loops.len() / 25, "{differing:?}");
+    for plan in differing {
+        assert!(has_own_layout(plan), "{plan}");
+    }
 }
 
-/// For each site, whether each of its loops has a kernel, and the shapes of its captures.
-fn loops(program: &Path) -> BTreeMap<String, Vec<(bool, String)>> {
+/// The shapes of each loop's captures. All must have a kernel.
+fn plans(program: &Path) -> Vec<String> {
     const START: &[u8] = br#"{"version":1,"#;
     let bytes = std::fs::read(program).unwrap();
     let start = bytes.windows(START.len()).position(|part| part == START);
     let mut values = serde_json::Deserializer::from_slice(&bytes[start.unwrap()..]).into_iter();
     let manifest: Value = values.next().unwrap().unwrap();
-    let mut sites = BTreeMap::<_, Vec<_>>::new();
-    for one in manifest["loops"].as_array().unwrap() {
-        let kernel = one["kernel"].get("Ok");
-        let shapes = kernel.unwrap_or(one)["plan"]["shapes"].to_string();
-        let loops = sites.entry(one["site"].to_string()).or_default();
-        loops.push((kernel.is_some(), shapes));
-        loops.sort();
-    }
-    sites
+    let shapes = |one: &Value| {
+        let shapes = &one["kernel"]["Ok"]["plan"]["shapes"];
+        assert!(shapes.is_array(), "{one}");
+        shapes.to_string()
+    };
+    Vec::from_iter(manifest["loops"].as_array().unwrap().iter().map(shapes))
 }

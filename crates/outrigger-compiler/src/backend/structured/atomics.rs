@@ -37,6 +37,12 @@ pub fn only_counts(instruction: llvm::Value) -> bool {
         && instruction.users().is_empty()
 }
 
+/// Whether no item could see half an update, if a kernel's 64-bit atomics were done one half at a time.
+pub fn can_be_split(kernel: &[llvm::Value]) -> bool {
+    let wide = || kernel.iter().copied().filter(|&one| is_wide(one));
+    wide().all(only_counts) || wide().all(|one| one.is(Opcode::Load))
+}
+
 /// Whether an instruction releases what its item has done to other items.
 pub fn publishes(instruction: llvm::Value) -> bool {
     instruction.ordering().is_some_and(Ordering::releases)
@@ -105,6 +111,15 @@ pub fn count_in_halves(b: &mut Builder, pointer: &Pointer, update: llvm::Update,
             Ordering::Relaxed,
         );
     });
+}
+
+/// For a kernel that changes no such atomic. On macOS, that of each lazy value has 64 bits.
+pub fn load_in_halves(b: &mut Builder, pointer: &Pointer, ordering: Ordering) -> Number {
+    let halves = [0, 4].map(|offset| {
+        let half = pointer.offset(b, offset);
+        act(b, &half, 32, &Action::Load, ordering)
+    });
+    Number::concatenate(b, &halves)
 }
 
 fn on_spot(b: &mut Builder, spot: Spot, shape: &Number, action: &Action) -> Number {

@@ -28,9 +28,18 @@ pub fn is_exact(instruction: llvm::Value) -> bool {
 /// The same bits, which a driver's optimiser can no longer relate to how they came about. Shading languages let it
 /// regroup sums and assume that there is no NaN.
 pub fn pin(b: &mut Builder, number: &Number) -> Number {
+    with_zero(b, Operator::Xor, number)
+}
+
+/// Likewise, for a number that may be pinned already. Two of those would cancel.
+pub fn pin_again(b: &mut Builder, number: &Number) -> Number {
+    with_zero(b, Operator::Or, number)
+}
+
+fn with_zero(b: &mut Builder, operator: Operator, number: &Number) -> Number {
     let zero = b.define(Type::U32, Op::Argument(Argument::Zero, Half::Low));
     let (mut pinned, zero) = (number.clone(), b.convert(zero, number.limbs[0].ty()));
-    pinned.limbs[0] = b.xor(number.limbs[0], zero);
+    pinned.limbs[0] = b.apply(operator, &[number.limbs[0], zero]);
     pinned
 }
 

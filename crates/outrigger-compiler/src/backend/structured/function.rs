@@ -12,6 +12,7 @@ use super::constants::Constants;
 use super::memory::{Memories, Pointer};
 use super::number::Number;
 use super::{ELSEWHERE, atomics, floats, intrinsics};
+use crate::analysis::constant::float_constant;
 use crate::analysis::flow::reverse_postorder;
 use crate::report::Refusal;
 
@@ -25,7 +26,7 @@ pub struct Lowering<'a, 'c> {
     /// The target's widest integer.
     pub word: Type,
     /// Whether 64-bit atomics are done in halves, which needs no device to have them.
-    pub counts_in_halves: bool,
+    pub splits_atomics: bool,
     constants: &'a Constants<'c>,
     memories: Memories<'c>,
     /// The scalars of each value, with those of structs, arrays and vectors in order.
@@ -66,15 +67,12 @@ pub fn lower<'c>(
         .locals()
         .map(|(local, address)| (local, vec![Number::constant(word, 64, address.into())]))
         .collect();
-    let counts_in_halves = instructions
-        .iter()
-        .all(|&instruction| !atomics::is_wide(instruction) || atomics::only_counts(instruction))
-        && word == Type::U32;
+    let splits_atomics = word == Type::U32 && atomics::can_be_split(&instructions);
     let mut lowering = Lowering {
         module,
         b: Builder::default(),
         word,
-        counts_in_halves,
+        splits_atomics,
         constants,
         memories,
         values,
@@ -88,6 +86,9 @@ pub fn lower<'c>(
         Grain::Items
     };
     lowering.enter(function, axes, grain);
+    if word == Type::U32 {
+        lowering.pin_infinities(&instructions);
+    }
     let mut body = lowering.b.take();
     let positions = blocks.iter().copied().zip(0..).collect();
     let nodes = blocks
@@ -113,6 +114,26 @@ pub fn lower<'c>(
 }
 
 impl<'c> Lowering<'_, 'c> {
+    /// A driver may take it that no float is infinite or a NaN, as Metal does, and so drop what it sees lead to one.
+    fn pin_infinities(&mut self, instructions: &[Value<'c>]) {
+        let mut pending = Vec::from_iter(instructions.iter().flat_map(|one| one.operands()));
+        while let Some(value) = pending.pop() {
+            if matches!(
+                value.ty().kind(),
+                TypeKind::Vector(_) | TypeKind::Struct | TypeKind::Array(_)
+            ) && value.is_constant()
+            {
+                pending.extend((0..).map_while(|index| value.item(index)));
+            } else if float_constant(self.module, value).is_some_and(|real| !real.is_finite())
+                && !self.values.contains_key(&value)
+                && let Ok(plain) = self.scalar(value)
+            {
+                let pinned = floats::pin(&mut self.b, &plain);
+                self.values.insert(value, vec![pinned]);
+            }
+        }
+    }
+
     /// Defines the parameters and the indices.
     fn enter(&mut self, function: Value<'c>, axes: usize, grain: Grain) {
         let (parameters, word) = (function.parameters(), self.word);

@@ -38,7 +38,17 @@ impl<'c> Lowering<'_, 'c> {
             BitCast => {
                 let lanes = self.value(operands[0])?;
                 let whole = Number::concatenate(&mut self.b, &lanes);
-                split(&mut self.b, &whole, &shape)
+                let mut parts = split(&mut self.b, &whole, &shape);
+                // One of the choices may be the bits of an infinity.
+                if self.word == Type::U32
+                    && matches!(instruction.ty().item().kind(), TypeKind::Float(_))
+                    && matches!(operands[0].opcode(), Some(Select | Phi))
+                {
+                    for part in &mut parts {
+                        *part = floats::pin_again(&mut self.b, part);
+                    }
+                }
+                parts
             }
             ExtractValue | InsertValue => {
                 let (mut whole, start) = (
@@ -269,21 +279,23 @@ impl<'c> Lowering<'_, 'c> {
                 ),
             ),
         };
+        let ordering = instruction.ordering().expect("it is atomic");
         match (bits, &action) {
             (65.., _) => return Err(unsupported("128-bit atomics")),
-            (64, Action::Update(update, amount)) if self.counts_in_halves => {
+            (64, Action::Update(update, amount)) if self.splits_atomics => {
                 atomics::count_in_halves(&mut self.b, &pointer, *update, amount);
                 return Ok(Vec::new());
             }
+            (64, Action::Load) if self.splits_atomics => {
+                return Ok(vec![atomics::load_in_halves(
+                    &mut self.b,
+                    &pointer,
+                    ordering,
+                )]);
+            }
             _ => {}
         }
-        let old = atomics::act(
-            &mut self.b,
-            &pointer,
-            bits,
-            &action,
-            instruction.ordering().expect("it is atomic"),
-        );
+        let old = atomics::act(&mut self.b, &pointer, bits, &action, ordering);
         let Action::CompareExchange(expected, _) = action else {
             return Ok(vec![old]);
         };
@@ -339,8 +351,10 @@ fn scalar(
             Number::of(b, word, holds)
         }
         (FAdd | FSub | FMul | FDiv, [x, y]) => {
-            // A driver would fold `x * 0` to 0, and divide by a constant through its reciprocal.
-            let [x, y] = [x, y].map(|operand| {
+            // A driver would fold `x - x` and `x * 0` to 0, and divide by a constant through its reciprocal.
+            let is_twice = matches!(opcode, FSub | FDiv) && x.limbs == y.limbs;
+            let other = (pins && is_twice).then(|| floats::pin_again(b, y));
+            let [x, y] = [x, other.as_ref().unwrap_or(y)].map(|operand| {
                 let is_constant = operand.limbs.iter().all(|limb| limb.bits().is_some());
                 let is_tempting = is_constant
                     && (opcode == FDiv || floats::abs(b, operand).is_zero(b).bits() == Some(1));

@@ -1,0 +1,1 @@
+// naga includes it, and our kernels use nothing of it.
