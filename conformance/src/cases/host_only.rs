@@ -10,6 +10,12 @@ use crate::support::{Outcome, only_on_processor, same};
 
 thread_local!(static CALLS: Cell<u32> = const { Cell::new(0) });
 
+/// MinGW's thread-locals are calls of Windows.
+const THREAD_LOCAL: &str = match cfg!(all(windows, target_env = "gnu")) {
+    true => "LocalKey<",
+    false => "CALLS`",
+};
+
 /// The name of an instruction that no device has.
 #[cfg(target_arch = "x86_64")]
 const CLOCK: &str = "rdtsc";
@@ -44,7 +50,7 @@ fn host_work(dev: &Device, kind: usize) -> bool {
 }
 
 pub fn check(dev: &Device) -> Outcome {
-    let causes = ["", "getpid`", "CALLS`", "an item is one thread", CLOCK];
+    let causes = ["", "getpid`", THREAD_LOCAL, "an item is one thread", CLOCK];
     for (kind, cause) in causes.into_iter().enumerate().map(black_box) {
         let work = |i| i == 2 && host_work(dev, kind);
         let results = dev.map(0..4, work);

@@ -51,6 +51,9 @@ pub const SUPPORT_TABLE: &str = "outrigger_device::substitutes::OUTRIGGER_SUPPOR
 pub const SYSTEM_TABLE: &str = "outrigger_device::system::OUTRIGGER_SYSTEM";
 pub const STD_TABLE: &str = "outrigger::substitutes::OUTRIGGER_STD";
 
+/// `{i64, i64} ()`: the substitute that gives a hash table's first keys.
+pub const HASH_KEYS: &str = "outrigger::substitutes::hash_keys";
+
 /// A function of the toolchain's, which shows what processor that was compiled for.
 pub const BASELINE: &str = "core::panicking::panic_fmt";
 /// `void ()`: stands for `core`'s function of that name where rustc leaves its job to Windows.
@@ -75,9 +78,21 @@ pub const LIBRARY: [&str; 7] = [
 
 /// Whether a variable only varies the keys of hash tables, so that each use may have a fresh copy.
 pub fn is_scratch(variable: Value) -> bool {
-    let path = path(&variable.name());
-    path.starts_with("<std::hash::random::RandomState>::new::KEYS")
-        || path.starts_with("foldhash::seed::gen_per_hasher_seed::PER_HASHER_NONDETERMINISM")
+    holds_hash_keys(variable)
+        || path(&variable.name())
+            .starts_with("foldhash::seed::gen_per_hasher_seed::PER_HASHER_NONDETERMINISM")
+}
+
+/// Whether it is `std`'s own such variable.
+pub fn holds_hash_keys(variable: Value) -> bool {
+    path(&variable.name()).starts_with("<std::hash::random::RandomState>::new::KEYS")
+}
+
+/// Whether a function finds a thread-local where the target has none of LLVM's kind.
+pub fn gives_thread_memory(function: Value) -> bool {
+    let path = path(&function.name());
+    path == "TlsGetValue"
+        || path.starts_with("<std::sys::thread_local::os::Storage<") && path.contains(">::get::<")
 }
 
 /// `std`'s record of the processor's features.

@@ -73,6 +73,7 @@ pub fn run_passes(
             Pass::Extremes if !subject.fast_math => extremes::settle_ties(module),
             Pass::Halves => halves::replace_conversions(module)?,
             Pass::Cut => {
+                scratch::bypass_windows(module);
                 obstacles::cut(module, &mut marks);
                 dispatch::prune(module, layouts)?
             }
