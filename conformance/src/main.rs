@@ -77,6 +77,7 @@ impl Arguments {
 fn may_lack(dev: &Device, need: Need) -> bool {
     match need {
         Need::F64 => !dev.limits().f64,
+        Need::Atomics64 => !dev.limits().atomics_64,
         Need::Heap | Need::Printing | Need::DeepRecursion => !support::has_stack(dev),
         Need::Fences => dev.name().starts_with("metal"),
         Need::Large => false,

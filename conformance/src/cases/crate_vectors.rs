@@ -57,6 +57,34 @@ fn neon(dev: &Device, text: &[u8]) -> Outcome {
             vpaddq_u8 vpmaxq_u8 vpmaxq_s16 vpminq_u32 vpminq_s8 vqaddq_s8 vqaddq_u16 vqsubq_s32 vqsubq_u8 vabdq_s8
                 vabdq_u16 vhaddq_s8 vhaddq_u32 vrhaddq_s16 vrhaddq_u8 vshlq_s8 vshlq_u8 vshlq_s32 vshlq_u64 vqtbl1q_u8)
     })?;
+    maps(dev, "NEON's products and roundings", 200, |i| {
+        let pick = |k: usize| {
+            [
+                text[k],
+                edges[usize::from(text[k]) % 8],
+                0x80 * (k % 2) as u8,
+            ][i % 3]
+        };
+        let [a, b]: [[u8; 16]; 2] =
+            [0, 16].map(|start| std::array::from_fn(|k| pick(i + start + k)));
+        let [c, d]: [[u8; 8]; 2] = [a, b].map(|all| std::array::from_fn(|k| all[k]));
+        // SAFETY: every aarch64 processor has these, and all their types are plain bits.
+        let narrowed = unsafe {
+            let (signed, unsigned) = (transmute(a), transmute(b));
+            [
+                bits(vrshrn_n_s32::<5>(signed)),
+                bits(vqshrn_n_s32::<16>(signed)),
+                bits(vqshrun_n_s32::<9>(signed)),
+                bits(vqrshrn_n_s32::<1>(signed)),
+                bits(vqrshrun_n_s32::<14>(signed)),
+                bits(vqshrn_n_u16::<3>(unsigned)),
+                bits(vqrshrn_n_u16::<8>(unsigned)),
+            ]
+        };
+        let whole = all!(a, b: vcvtnq_s32_f32 vcvtaq_u32_f32 vcvtmq_s32_f32 vcvtpq_u32_f32;
+            vqdmulhq_s16 vqdmulhq_s32 vqrdmulhq_s16 vrshlq_s8 vrshlq_u16 vrshlq_s64);
+        (narrowed, whole, all!(c, d: ; vmull_s16 vmull_u32))
+    })?;
     maps(dev, "NEON's floats", 200, |i| {
         let pick = |k: usize| special[usize::from(text[k]) % special.len()];
         let [a, b]: [[f32; 4]; 2] =

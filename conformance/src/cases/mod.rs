@@ -14,6 +14,7 @@ pub struct Case {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
     F64,
+    Atomics64,
     Heap,
     Printing,
     DeepRecursion,
@@ -116,7 +117,7 @@ cases! {
     capture_code,
     capture_collections,
     capture_generics,
-    capture_left_out,
+    capture_left_out(Atomics64),
     capture_nested,
     capture_numbers,
     capture_owners,

@@ -97,10 +97,13 @@ fn portable() {
         io::stdout().is_terminal()
     );
 
-    let mut result = 39usize;
+    let result: usize;
     // SAFETY: this is `getpid`, as crates that go round the C library make it.
     unsafe {
-        std::arch::asm!("syscall", inout("rax") result, out("rcx") _, out("r11") _, options(nostack))
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("syscall", inout("rax") 39usize => result, out("rcx") _, out("r11") _, options(nostack));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("svc 0", in("x8") 172usize, lateout("x0") result, options(nostack));
     };
     println!("{}", result == process::id() as usize);
 }

@@ -35,6 +35,15 @@ enum Sign {
     Unsigned,
 }
 
+impl Sign {
+    fn right_shift(self) -> Opcode {
+        match self {
+            Sign::Signed => Opcode::AShr,
+            Sign::Unsigned => Opcode::LShr,
+        }
+    }
+}
+
 /// What is made of two lanes.
 #[derive(Clone, Copy)]
 enum Operation {
@@ -46,7 +55,16 @@ enum Operation {
     /// `(a + b + carry) / 2`, without overflow.
     Mean(Sign, u64),
     /// To the left by the low byte of the second, or to the right if that is negative.
-    Shift(Sign),
+    Shift(Sign, Rounding),
+    /// The upper half of `2 * a * b`, clamped.
+    DoubledHigh(Rounding),
+}
+
+/// What becomes of the bits that are shifted out.
+#[derive(Clone, Copy, PartialEq)]
+enum Rounding {
+    Down,
+    Nearest,
 }
 
 /// Which lanes meet.
@@ -63,13 +81,19 @@ enum Form {
     WideSum(Sign),
     /// Each lane, clamped to the narrower result. The signs are the operand's and the result's.
     Narrow(Sign, Sign),
+    /// The same after a shift to the right by the second operand. Without the result's sign, it is cut and not clamped.
+    ShiftNarrow(Sign, Option<Sign>, Rounding),
+    WideProduct(Sign),
+    /// Floats as integers, by the intrinsics that round and that convert.
+    ToInteger(&'static str, &'static str),
     Absolute,
     /// Bytes of the first operands by the indices in the last, or 0.
     Table,
 }
 
 fn form(mnemonic: &str) -> Option<Form> {
-    use Operation::{Binary, Distance, FloatDistance, Intrinsic, Mean, Shift};
+    use Operation::{Binary, Distance, DoubledHigh, FloatDistance, Intrinsic, Mean, Shift};
+    use Rounding::{Down, Nearest};
     use Sign::{Signed, Unsigned};
     let extreme = |name| {
         Some(Intrinsic(match name {
@@ -103,8 +127,22 @@ fn form(mnemonic: &str) -> Option<Form> {
         "uhadd" => Form::Each(Mean(Unsigned, 0)),
         "srhadd" => Form::Each(Mean(Signed, 1)),
         "urhadd" => Form::Each(Mean(Unsigned, 1)),
-        "sshl" => Form::Each(Shift(Signed)),
-        "ushl" => Form::Each(Shift(Unsigned)),
+        "sshl" => Form::Each(Shift(Signed, Down)),
+        "ushl" => Form::Each(Shift(Unsigned, Down)),
+        "srshl" => Form::Each(Shift(Signed, Nearest)),
+        "urshl" => Form::Each(Shift(Unsigned, Nearest)),
+        "sqdmulh" => Form::Each(DoubledHigh(Down)),
+        "sqrdmulh" => Form::Each(DoubledHigh(Nearest)),
+        "smull" => Form::WideProduct(Signed),
+        "umull" => Form::WideProduct(Unsigned),
+        "rshrn" => Form::ShiftNarrow(Unsigned, None, Nearest),
+        "sqshrn" => Form::ShiftNarrow(Signed, Some(Signed), Down),
+        "sqshrun" => Form::ShiftNarrow(Signed, Some(Unsigned), Down),
+        "uqshrn" => Form::ShiftNarrow(Unsigned, Some(Unsigned), Down),
+        "sqrshrn" => Form::ShiftNarrow(Signed, Some(Signed), Nearest),
+        "sqrshrun" => Form::ShiftNarrow(Signed, Some(Unsigned), Nearest),
+        "uqrshrn" => Form::ShiftNarrow(Unsigned, Some(Unsigned), Nearest),
+        _ if let Some(rest) = mnemonic.strip_prefix("fcvt") => to_integer(rest)?,
         "sqxtn" => Form::Narrow(Signed, Signed),
         "sqxtun" => Form::Narrow(Signed, Unsigned),
         "uqxtn" => Form::Narrow(Unsigned, Unsigned),
@@ -116,6 +154,24 @@ fn form(mnemonic: &str) -> Option<Form> {
             _ => Form::Each(extreme(mnemonic)?),
         },
     })
+}
+
+/// The form of `fcvt` with a letter for the rounding and one for the sign.
+fn to_integer(letters: &str) -> Option<Form> {
+    let (rounding, sign) = letters.split_at_checked(1)?;
+    let rounding = match rounding {
+        "a" => "llvm.round",
+        "m" => "llvm.floor",
+        "n" => "llvm.roundeven",
+        "p" => "llvm.ceil",
+        "z" => "llvm.trunc",
+        _ => return None,
+    };
+    match sign {
+        "s" => Some(Form::ToInteger(rounding, "llvm.fptosi.sat")),
+        "u" => Some(Form::ToInteger(rounding, "llvm.fptoui.sat")),
+        _ => None,
+    }
 }
 
 struct Lanes<'a, 'c> {
@@ -141,6 +197,28 @@ impl<'c> Lanes<'_, 'c> {
                 .iter()
                 .map(|&one| self.narrow(one, from, to, item))
                 .collect(),
+            Form::ShiftNarrow(from, to, rounding) => {
+                let count = operands[1][0];
+                let count = builder.binary(Opcode::Sub, count.ty().zero(), count);
+                let narrow = |&one| {
+                    let shifted = self.shift(one, count, from, rounding);
+                    match to {
+                        Some(to) => self.narrow(shifted, from, to, item),
+                        None => builder.resize(shifted, item),
+                    }
+                };
+                first.iter().map(narrow).collect()
+            }
+            Form::WideProduct(sign) => {
+                let both = widened(sign).into_iter().zip(&operands[1]);
+                both.map(|(a, &b)| builder.binary(Opcode::Mul, a, self.resize(b, sign, item)))
+                    .collect()
+            }
+            Form::ToInteger(rounding, conversion) => {
+                let conversion = self.module.intrinsic(conversion, &[item, first[0].ty()]);
+                let convert = |&one| builder.call(conversion, &[self.call(rounding, &[one])]);
+                first.iter().map(convert).collect()
+            }
             Form::Absolute => {
                 let distance = Operation::Distance(Sign::Signed);
                 first
@@ -164,10 +242,6 @@ impl<'c> Lanes<'_, 'c> {
 
     fn apply(&self, operation: Operation, a: Value<'c>, b: Value<'c>) -> Value<'c> {
         let (builder, ty) = (&self.builder, a.ty());
-        let right = |sign| match sign {
-            Sign::Signed => Opcode::AShr,
-            Sign::Unsigned => Opcode::LShr,
-        };
         match operation {
             Operation::Binary(opcode) => builder.binary(opcode, a, b),
             Operation::Intrinsic(name) => self.call(name, &[a, b]),
@@ -184,7 +258,7 @@ impl<'c> Lanes<'_, 'c> {
             }
             Operation::Mean(sign, carry) => {
                 let half = builder.binary(
-                    right(sign),
+                    sign.right_shift(),
                     builder.binary(Opcode::Xor, a, b),
                     ty.constant(1),
                 );
@@ -193,29 +267,51 @@ impl<'c> Lanes<'_, 'c> {
                     _ => builder.binary(Opcode::Sub, builder.binary(Opcode::Or, a, b), half),
                 }
             }
-            Operation::Shift(sign) => {
-                let (byte, bits) = (self.module.context().integer(8), bits(ty));
-                let count = builder.resize(b, byte);
-                let by = |opcode, count| {
-                    let most = byte.constant(bits - 1);
-                    let within = builder.resize(self.call("llvm.umin", &[count, most]), ty);
-                    let shifted = builder.binary(opcode, a, within);
-                    match opcode {
-                        Opcode::AShr => shifted,
-                        _ => builder.select(
-                            builder.compare(Predicate::Ugt, count, most),
-                            ty.zero(),
-                            shifted,
-                        ),
-                    }
-                };
-                builder.select(
-                    builder.compare(Predicate::Slt, count, byte.zero()),
-                    by(right(sign), builder.binary(Opcode::Sub, byte.zero(), count)),
-                    by(Opcode::Shl, count),
-                )
+            Operation::Shift(sign, rounding) => self.shift(a, b, sign, rounding),
+            Operation::DoubledHigh(rounding) => {
+                let wide = self.module.context().integer(2 * bits(ty) as u32);
+                let [a, b] = [a, b].map(|one| builder.resize_signed(one, wide));
+                let count = wide.constant((1u8.wrapping_sub(bits(ty) as u8)).into());
+                let product = builder.binary(Opcode::Mul, a, b);
+                let high = self.shift(product, count, Sign::Signed, rounding);
+                self.narrow(high, Sign::Signed, Sign::Signed, ty)
             }
         }
+    }
+
+    fn shift(
+        &self,
+        value: Value<'c>,
+        count: Value<'c>,
+        sign: Sign,
+        rounding: Rounding,
+    ) -> Value<'c> {
+        let (builder, ty, byte) = (&self.builder, value.ty(), self.module.context().integer(8));
+        let (count, most) = (builder.resize(count, byte), byte.constant(bits(ty) - 1));
+        let by = |opcode, count| {
+            let within = builder.resize(self.call("llvm.umin", &[count, most]), ty);
+            let shifted = builder.binary(opcode, value, within);
+            match opcode {
+                Opcode::AShr => shifted,
+                _ => builder.select(
+                    builder.compare(Predicate::Ugt, count, most),
+                    ty.zero(),
+                    shifted,
+                ),
+            }
+        };
+        let back = builder.binary(Opcode::Sub, byte.zero(), count);
+        let mut right = by(sign.right_shift(), back);
+        if rounding == Rounding::Nearest {
+            let before = by(
+                sign.right_shift(),
+                builder.binary(Opcode::Sub, back, byte.constant(1)),
+            );
+            let last_out = builder.binary(Opcode::And, before, ty.constant(1));
+            right = builder.binary(Opcode::Add, right, last_out);
+        }
+        let is_right = builder.compare(Predicate::Slt, count, byte.zero());
+        builder.select(is_right, right, by(Opcode::Shl, count))
     }
 
     fn pairs(&self, operation: Operation, lanes: &[Value<'c>]) -> Vec<Value<'c>> {

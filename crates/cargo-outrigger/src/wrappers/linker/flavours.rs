@@ -3,10 +3,10 @@
 //! Only the toolchain's own lld is sure to read its bitcode, so it makes each link, by way of a C compiler where rustc
 //! would use one. Its cache keeps the machine code of unchanged modules.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::{Command, ExitCode};
+use std::{env, fs, io};
 
 use anyhow::Context;
 use outrigger_compiler::System;
@@ -110,6 +110,13 @@ fn for_apple(
         .folder
         .join("objects")
         .join(output(arguments)?.file_name().unwrap_or_default());
+    // They are hard links to the cache's entries, which lld would overwrite while it reads them.
+    match fs::remove_dir_all(&objects) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            return Err(error).with_context(|| format!("cannot remove {}", objects.display()));
+        }
+        _ => {}
+    }
     let words = [
         OsStr::new("-cache_path_lto"),
         cache.as_ref(),

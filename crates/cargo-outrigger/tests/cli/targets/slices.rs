@@ -50,4 +50,6 @@ fn mingw() {
 #[ignore = "needs another target"]
 fn mac() {
     passes(MAC, WITHOUT_SIM, &[], "macho");
+    // This links again, with the objects in lld's cache.
+    passes(MAC, "-p=conformance-slice --devices=cpu,cuda", &[], "macho");
 }
