@@ -81,7 +81,7 @@ fn neon(dev: &Device, text: &[u8]) -> Outcome {
                 bits(vqrshrn_n_u16::<8>(unsigned)),
             ]
         };
-        let whole = all!(a, b: vcvtnq_s32_f32 vcvtaq_u32_f32 vcvtmq_s32_f32 vcvtpq_u32_f32;
+        let whole = all!(a, b: vqabsq_s8 vqnegq_s16 vcvtnq_s32_f32 vcvtaq_u32_f32 vcvtmq_s32_f32 vcvtpq_u32_f32;
             vqdmulhq_s16 vqdmulhq_s32 vqrdmulhq_s16 vrshlq_s8 vrshlq_u16 vrshlq_s64);
         (narrowed, whole, all!(c, d: ; vmull_s16 vmull_u32))
     })?;

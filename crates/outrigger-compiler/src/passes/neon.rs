@@ -87,6 +87,9 @@ enum Form {
     /// Floats as integers, by the intrinsics that round and that convert.
     ToInteger(&'static str, &'static str),
     Absolute,
+    /// `-a` and `|a|`, clamped.
+    ClampedNegative,
+    ClampedAbsolute,
     /// Bytes of the first operands by the indices in the last, or 0.
     Table,
 }
@@ -147,6 +150,8 @@ fn form(mnemonic: &str) -> Option<Form> {
         "sqxtun" => Form::Narrow(Signed, Unsigned),
         "uqxtn" => Form::Narrow(Unsigned, Unsigned),
         "abs" => Form::Absolute,
+        "sqneg" => Form::ClampedNegative,
+        "sqabs" => Form::ClampedAbsolute,
         "tbl1" | "tbl2" | "tbl3" | "tbl4" => Form::Table,
         _ => match mnemonic.split_at_checked(mnemonic.len().checked_sub(1)?)? {
             (name, "p") => Form::Pairs(extreme(name)?),
@@ -184,6 +189,7 @@ impl<'c> Lanes<'_, 'c> {
     fn compute(&self, form: Form, operands: &[Vec<Value<'c>>], item: Type<'c>) -> Vec<Value<'c>> {
         let (builder, first, add) = (&self.builder, &operands[0], Operation::Binary(Opcode::Add));
         let widened = |sign| Vec::from_iter(first.iter().map(|&one| self.resize(one, sign, item)));
+        let negative = |one| self.call("llvm.ssub.sat", &[item.zero(), one]);
         match form {
             Form::Each(operation) => {
                 let both = first.iter().zip(&operands[1]);
@@ -225,6 +231,11 @@ impl<'c> Lanes<'_, 'c> {
                     .iter()
                     .map(|&one| self.apply(distance, one, item.zero()))
                     .collect()
+            }
+            Form::ClampedNegative => first.iter().map(|&one| negative(one)).collect(),
+            Form::ClampedAbsolute => {
+                let size = |&one| self.call("llvm.smax", &[one, negative(one)]);
+                first.iter().map(size).collect()
             }
             Form::Table => {
                 let (indices, tables) = operands.split_last().expect("it has operands");
