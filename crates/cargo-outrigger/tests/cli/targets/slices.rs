@@ -4,7 +4,7 @@ use super::{images, listing};
 use crate::machines::{ARM, MAC, MINGW, MSVC, Machine};
 use crate::support::succeeds;
 
-/// The simulator takes longest to compile, so only the targets that differ most get it.
+/// The simulator takes longest to compile, so only MSVC gets it, whose capture plans come from other debug info.
 const WITH_SIM: &str = "-p=conformance-slice --devices=cpu,cuda --features=sim";
 const WITHOUT_SIM: &str = "-p=conformance-slice --devices=cpu";
 
@@ -31,7 +31,7 @@ fn passes(machine: Machine, build: &str, devices: &[&str], format: &str) {
 #[test]
 #[ignore = "needs another target"]
 fn arm() {
-    passes(ARM, WITH_SIM, &["cpu", "sim"], "elf");
+    passes(ARM, WITHOUT_SIM, &["cpu"], "elf");
 }
 
 #[test]
