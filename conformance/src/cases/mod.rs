@@ -105,7 +105,7 @@ macro_rules! cases {
 }
 
 cases! {
-    atomic_locals,
+    atomic_locals(Fences),
     atomic_orderings(Fences),
     atomics(Fences),
     batches,
@@ -117,7 +117,7 @@ cases! {
     capture_code,
     capture_collections,
     capture_generics,
-    capture_left_out(Atomics64),
+    capture_left_out(Atomics64, Fences),
     capture_nested,
     capture_numbers,
     capture_owners,
