@@ -81,7 +81,7 @@ pub fn spread_with_stack(
     let left = pieces.count.saturating_sub(next.load(Relaxed));
     let failure = OnceLock::new();
     with_helpers(threads.min(left).saturating_sub(1), &|| {
-        if let Err(error) = stack::with_room(bytes, &|| while run_one() {}) {
+        if let Err(error) = stack::with_room(bytes, || while run_one() {}) {
             failure.get_or_init(|| error);
         }
     });

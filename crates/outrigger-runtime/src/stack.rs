@@ -1,6 +1,6 @@
 //! Finds work a stack that has room for it.
 
-use std::{io, thread};
+use std::{io, panic, thread};
 
 /// For signal handlers, and for the host's functions that a kernel calls.
 const MARGIN: usize = 16 << 10;
@@ -25,13 +25,15 @@ pub fn has_room(bytes: usize) -> bool {
 }
 
 /// Runs work that needs so many bytes of stack: here, or else on a new thread.
-pub fn with_room(bytes: usize, work: &(dyn Fn() + Sync)) -> io::Result<()> {
+pub fn with_room<T: Send>(bytes: usize, work: impl FnOnce() -> T + Send) -> io::Result<T> {
     if has_room(bytes) {
-        work();
-        return Ok(());
+        return Ok(work());
     }
     let thread = thread::Builder::new().stack_size(bytes.saturating_add(SPARE));
-    thread::scope(|scope| thread.spawn_scoped(scope, work).map(drop))
+    thread::scope(|scope| {
+        let result = thread.spawn_scoped(scope, work)?.join();
+        Ok(result.unwrap_or_else(|payload| panic::resume_unwind(payload)))
+    })
 }
 
 #[cfg(target_os = "linux")]

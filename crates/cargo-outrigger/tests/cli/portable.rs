@@ -34,6 +34,18 @@ fn vulkan_passes() {
 
 #[test]
 #[ignore = "compiles wgpu"]
+fn a_thread_with_a_small_stack_can_launch_a_deep_kernel() {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#"ulimit -s 512 && exec "$0" capture_collections"#]);
+    succeeds(
+        shell
+            .arg(release("conformance"))
+            .env("OUTRIGGER_DEVICE", "vulkan"),
+    );
+}
+
+#[test]
+#[ignore = "compiles wgpu"]
 fn gl_passes() {
     passes("gl");
 }
@@ -109,18 +121,23 @@ fn survives_fast_math(clang: &Path, file: &Path) -> bool {
         succeeds(clang.arg("-I").arg(library).arg(file))
     };
     let source = std::fs::read_to_string(file).unwrap();
-    if source.len() > LONGEST || !source.contains("float") {
+    // Only a loop that asks for fast math uses these.
+    let is_fast =
+        ["exp2", "log2", "sin", "cos"].map(|name| source.contains(&format!("metal::{name}(")));
+    if source.len() > LONGEST || is_fast.contains(&true) || !source.contains("float") {
         compile("-fsyntax-only");
         return false;
     }
     let [exact, fast] = ["-ffp-contract=off", "-ffast-math"].map(|math| {
-        let code = compile(&format!("-O1 -S -emit-llvm {math}"));
+        // LLVM would make one operation of two in different branches, but not always of the same two.
+        let apart = "-mllvm -sink-common-insts=false -mllvm -hoist-common-insts=false";
+        let code = compile(&format!("-O1 -S -emit-llvm {apart} {math}"));
         let operations = code.lines().filter_map(|line| {
             let words = line.split_once(" = ")?.1.split(' ');
             // A comparison keeps its predicate, and each its constants.
             let words =
                 Vec::from_iter(words.filter(|word| !word.starts_with('%') && *word != "fast"));
-            OPERATIONS.contains(&words[0]).then(|| words.join(" "))
+            OPERATIONS.contains(words.first()?).then(|| words.join(" "))
         });
         let mut operations = Vec::from_iter(operations);
         operations.sort();

@@ -11,7 +11,10 @@ use outrigger_shader::Group;
 use super::memory::Allocation;
 use super::{Api, Capacity};
 use crate::driver::{Dispatch, Status};
-use crate::{Error, ErrorKind, program};
+use crate::{Error, ErrorKind, program, stack};
+
+/// naga recurses into blocks, with some 50 KiB for each if it is not optimised. Windows gives a program 1 MiB.
+const COMPILER_STACK: usize = ir::DEEPEST * (128 << 10);
 
 pub struct Pipelines<A: Api> {
     /// By the kernel's name.
@@ -120,11 +123,17 @@ impl Variant {
 
 impl<A: Api> Compiled<A> {
     pub fn new(api: &mut A, kernel: &Kernel, layout: &Layout, group: Group) -> Result<Self, Error> {
-        let bound = ir::bind(kernel, layout);
-        Ok(Compiled {
-            pipeline: api.compile(&bound, group)?,
-            arguments: bound.arguments(),
-        })
+        let compile = || {
+            let bound = ir::bind(kernel, layout);
+            Ok(Compiled {
+                pipeline: api.compile(&bound, group)?,
+                arguments: bound.arguments(),
+            })
+        };
+        stack::with_room(COMPILER_STACK, compile).map_err(|error| {
+            let why = format!("cannot start a thread to compile the loop on: {error}");
+            Error::new(ErrorKind::OutOfMemory, why)
+        })?
     }
 
     /// The bytes that a dispatch passes, given each argument's word.
