@@ -1,7 +1,7 @@
 //! The entry points of CUDA 13.0 that the simulator lacks. A program that names them still links and loads, and a call
 //! to one says which it was.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::c_void;
 use std::sync::Once;
 
 use super::ffi::{In, answer};
@@ -14,11 +14,6 @@ pub static FOREIGN_RUNTIME: Once = Once::new();
 /// How the id of the private table that it needs starts. NVIDIA's compilers ask for others, and do without.
 const RUNTIME_TABLE: [u8; 4] = [0x6b, 0xd5, 0xfb, 0x6c];
 
-unsafe extern "C" {
-    /// Its result is four pointers, of which the first is the file's name.
-    fn dladdr(address: *const c_void, result: *mut [*const c_char; 4]) -> c_int;
-}
-
 fn refuse(name: &str) -> i32 {
     let text = "the simulator lacks this call; run this part of the program on a card";
     answer(name, false, || {
@@ -27,13 +22,24 @@ fn refuse(name: &str) -> i32 {
 }
 
 /// The file of the program or library that an address lies in.
+#[cfg(unix)]
 fn file_of(address: *const c_void) -> Option<String> {
+    use std::ffi::{CStr, c_char, c_int};
+    unsafe extern "C" {
+        /// Its result is four pointers, of which the first is the file's name.
+        fn dladdr(address: *const c_void, result: *mut [*const c_char; 4]) -> c_int;
+    }
     let mut found = [std::ptr::null(); 4];
     // SAFETY: the result has the size of a `Dl_info`, whose name is a C string if the call succeeds.
     unsafe {
         (dladdr(address, &mut found) != 0)
             .then(|| CStr::from_ptr(found[0]).to_string_lossy().into())
     }
+}
+
+#[cfg(not(unix))]
+fn file_of(_address: *const c_void) -> Option<String> {
+    None
 }
 
 #[unsafe(no_mangle)]
