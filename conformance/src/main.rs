@@ -5,6 +5,7 @@ mod cases;
 mod guarded;
 mod support;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -43,7 +44,7 @@ fn main() -> Result<ExitCode, Error> {
     let (mut passed, mut excused, mut failed) = (0, 0, 0);
     for case in selected {
         let may_refuse = case.needs.iter().any(|&need| may_lack(&dev, need));
-        let (count, verdict) = match (case.check)(&dev).map_err(|error| error.to_string()) {
+        let (count, verdict) = match run(case, &dev) {
             Ok(()) => (&mut passed, "ok".into()),
             Err(why) if may_refuse && why.contains("cannot run the loop") => {
                 (&mut excused, format!("excused: {why}"))
@@ -61,6 +62,15 @@ fn main() -> Result<ExitCode, Error> {
     Ok(ExitCode::from(u8::from(
         failed != 0 || passed + excused == 0,
     )))
+}
+
+/// A chain reports a device's refusal as a panic.
+fn run(case: &Case, dev: &Device) -> Result<(), String> {
+    let outcome = catch_unwind(AssertUnwindSafe(|| (case.check)(dev))).map_err(|payload| {
+        let text = payload.downcast::<String>();
+        text.map_or("it panicked".into(), |text| *text)
+    })?;
+    outcome.map_err(|error| error.to_string())
 }
 
 impl Arguments {

@@ -9,5 +9,5 @@ define void @outrigger.item(ptr %job, i64 %x, i64 %y, i64 %z) {
 }
 
 ; gives:
-; Obstacle: uses the host's instruction `llvm.x86.vcvtps2ph.128`; test for the feature with `is_x86_feature_detected!`, which says no on a device, and have a portable path
+; Obstacle: uses the host's instruction `llvm.x86.vcvtps2ph.128`; test for the feature with `is_x86_feature_detected!` or its like, which says no on a device, and have a portable path
 ; warning: uses the host's instruction `llvm.x86.vcvtps2ph.128`
