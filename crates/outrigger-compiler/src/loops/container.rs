@@ -40,7 +40,6 @@ struct Writer {
     linked: Linked,
 }
 
-/// `model` is a module of the program.
 pub fn link(program: &Program, options: &Options, loops: Vec<Entry>) -> Result<Linked, Error> {
     let (mut writer, mut sites) = (Writer::default(), HashMap::new());
     let mut manifest = Manifest {
